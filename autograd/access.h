@@ -1,0 +1,37 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+#include <kinet/kernels/views.h>
+
+namespace kinet {
+
+/// A tensor's memory on its way into a kernel. It becomes whichever view the kernel's field asks for, and throws if
+/// the strides do not allow that. From an undefined tensor it becomes a null view.
+template <class T>
+class Access {
+ public:
+  Access() = default;
+  Access(T* data, const Layout& layout) : data_(data), layout_(layout) {}
+
+  // NOLINTBEGIN(google-explicit-constructor): kernels are filled in with designated initialisers.
+  operator T*() const;  ///< Dense.
+  operator kernels::Pixels<T>() const;
+  operator kernels::Strided<T>() const { return {data_, layout_.shape, layout_.strides}; }
+  // NOLINTEND(google-explicit-constructor)
+
+  /// Repeated along its axes of size 1 to `shape`.
+  kernels::Strided<T> broadcast(const Shape& shape) const;
+
+ private:
+  T* data_ = nullptr;
+  Layout layout_;
+};
+
+extern template class Access<float>;
+extern template class Access<const float>;
+
+Access<const float> read(const Tensor& tensor);
+/// Raises the tensor's version, in the name of the running op.
+Access<float> write(const Tensor& tensor);
+
+}  // namespace kinet

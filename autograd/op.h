@@ -1,0 +1,123 @@
+#pragma once
+
+#include <kinet/autograd/access.h>
+#include <kinet/autograd/tape.h>
+#include <kinet/core/error.h>
+
+// What an op and its gradient are written with. docs/autograd.md walks through one.
+
+namespace kinet {
+
+/// Where an input's gradient goes. It does not keep the input's values.
+struct Target {
+  std::shared_ptr<Gradient> gradient;  ///< Null if none is wanted.
+  Layout layout;
+
+  bool wanted() const { return gradient != nullptr; }
+  const Shape& shape() const { return layout.shape; }
+};
+
+/// A tensor kept for backward, with the version that it had.
+class Saved : public Target {
+ public:
+  Saved() = default;
+  Saved(const char* role, const Tensor& tensor);
+
+  /// Throws if any of it has been overwritten since. `site` is the op that saved it.
+  Tensor unpack(const CallSite& site) const;
+
+ private:
+  const char* role_ = nullptr;
+  std::shared_ptr<Storage> storage_;  // Watched for as long as a copy of this lives.
+  uint64_t version_ = 0;
+};
+
+/// What the two halves of an op share: a name for errors, a stream, and kernels to launch on it.
+class OpHalf {
+ public:
+  OpHalf(const OpHalf&) = delete;
+  OpHalf& operator=(const OpHalf&) = delete;
+
+  const Stream& stream() const { return stream_; }
+  Tensor empty(const Shape& shape, DType dtype = DType::float32) const { return Tensor::empty(shape, stream_, dtype); }
+
+  template <class Kernel>
+  void run(const Kernel& kernel) const {
+    stream_.launch(kernel);
+    check_anomalies();
+  }
+
+  template <class... Parts>
+  void require(bool condition, const Parts&... why) const {
+    if (!condition) fail(site_, ": ", why...);
+  }
+
+ protected:
+  OpHalf(const CallSite& site, Stream stream, std::vector<Tensor> inputs);
+  ~OpHalf() = default;
+
+  const CallSite& site() const { return site_; }
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+
+ private:
+  void check_anomalies() const;
+
+  CallSite site_;
+  InCallSite current_;
+  Stream stream_;
+  std::vector<Tensor> inputs_;
+};
+
+/// An op's backward half. Gradients are always added to, never assigned.
+class Backward : public OpHalf {
+ public:
+  Backward(const CallSite& forward, const Tensor& d_out);
+
+  /// The gradient of the op's output.
+  const Tensor& d_out() const { return inputs().front(); }
+  Tensor value(const Saved& saved) const { return saved.unpack(forward_); }
+  Access<const float> read(const Saved& saved) const { return kinet::read(value(saved)); }
+
+  /// The buffer to add an input's gradient to; undefined if none is wanted. Buffers of one op never overlap.
+  Tensor gradient(const Target& input);
+  Access<float> add_to(const Target& input) { return write(gradient(input)); }
+
+  // For the tape.
+  void finish();
+  static Tensor destination(const Target& target);
+
+ private:
+  const CallSite& forward_;
+  std::vector<Tensor> handed_out_;
+  std::vector<std::pair<Tensor, Tensor>> deferred_;  // A buffer, and the stand-in that will be added to it.
+};
+
+/// An op's forward half. Checks that the inputs lie on one device; undefined ones are passed over.
+class Op : public OpHalf {
+ public:
+  Op(const char* name, const std::vector<Tensor>& inputs, SourceLine where = {});
+  /// For an op without inputs.
+  Op(const char* name, const Stream& stream, SourceLine where = {});
+
+  /// Declares that the op overwrites `destination`, which must not overlap an input unless `in_place`.
+  void overwrite(const Tensor& destination, bool in_place = false);
+  /// `into`, declared as overwritten, or if that is undefined a new tensor.
+  Tensor output(const Shape& shape, const Tensor& into);
+
+  bool recording() const { return recording_; }
+  /// Keeps the tensor's values for backward. `role` completes "backward needs its ...".
+  static Saved save(const char* role, const Tensor& tensor) { return {role, tensor}; }
+  /// For values that only some of the gradients need.
+  static Saved save_if(bool needed, const char* role, const Tensor& tensor) {
+    return needed ? save(role, tensor) : Saved();
+  }
+  /// For an input whose values backward does not need.
+  static Target target(const Tensor& input);
+  /// Puts the op on the tape. `propagate` holds `Saved`s, `Target`s and plain numbers, never a `Tensor`.
+  void record(const Tensor& out, std::function<void(Backward&)> propagate) const;
+
+ private:
+  bool recording_;
+};
+
+}  // namespace kinet

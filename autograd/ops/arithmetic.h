@@ -1,0 +1,36 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+
+// Elementwise arithmetic, broadcast by NumPy's rule, and reductions.
+
+namespace kinet {
+
+Tensor operator+(const Tensor& a, const Tensor& b);
+Tensor operator-(const Tensor& a, const Tensor& b);
+Tensor operator*(const Tensor& a, const Tensor& b);
+Tensor operator/(const Tensor& a, const Tensor& b);
+
+/// x * scale + shift.
+Tensor affine(const Tensor& x, float scale, float shift);
+inline Tensor operator+(const Tensor& x, float shift) { return affine(x, 1, shift); }
+inline Tensor operator+(float shift, const Tensor& x) { return affine(x, 1, shift); }
+inline Tensor operator-(const Tensor& x, float shift) { return affine(x, 1, -shift); }
+inline Tensor operator-(float value, const Tensor& x) { return affine(x, -1, value); }
+inline Tensor operator-(const Tensor& x) { return affine(x, -1, 0); }
+inline Tensor operator*(const Tensor& x, float scale) { return affine(x, scale, 0); }
+inline Tensor operator*(float scale, const Tensor& x) { return affine(x, scale, 0); }
+inline Tensor operator/(const Tensor& x, float divisor) { return affine(x, 1 / divisor, 0); }
+
+Tensor sigmoid(const Tensor& x);
+/// The gradient passes where low <= x <= high.
+Tensor clamp(const Tensor& x, float low, float high);
+
+/// Over `axes`, which stay with size 1.
+Tensor sum(const Tensor& x, const std::vector<int>& axes);
+Tensor mean(const Tensor& x, const std::vector<int>& axes);
+/// Over everything, to a tensor of rank 0.
+Tensor sum(const Tensor& x);
+Tensor mean(const Tensor& x);
+
+}  // namespace kinet

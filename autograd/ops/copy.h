@@ -1,0 +1,42 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+
+// Making, copying and overwriting tensors.
+
+namespace kinet {
+
+Tensor full(const Shape& shape, float value, const Stream& stream = {});
+inline Tensor zeros(const Shape& shape, const Stream& stream = {}) { return full(shape, 0, stream); }
+
+/// A dense copy with a storage of its own.
+Tensor clone(const Tensor& x);
+/// `x` if it is dense or undefined, else its clone.
+Tensor dense(const Tensor& x);
+/// `x` if its pixels are evenly spaced, as in a slice of channels or of the batch, or it is undefined; else its clone.
+Tensor pitched(const Tensor& x);
+/// A copy in another type, rounded to nearest. No gradient passes unless both types are float32.
+Tensor cast(const Tensor& x, DType dtype);
+
+// Writing in place. `source` is broadcast, and may overlap the destination.
+void assign(const Tensor& destination, const Tensor& source, SourceLine where = SourceLine::here());
+void accumulate(const Tensor& destination, const Tensor& source, SourceLine where = SourceLine::here());
+void fill(const Tensor& destination, float value, SourceLine where = SourceLine::here());
+
+/// Joins along `axis`, by default the channels.
+Tensor concat(const std::vector<Tensor>& parts, int axis = -1);
+
+enum class Border : uint8_t { zeros, replicate };
+
+struct Padding {
+  int64_t top = 0;
+  int64_t bottom = 0;
+  int64_t left = 0;
+  int64_t right = 0;
+  Border border = Border::zeros;
+};
+
+/// Adds rows and columns around an [N, H, W, C] image. With nothing to add, returns `x`.
+Tensor pad(const Tensor& x, const Padding& padding);
+
+}  // namespace kinet

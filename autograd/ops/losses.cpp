@@ -1,0 +1,71 @@
+#include <kinet/autograd/op.h>
+#include <kinet/autograd/ops/copy.h>
+#include <kinet/autograd/ops/losses.h>
+#include <kinet/kernels/losses.h>
+
+namespace kinet {
+namespace {
+
+/// The two tensors that are compared, then up to two constants.
+using Operands = std::array<Tensor, 4>;
+
+// `describe` makes the kernel's term from dense operands.
+template <class Describe>
+Tensor loss(const char* name, Operands in, const Describe& describe) {
+  using Term = decltype(describe(in));
+  for (Tensor& tensor : in) tensor = dense(tensor);
+  const Op op(name, {in.begin(), in.end()});
+  op.require(in[1].defined() && in[0].shape() == in[1].shape() && in[0].numel() > 0, "cannot compare ", in[0].shape(),
+             " with ", in[1].shape());
+  Tensor out = op.empty({});
+  op.run(kernels::Loss<Term>{.term = describe(in), .out = write(out)});
+  if (op.recording()) {
+    const std::array saved{Op::save("first input", in[0]), Op::save("second input", in[1]),
+                           Op::save("third input", in[2]), Op::save("fourth input", in[3])};
+    op.record(out, [saved, describe](Backward& b) {
+      b.run(kernels::LossBackward<Term>{
+          .term = describe(Operands{b.value(saved[0]), b.value(saved[1]), b.value(saved[2]), b.value(saved[3])}),
+          .d_out = read(b.d_out()),
+          .d_a = b.add_to(saved[0]),
+          .d_b = b.add_to(saved[1])});
+    });
+  }
+  return out;
+}
+
+}  // namespace
+
+Tensor charbonnier_loss(const Tensor& a, const Tensor& b, float epsilon) {
+  return loss("charbonnier_loss", {a, b}, [epsilon](const Operands& in) {
+    return kernels::Charbonnier{.a = read(in[0]), .b = read(in[1]), .count = in[0].numel(), .epsilon = epsilon};
+  });
+}
+
+Tensor census_loss(const Tensor& a, const Tensor& b, int radius) {
+  if (a.rank() != 4) fail("census_loss: needs [N, H, W, C] images, got ", a.shape());
+  if (radius < 1 || radius > 64) fail("census_loss: the radius must be from 1 to 64, got ", radius);
+  return loss("census_loss", {a, b}, [radius](const Operands& in) {
+    return kernels::Census{.a = read(in[0]), .b = read(in[1]), .radius = radius};
+  });
+}
+
+Tensor distillation_loss(const Tensor& flow, const Tensor& label, const Tensor& finest, const Tensor& sample_weights) {
+  if (flow.rank() != 4 || flow.size(3) % 2 != 0 || finest.shape() != flow.shape()) {
+    fail("distillation_loss: needs flows of one shape with channels in pairs, got ", flow.shape(), " and ",
+         finest.shape());
+  }
+  if (sample_weights.defined() && sample_weights.shape() != Shape{flow.size(0)}) {
+    fail("distillation_loss: needs one weight per sample of ", flow.shape(), ", got ", sample_weights.shape());
+  }
+  const Tensor weights = sample_weights.defined() ? sample_weights.detach() : Tensor();
+  return loss("distillation_loss", {flow, label, finest.detach(), weights}, [](const Operands& in) {
+    return kernels::Distillation{.a = read(in[0]),
+                                 .b = read(in[1]),
+                                 .finest = read(in[2]),
+                                 .sample_weights = read(in[3]),
+                                 .count = in[0].numel(),
+                                 .per_sample = in[0].numel() / in[0].size(0)};
+  });
+}
+
+}  // namespace kinet

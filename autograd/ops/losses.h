@@ -1,0 +1,21 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+
+// Each loss is one number, and has gradients for its first two arguments.
+
+namespace kinet {
+
+/// The mean of sqrt((a - b)^2 + epsilon^2).
+Tensor charbonnier_loss(const Tensor& a, const Tensor& b, float epsilon = 1e-3F);
+
+/// The soft census distance of two [N, H, W, C] images, channel by channel, over windows of (2 radius + 1)^2 pixels.
+Tensor census_loss(const Tensor& a, const Tensor& b, int radius);
+
+/// IFRNet's flow distillation: the mean of ((flow - label)^2 + e^2)^(p / 2), with p = exp(-0.3 |finest - label|) and
+/// e = 10^((1 - 10 p) / 3) per vector. Channels come in (x, y) pairs, and p is a constant for backward.
+/// `sample_weights` is [N] or undefined; a sample without labels takes 0.
+Tensor distillation_loss(const Tensor& flow, const Tensor& label, const Tensor& finest,
+                         const Tensor& sample_weights = {});
+
+}  // namespace kinet

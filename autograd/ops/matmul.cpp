@@ -1,0 +1,72 @@
+#include <kinet/autograd/op.h>
+#include <kinet/autograd/ops/copy.h>
+#include <kinet/autograd/ops/matmul.h>
+#include <kinet/kernels/matmul.h>
+
+#include <climits>
+
+namespace kinet {
+namespace {
+
+using kernels::Matrices;
+
+bool is_unit_step(const Shape& shape, const Shape& strides, int axis) { return shape[axis] == 1 || strides[axis] == 1; }
+
+Tensor with_dense_rows_or_columns(const Tensor& x) {
+  const Shape& strides = x.layout().strides;
+  return is_unit_step(x.shape(), strides, -1) || is_unit_step(x.shape(), strides, -2) ? x : clone(x);
+}
+
+template <class T>
+Matrices<T> matrices(const Access<T>& access) {
+  const kernels::Strided<T> view = access;
+  const bool transposed = !is_unit_step(view.shape, view.strides, -1);
+  const int outer = transposed ? -1 : -2;
+  return {.data = view.data,
+          .rows = static_cast<int>(view.shape[-2]),
+          .columns = static_cast<int>(view.shape[-1]),
+          .pitch = view.shape[outer] > 1 ? view.strides[outer] : view.shape[transposed ? -2 : -1],
+          .batch_stride = view.shape.rank() == 3 ? view.strides[0] : 0,
+          .transposed = transposed};
+}
+
+void add_product(const Backward& pass, int batch, const Matrices<const float>& a, const Matrices<const float>& b,
+                 const Matrices<float>& out) {
+  if (out.transposed) return add_product(pass, batch, b.transpose(), a.transpose(), out.transpose());
+  pass.run(kernels::Matmul{.batch = batch, .a = a, .b = b, .out = out, .accumulate = true});
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  const bool ranks_fit = (a.rank() == 2 || a.rank() == 3) && (b.rank() == 2 || b.rank() == a.rank());
+  if (!ranks_fit || a.size(-1) != b.size(-2) || (b.rank() == 3 && a.size(0) != b.size(0)) || a.numel() == 0 ||
+      b.numel() == 0) {
+    fail("matmul: cannot multiply ", a.shape(), " by ", b.shape());
+  }
+  if (a.rank() > b.rank()) {  // One long matrix, so that b's gradient is one product too.
+    return matmul(dense(a).reshape({a.size(0) * a.size(1), a.size(2)}), b).reshape(a.shape().with(-1, b.size(-1)));
+  }
+  const Tensor left = with_dense_rows_or_columns(a);
+  const Tensor right = with_dense_rows_or_columns(b);
+  const Op op("matmul", {left, right});
+  op.require(std::max({a.size(0), a.size(-2), a.size(-1), b.size(-1)}) <= INT_MAX, "an axis of ", a.shape(), " or ",
+             b.shape(), " is too long");
+  const int batch = a.rank() == 3 ? static_cast<int>(a.size(0)) : 1;
+  Tensor out = op.empty(a.shape().with(-1, b.size(-1)));
+  op.run(kernels::Matmul{
+      .batch = batch, .a = matrices(read(left)), .b = matrices(read(right)), .out = matrices(write(out))});
+  if (op.recording()) {
+    op.record(out,
+              [batch, left = Op::save("first factor", left), right = Op::save("second factor", right)](Backward& pass) {
+                const auto d_out = matrices(read(pass.d_out()));
+                if (left.wanted())
+                  add_product(pass, batch, d_out, matrices(pass.read(right)).transpose(), matrices(pass.add_to(left)));
+                if (right.wanted())
+                  add_product(pass, batch, matrices(pass.read(left)).transpose(), d_out, matrices(pass.add_to(right)));
+              });
+  }
+  return out;
+}
+
+}  // namespace kinet

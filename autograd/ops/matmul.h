@@ -1,0 +1,10 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+
+namespace kinet {
+
+/// [M, K] x [K, N], [B, M, K] x [K, N] or [B, M, K] x [B, K, N]. Transposed views are read in place.
+Tensor matmul(const Tensor& a, const Tensor& b);
+
+}  // namespace kinet

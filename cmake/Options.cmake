@@ -1,0 +1,36 @@
+# kinet_options: the compiler flags of all the project's own code.
+
+add_library(kinet_options INTERFACE)
+
+set(host_flags
+    -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+    # KINET_SIMD loops vectorise without any change to their results.
+    -fopenmp-simd -fno-math-errno -fno-trapping-math
+    # Errors name source lines relative to the project.
+    -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=${PROJECT_BINARY_DIR}/include/kinet/=)
+set(device_flags -Xptxas=--warn-on-spills -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+if(KINET_WERROR)
+  list(APPEND host_flags -Werror)
+  list(APPEND device_flags -Werror=all-warnings -Xcompiler=-Werror)
+endif()
+target_compile_options(kinet_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>"
+                                               "$<$<COMPILE_LANGUAGE:CUDA>:${device_flags}>")
+
+# Highway compiles each CPU kernel for these instruction sets. All have vectors of a fixed size; the bit after
+# HWY_NEON is NEON without AES. A sanitizer build makes do with one.
+set(instruction_sets "HWY_AVX2|HWY_NEON|(HWY_NEON<<1)|HWY_EMU128|HWY_SCALAR")
+if(KINET_SANITIZE)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${KINET_SANITIZE}>
+                      $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize-recover=all>)
+  add_link_options(-fsanitize=${KINET_SANITIZE})
+else()
+  string(APPEND instruction_sets "|HWY_AVX3|HWY_SSE4")
+endif()
+target_compile_definitions(kinet_options INTERFACE
+                           "$<$<COMPILE_LANGUAGE:CXX>:HWY_DISABLED_TARGETS=(~(${instruction_sets}))>")
+
+find_program(KINET_CCACHE ccache)
+if(KINET_CCACHE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${KINET_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${KINET_CCACHE})
+endif()

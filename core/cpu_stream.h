@@ -1,0 +1,51 @@
+#pragma once
+
+#include <kinet/core/host_device.h>
+#include <kinet/core/stream_backend.h>
+#include <kinet/core/thread_pool.h>
+
+#include <cstring>
+
+namespace kinet {
+
+/// The CPU's stream. Its work is done by the time a call returns.
+class CpuStream final : public StreamBackend {
+ public:
+  CpuStream(int threads, std::unique_ptr<SystemMemory> memory)
+      : StreamBackend(Device::cpu(), std::move(memory)), threads_(threads) {}
+
+  ThreadPool& threads() { return threads_; }
+
+  /// Calls `body(begin, end)` on pieces of 0..count-1, each `grain` long but the last.
+  template <class Body>
+  void for_ranges(int64_t count, int64_t grain, const Body& body) {
+    threads_.run(ceil_div(count, grain),
+                 [&](int64_t piece, int) { body(piece * grain, lesser(count, (piece + 1) * grain)); });
+  }
+
+  /// The sum of `body(begin, end)` over the same pieces, added in order: the thread count does not change it.
+  template <class Body>
+  double sum_ranges(int64_t count, int64_t grain, const Body& body) {
+    const int64_t pieces = ceil_div(count, grain);
+    const Scratch<double> sums(pool(), pieces);
+    for_ranges(count, grain, [&](int64_t begin, int64_t end) { sums[begin / grain] = body(begin, end); });
+    double total = 0;
+    for (int64_t piece = 0; piece < pieces; ++piece) total += sums[piece];
+    return total;
+  }
+
+  void synchronize() override {}
+  Event record() override { return {}; }
+  void wait(const Event& event) override {
+    while (!event.reached()) std::this_thread::yield();
+  }
+  void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+
+ private:
+  ThreadPool threads_;
+};
+
+/// Items per piece that make a piece worth a thread, when one item costs about `work` simple operations.
+inline int64_t grain_for(int64_t work) { return greater<int64_t>(1, 16384 / greater<int64_t>(work, 1)); }
+
+}  // namespace kinet

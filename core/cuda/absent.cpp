@@ -1,0 +1,27 @@
+// Stands in for this folder in a build without the CUDA toolkit.
+#include <kinet/core/cuda/report.h>
+#include <kinet/core/error.h>
+#include <kinet/core/stream_backend.h>
+
+namespace kinet {
+namespace {
+
+[[noreturn]] void refuse(Device device) {
+  fail("cannot use ", device, ": ", find_gpus().why_none,
+       ". Install the CUDA toolkit, cuDNN and NCCL and run `make clean all`, or use --device cpu.");
+}
+
+}  // namespace
+
+GpuCensus find_gpus() { return {.why_none = "this build has no CUDA support"}; }
+GpuInfo gpu_info(Device device) { refuse(device); }
+
+void bind_thread(Device device) {
+  if (device.is_cuda()) refuse(device);
+}
+
+std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision /*precision*/) { refuse(device); }
+std::unique_ptr<SystemMemory> pinned_memory(Device device) { refuse(device); }
+std::vector<Component> cuda_components() { return {}; }
+
+}  // namespace kinet

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cuda_runtime.h>
+#include <kinet/core/cuda/stream.h>
+#include <kinet/core/host_device.h>
+
+namespace kinet {
+
+constexpr int warp_size = 32;
+/// Every kernel runs with this many threads a block, and says so with `__launch_bounds__`.
+constexpr int block_size = 256;
+
+/// A launch's geometry. Grids are capped, so kernels cover their work with `grid_stride_x` and `grid_stride_y`.
+struct Grid {
+  dim3 blocks;
+  dim3 threads{block_size};
+  size_t shared_bytes = 0;
+
+  static Grid over(int64_t count) { return {.blocks = {capped(ceil_div<int64_t>(count, block_size))}}; }
+
+  /// Threads run along `columns` first, so that a warp touches adjacent addresses. Each gets `rows_each` rows or more.
+  static Grid over(int64_t columns, int64_t rows, int64_t rows_each = 1) {
+    unsigned across = 1;
+    while (across < columns && across < warp_size) across *= 2;
+    const unsigned down = block_size / across;
+    return {.blocks = {capped(ceil_div<int64_t>(columns, across)), capped(ceil_div<int64_t>(rows, down * rows_each))},
+            .threads = {across, down}};
+  }
+
+  static unsigned capped(int64_t blocks) { return static_cast<unsigned>(lesser<int64_t>(blocks, 65535)); }
+};
+
+/// first, first + step, ... below end.
+class StridedRange {
+ public:
+  __device__ StridedRange(int64_t first, int64_t step, int64_t end) : at_(first), step_(step), end_(end) {}
+
+  __device__ StridedRange begin() const { return *this; }
+  __device__ int64_t end() const { return end_; }
+  __device__ int64_t operator*() const { return at_; }
+  __device__ void operator++() { at_ += step_; }
+  __device__ bool operator!=(int64_t end) const { return at_ < end; }
+
+ private:
+  int64_t at_;
+  int64_t step_;
+  int64_t end_;
+};
+
+__device__ inline StridedRange grid_stride_x(int64_t count) {
+  return {int64_t{blockIdx.x} * blockDim.x + threadIdx.x, int64_t{gridDim.x} * blockDim.x, count};
+}
+
+__device__ inline StridedRange grid_stride_y(int64_t count) {
+  return {int64_t{blockIdx.y} * blockDim.y + threadIdx.y, int64_t{gridDim.y} * blockDim.y, count};
+}
+
+/// The block's `Grid::shared_bytes` of shared memory.
+template <class T>
+__device__ T* dynamic_shared() {
+#ifdef __CUDACC__
+  extern __shared__ __align__(16) unsigned char memory[];
+  return reinterpret_cast<T*>(memory);
+#else
+  return static_cast<T*>(emulator::dynamic_shared());
+#endif
+}
+
+/// `launch` without its checks: returns CUDA's status.
+template <class... Parameters, class... Arguments>
+cudaError_t try_launch(cudaStream_t stream, void (*kernel)(Parameters...), const Grid& grid,
+                       const Arguments&... arguments) {
+  cudaGetLastError();  // Drops an error that the application left behind. Faults of the device are sticky, and stay.
+#ifdef __CUDACC__
+  kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);
+#else
+  emulator::launch(grid.blocks, grid.threads, grid.shared_bytes, stream, [=] { kernel(arguments...); });
+#endif
+  return cudaGetLastError();
+}
+
+/// Enqueues `kernel` on the stream's device, whatever the thread's current one is. Skips an empty grid.
+template <class... Parameters, class... Arguments>
+void launch(CudaStream& stream, const char* name, void (*kernel)(Parameters...), const Grid& grid,
+            const Arguments&... arguments) {
+  if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.z == 0) return;
+  const OnDevice on(stream.device());
+  stream.launched(name, try_launch(stream.handle(), kernel, grid, arguments...));
+}
+
+}  // namespace kinet

@@ -1,0 +1,89 @@
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+#include <kinet/config.h>
+#include <kinet/core/cuda/library.h>
+#include <kinet/core/error.h>
+#include <kinet/core/parse.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace kinet {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> children(const fs::path& folder) {
+  std::error_code unreadable;
+  std::vector<fs::path> found(fs::directory_iterator(folder, unreadable), fs::directory_iterator{});
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+// PyTorch's pip packages keep them in PREFIX/lib/python3.N/site-packages/nvidia/NAME/lib.
+void add_pip_folders(const fs::path& prefix, std::vector<std::string>& folders) {
+  for (const fs::path& python : children(prefix / "lib")) {
+    if (!python.filename().string().starts_with("python3")) continue;
+    for (const char* packages : {"site-packages", "dist-packages"}) {
+      for (const fs::path& package : children(python / packages / "nvidia")) folders.push_back(package / "lib");
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> vendor_library_folders() {
+  std::vector<std::string> folders = split(environment("KINET_CUDA_LIBS"), ':');
+  std::erase(folders, "");
+  for (const std::string& built_with : split(KINET_CUDA_LIBRARY_DIRS, ':')) folders.push_back(built_with);
+  folders.emplace_back();
+  std::vector<fs::path> prefixes{environment("VIRTUAL_ENV"), environment("CONDA_PREFIX")};
+  for (const std::string& bin : split(environment("PATH"), ':')) prefixes.push_back(fs::path(bin).parent_path());
+  prefixes.insert(prefixes.end(), {fs::path(environment("HOME")) / ".local", "/usr/local", "/usr", "/opt/conda"});
+  for (const fs::path& prefix : prefixes) {
+    if (prefix.is_absolute()) add_pip_folders(prefix, folders);
+  }
+  return folders;
+}
+
+VendorLibrary::VendorLibrary(const char* title, const std::vector<std::string>& file_names) {
+  const std::vector<std::string> folders = vendor_library_folders();
+  std::string reason = "it was not found";
+  for (const std::string& name : file_names) {
+    for (const std::string& folder : folders) {
+      path_ = fs::path(folder) / name;
+      handle_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (handle_ != nullptr) return;
+      std::error_code unreadable;
+      if (const char* why = dlerror(); why != nullptr && fs::exists(path_, unreadable)) reason = why;
+    }
+  }
+  fail("cannot load ", title, " (", file_names.front(), "): ", reason,
+       ". Install it, activate an environment that has PyTorch, or set KINET_CUDA_LIBS to its folder.");
+}
+
+void* VendorLibrary::symbol(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr)
+    fail(path_, " has no ", name, ": it is too old. Set KINET_CUDA_LIBS to the folder of a newer one.");
+  return address;
+}
+
+const VendorLibrary& VendorLibrary::cudnn() {
+  static const VendorLibrary library("cuDNN 9", {"libcudnn.so.9"});
+  return library;
+}
+
+const VendorLibrary& VendorLibrary::cublas() {
+  // The functions in use are the same in 12 and 13, and PyTorch may have brought either.
+  static const VendorLibrary library(
+      "cuBLAS", {text("libcublas.so.", CUDART_VERSION / 1000), "libcublas.so.13", "libcublas.so.12"});
+  return library;
+}
+
+const VendorLibrary& VendorLibrary::nccl() {
+  static const VendorLibrary library("NCCL", {"libnccl.so.2"});
+  return library;
+}
+
+}  // namespace kinet

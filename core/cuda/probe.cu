@@ -1,0 +1,12 @@
+#include <kinet/core/cuda/launch.cuh>
+
+namespace kinet {
+namespace {
+
+__global__ void __launch_bounds__(block_size) probe_kernel() {}
+
+}  // namespace
+
+cudaError_t launch_probe(cudaStream_t stream) { return try_launch(stream, probe_kernel, Grid::over(1)); }
+
+}  // namespace kinet

@@ -1,0 +1,139 @@
+#include <kinet/core/cuda/memory.h>
+#include <kinet/core/cuda/stream.h>
+#include <kinet/core/error.h>
+#include <kinet/core/parse.h>
+
+#include <span>
+
+namespace kinet {
+namespace {
+
+class CudaEvent final : public Event::Mark {
+ public:
+  explicit CudaEvent(std::shared_ptr<const CudaStream> stream) : stream_(std::move(stream)) {
+    stream_->check_queued(cudaEventCreateWithFlags(&handle_, cudaEventDisableTiming), "cudaEventCreate");
+  }
+  ~CudaEvent() override {
+    const OnDevice on(stream_->device(), std::nothrow);
+    discard(cudaEventDestroy(handle_));
+  }
+
+  cudaEvent_t handle() const { return handle_; }
+
+  bool reached() const override {
+    const OnDevice on(stream_->device());
+    const cudaError_t status = cudaEventQuery(handle_);
+    discard(status);
+    if (status != cudaErrorNotReady) stream_->check_queued(status, "cudaEventQuery");
+    return status == cudaSuccess;
+  }
+
+ private:
+  std::shared_ptr<const CudaStream> stream_;
+  cudaEvent_t handle_ = nullptr;
+};
+
+void probe(CudaStream& stream) {
+  const OnDevice on(stream.device());
+  const cudaError_t status = launch_probe(stream.handle());
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion ||
+      status == cudaErrorInvalidDeviceFunction) {
+    const GpuInfo gpu = gpu_info(stream.device());
+    fail(stream.device(), " (", gpu.name, ") is sm_", gpu.architecture, ", but this build has kernels for ",
+         KINET_CUDA_ARCHITECTURES, ": ", describe(status), ". Rebuild with `make CUDA_ARCHS=", gpu.architecture,
+         "` (CMake: -DCMAKE_CUDA_ARCHITECTURES=", gpu.architecture, "), or use --device cpu.");
+  }
+  stream.launched("probe", status);
+  stream.synchronize();
+}
+
+}  // namespace
+
+std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision precision) {
+  require_gpu(device);
+  auto stream = std::make_shared<CudaStream>(device, precision);
+  probe(*stream);
+  return stream;
+}
+
+CudaStream& Stream::cuda() const {
+  if (!device().is_cuda()) fail("a CUDA kernel was given a CPU stream");
+  return static_cast<CudaStream&>(*backend_);
+}
+
+CudaStream::CudaStream(Device device, Precision precision)
+    : StreamBackend(device, device_memory(device)),
+      precision_(precision),
+      wait_after_launch_(environment_int("KINET_SYNC", 0) != 0) {
+  const OnDevice on(device);
+  check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking), "cudaStreamCreate");
+}
+
+CudaStream::~CudaStream() {
+  const OnDevice on(device(), std::nothrow);
+  discard(cudaStreamSynchronize(handle_));
+  attachments_.clear();
+  discard(cudaStreamDestroy(handle_));
+}
+
+std::string CudaStream::describe_launch(const Launch& launch) const {
+  const auto inputs = std::span(launch.site.inputs).first(launch.site.input_count);
+  return text("kernel ", launch.kernel, " of ", launch.site, inputs.empty() ? "" : ", inputs ", join(inputs, " "),
+              ", on ", device());
+}
+
+void CudaStream::launched(const char* kernel, cudaError_t status) {
+  const Launch launch{kernel, current_call_site()};
+  if (status != cudaSuccess) {
+    // A fault of earlier work is sticky, so the stream shows it too. A refused launch leaves the stream healthy.
+    discard(status);
+    if (cudaStreamQuery(handle_) == status) check_queued(status, "a launch");
+    discard(status);
+  } else if (wait_after_launch_) {
+    status = cudaStreamSynchronize(handle_);
+    discard(status);
+  }
+  if (status != cudaSuccess) fail(describe_launch(launch), ", failed: ", describe(status));
+  const std::lock_guard lock(history_mutex_);
+  history_[launches_++ % history_.size()] = launch;
+}
+
+void CudaStream::check_queued(cudaError_t status, const char* call) const {
+  if (status == cudaSuccess) return;
+  discard(status);
+  const std::lock_guard lock(history_mutex_);
+  std::string recent;
+  for (size_t i = launches_ - std::min(launches_, history_.size()); i < launches_; ++i) {
+    recent += "\n  " + describe_launch(history_[i % history_.size()]);
+  }
+  fail(device(), ": ", describe(status), ", noticed by ", call,
+       ". Kernels run behind the host, so an earlier one may be at fault; set KINET_SYNC=1 to stop at it. "
+       "The last launches, oldest first:",
+       recent);
+}
+
+void CudaStream::synchronize() {
+  const OnDevice on(device());
+  check_queued(cudaStreamSynchronize(handle_), "cudaStreamSynchronize");
+}
+
+Event CudaStream::record() {
+  const OnDevice on(device());
+  auto event = std::make_shared<CudaEvent>(shared_from_this());
+  check_queued(cudaEventRecord(event->handle(), handle_), "cudaEventRecord");
+  return Event(std::move(event));
+}
+
+void CudaStream::wait(const Event& event) {
+  if (event.mark() == nullptr) return;
+  const OnDevice on(device());
+  check_queued(cudaStreamWaitEvent(handle_, static_cast<const CudaEvent*>(event.mark())->handle(), 0),
+               "cudaStreamWaitEvent");
+}
+
+void CudaStream::copy(void* to, const void* from, size_t bytes) {
+  const OnDevice on(device());
+  check_queued(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, handle_), "cudaMemcpyAsync");
+}
+
+}  // namespace kinet

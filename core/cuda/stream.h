@@ -1,0 +1,61 @@
+#pragma once
+
+#include <kinet/core/call_site.h>
+#include <kinet/core/cuda/runtime.h>
+#include <kinet/core/stream_backend.h>
+
+#include <typeindex>
+
+namespace kinet {
+
+/// A non-blocking CUDA stream that remembers its last launches, so that a fault can be traced to an op.
+class CudaStream final : public StreamBackend, public std::enable_shared_from_this<CudaStream> {
+ public:
+  CudaStream(Device device, Precision precision);
+  ~CudaStream() override;
+
+  cudaStream_t handle() const { return handle_; }
+  Precision precision() const { return precision_; }
+
+  /// Follows every kernel or library call that enqueues work. Throws if `status` is a failure, and with
+  /// KINET_SYNC=1 also waits for the work and throws if that fails.
+  void launched(const char* kernel, cudaError_t status);
+  /// Throws if `status` is a failure, listing the last launches: work queued earlier may be the cause.
+  void check_queued(cudaError_t status, const char* call) const;
+
+  /// This stream's one `Attachment`, such as a cuDNN handle with its plans, made from the stream on first use.
+  template <class Attachment>
+  Attachment& attachment() {
+    const std::lock_guard lock(attachments_mutex_);
+    std::shared_ptr<void>& entry = attachments_[typeid(Attachment)];
+    if (!entry) entry = std::make_shared<Attachment>(*this);
+    return *static_cast<Attachment*>(entry.get());
+  }
+
+  void synchronize() override;
+  Event record() override;
+  void wait(const Event& event) override;
+  void copy(void* to, const void* from, size_t bytes) override;
+
+ private:
+  struct Launch {
+    const char* kernel = nullptr;
+    CallSite site;
+  };
+
+  std::string describe_launch(const Launch& launch) const;
+
+  Precision precision_;
+  bool wait_after_launch_;
+  cudaStream_t handle_ = nullptr;
+  std::mutex attachments_mutex_;
+  std::map<std::type_index, std::shared_ptr<void>> attachments_;
+  mutable std::mutex history_mutex_;
+  std::array<Launch, 8> history_;
+  size_t launches_ = 0;
+};
+
+/// Runs a trivial kernel and returns CUDA's verdict on it.
+cudaError_t launch_probe(cudaStream_t stream);
+
+}  // namespace kinet

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+
+namespace kinet {
+
+/// The CPU, or one CUDA device.
+class Device {
+ public:
+  Device() = default;
+  static Device cpu() { return {}; }
+  static Device cuda(int index = 0);
+
+  bool is_cuda() const { return index_ >= 0; }
+  /// The CUDA ordinal, or -1 for the CPU.
+  int index() const { return index_; }
+  bool operator==(const Device& other) const = default;
+
+ private:
+  int index_ = -1;
+};
+
+std::ostream& operator<<(std::ostream& out, Device device);
+
+/// Reads "auto", "cpu", "cuda" or "cuda:N".
+Device parse_device(std::string_view name);
+
+/// The first GPU if there is one, else the CPU.
+Device best_device();
+
+/// The GPUs that this process can see.
+struct GpuCensus {
+  int count = 0;
+  std::string why_none;  ///< Set when `count` is 0.
+};
+GpuCensus find_gpus();
+
+struct GpuInfo {
+  std::string name;
+  int architecture = 0;  ///< 90 for sm_90.
+  int multiprocessors = 0;
+  uint64_t memory_bytes = 0;
+};
+GpuInfo gpu_info(Device device);
+
+/// Makes `device` the calling thread's current CUDA device. kinet never depends on the current device and always
+/// restores it, but restoring device 0 makes CUDA open it. Call this first on threads that should leave it alone.
+void bind_thread(Device device);
+
+/// The CPUs that this process may use: the least of its affinity mask, its cgroup quota and Slurm's grant.
+int available_cpus();
+
+}  // namespace kinet

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace kinet {
+
+/// Everything that kinet throws. The message names the cause and, where there is one, the cure.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A setting that cannot be right whatever the files hold. The commands exit with status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The host or a device could not supply memory. Everything that existed before stays usable.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A computation gave NaN or infinity.
+class NonFinite : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The parts, streamed one after another.
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+/// The items of a range, streamed with `separator` between them.
+template <class Range>
+std::string join(const Range& items, const char* separator = ", ") {
+  std::ostringstream out;
+  const char* before = "";
+  for (const auto& item : items) {
+    out << before << item;
+    before = separator;
+  }
+  return out.str();
+}
+
+template <class Kind = Error, class... Parts>
+[[noreturn]] void fail(const Parts&... parts) {
+  throw Kind(text(parts...));
+}
+
+}  // namespace kinet

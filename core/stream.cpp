@@ -1,0 +1,46 @@
+#include <kinet/core/cpu_stream.h>
+#include <kinet/core/error.h>
+#include <kinet/core/stream.h>
+
+#include <map>
+
+namespace kinet {
+
+bool Event::reached() const { return !mark_ || mark_->reached(); }
+
+Stream::Stream(Device device) {
+  static std::mutex mutex;
+  // Never destroyed: CUDA may have shut down before static destructors run.
+  static auto* const shared = new std::map<int, std::shared_ptr<StreamBackend>>;
+  const std::lock_guard lock(mutex);
+  auto& backend = (*shared)[device.index()];
+  if (!backend) backend = create(device).backend_;
+  backend_ = backend;
+}
+
+Stream Stream::create(Device device, const StreamOptions& options) {
+  if (options.threads < 0) fail<UsageError>("the number of threads cannot be ", options.threads);
+  if (device.is_cuda()) return Stream(make_cuda_stream(device, options.precision));
+  return Stream(std::make_shared<CpuStream>(options.threads > 0 ? options.threads : available_cpus(), host_memory()));
+}
+
+Stream Stream::staging(Device device) {
+  return Stream(std::make_shared<CpuStream>(1, device.is_cuda() ? pinned_memory(device) : host_memory()));
+}
+
+Device Stream::device() const { return backend_->device(); }
+MemoryPool& Stream::pool() const { return backend_->pool(); }
+void Stream::synchronize() const { backend_->synchronize(); }
+Event Stream::record() const { return backend_->record(); }
+void Stream::wait(const Event& event) const { backend_->wait(event); }
+
+void Stream::copy(void* to, const void* from, size_t bytes) const {
+  if (bytes > 0) backend_->copy(to, from, bytes);
+}
+
+CpuStream& Stream::cpu() const {
+  if (device().is_cuda()) fail("a CPU kernel was given a stream of ", device());
+  return static_cast<CpuStream&>(*backend_);
+}
+
+}  // namespace kinet

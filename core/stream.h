@@ -1,0 +1,81 @@
+#pragma once
+
+#include <kinet/config.h>
+#include <kinet/core/device.h>
+#include <kinet/core/memory_pool.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace kinet {
+
+class CpuStream;
+class CudaStream;
+class StreamBackend;
+
+/// How convolutions and matrix products round. `tf32` lets a GPU use tensor cores; on the CPU it is `fp32`.
+enum class Precision : uint8_t { fp32, tf32 };
+
+struct StreamOptions {
+  int threads = 0;  ///< For the CPU. 0 takes `available_cpus()`.
+  Precision precision = Precision::fp32;
+};
+
+/// A point in a stream's work. The default one has been reached.
+class Event {
+ public:
+  class Mark;
+
+  Event() = default;
+  explicit Event(std::shared_ptr<Mark> mark) : mark_(std::move(mark)) {}
+
+  /// Does not wait. Throws if the stream has failed.
+  bool reached() const;
+  const Mark* mark() const { return mark_.get(); }
+
+ private:
+  std::shared_ptr<Mark> mark_;
+};
+
+/// A handle to an ordered queue of work on one device, with its own memory pool and, on the CPU, threads.
+/// Every tensor belongs to a stream, and ops run on the stream of their inputs.
+class Stream {
+ public:
+  /// The device's shared stream.
+  Stream(Device device = Device::cpu());  // NOLINT(google-explicit-constructor): a device stands for its stream.
+  /// A new stream. A GPU is probed first, so a missing device or a build for another card fails here.
+  static Stream create(Device device, const StreamOptions& options = {});
+  /// A CPU stream whose tensors `device` can copy to and from without making the host wait.
+  static Stream staging(Device device);
+
+  Device device() const;
+  MemoryPool& pool() const;
+
+  void synchronize() const;
+  Event record() const;
+  /// Later work on this stream waits for `event`. The host does not.
+  void wait(const Event& event) const;
+  /// Enqueues a copy between this device's memory and the host's, or inside this device.
+  void copy(void* to, const void* from, size_t bytes) const;
+
+  /// Enqueues a kernel: a struct with `run` overloads for both backends.
+  template <class Kernel>
+  void launch(const Kernel& kernel) const {
+#if KINET_WITH_CUDA
+    if (device().is_cuda()) return run(cuda(), kernel);
+#endif
+    run(cpu(), kernel);
+  }
+
+  CpuStream& cpu() const;
+  CudaStream& cuda() const;
+
+  bool operator==(const Stream& other) const = default;
+
+ private:
+  explicit Stream(std::shared_ptr<StreamBackend> backend) : backend_(std::move(backend)) {}
+
+  std::shared_ptr<StreamBackend> backend_;
+};
+
+}  // namespace kinet

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <kinet/core/memory_pool.h>
+#include <kinet/core/stream.h>
+
+namespace kinet {
+
+class Event::Mark {
+ public:
+  virtual ~Mark() = default;
+  virtual bool reached() const = 0;
+};
+
+/// What `Stream` needs from a kind of device.
+class StreamBackend {
+ public:
+  StreamBackend(Device device, std::unique_ptr<SystemMemory> memory) : device_(device), pool_(std::move(memory)) {}
+  virtual ~StreamBackend() = default;
+
+  Device device() const { return device_; }
+  MemoryPool& pool() { return pool_; }
+
+  virtual void synchronize() = 0;
+  virtual Event record() = 0;
+  virtual void wait(const Event& event) = 0;
+  virtual void copy(void* to, const void* from, size_t bytes) = 0;
+
+ private:
+  Device device_;
+  MemoryPool pool_;
+};
+
+// These two come from core/cuda/. In a build without CUDA they throw.
+std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision precision);
+std::unique_ptr<SystemMemory> pinned_memory(Device device);
+
+}  // namespace kinet

@@ -1,0 +1,113 @@
+#include <kinet/core/error.h>
+#include <kinet/core/tensor.h>
+#include <kinet/core/walk.h>
+
+#include <algorithm>
+
+namespace kinet {
+
+Tensor Tensor::empty(const Shape& shape, const Stream& stream, DType dtype) {
+  auto storage = std::make_shared<Storage>(stream, shape, dtype);
+  return {std::move(storage), Layout::dense(shape)};
+}
+
+Tensor Tensor::from(std::span<const float> values, const Shape& shape, const Stream& stream) {
+  if (std::ssize(values) != shape.numel())
+    fail("a ", shape, " tensor needs ", shape.numel(), " values, got ", values.size());
+  return from_bytes(values.data(), shape, DType::float32, stream);
+}
+
+Tensor Tensor::from_bytes(const void* elements, const Shape& shape, DType dtype, const Stream& stream) {
+  Tensor tensor = empty(shape, stream, dtype);
+  stream.copy(tensor.write_bytes(), elements, shape.numel() * size_of(dtype));
+  stream.synchronize();  // If `elements` is pinned, the copy may not have begun.
+  return tensor;
+}
+
+const std::shared_ptr<Storage>& Tensor::storage() const {
+  if (!storage_) fail(current_call_site(), " was given a tensor that holds nothing");
+  return storage_;
+}
+
+Tensor Tensor::view(const Layout& layout) const {
+  Tensor result(storage(), layout);
+  result.detached_ = detached_;
+  return result;
+}
+
+Tensor Tensor::reshape(const Shape& shape) const {
+  const auto layout = layout_.reshape(shape);
+  if (!layout)
+    fail("reshape: a ", layout_.shape, " view with strides ", layout_.strides, " cannot be seen as ", shape,
+         ". Reshape a clone().");
+  return view(*layout);
+}
+
+Tensor Tensor::detach() const {
+  Tensor result = *this;
+  result.detached_ = true;
+  return result;
+}
+
+void Tensor::copy_to_host(void* out, DType dtype) const {
+  if (layout_.is_dense() && dtype == this->dtype()) {
+    stream().copy(out, read_bytes(), numel() * size_of(dtype));
+    stream().synchronize();
+    return;
+  }
+  const void* elements = read_bytes();
+  std::vector<std::byte> downloaded;
+  if (device().is_cuda()) {
+    downloaded.resize(layout_.span() * size_of(this->dtype()));
+    stream().copy(downloaded.data(), elements, downloaded.size());
+    stream().synchronize();
+    elements = downloaded.data();
+  }
+  const Walk<1> walk(shape(), {layout_.strides});
+  const DType from = this->dtype();
+  int64_t next = 0;
+  walk.for_runs(0, walk.count, [&](auto first, int64_t length) {
+    for (int64_t i = 0; i < length; ++i)
+      convert_element(elements, from, first.of[0] + i * walk.stride[0][0], out, dtype, next++);
+  });
+}
+
+std::vector<float> Tensor::to_vector() const {
+  std::vector<float> values(numel());
+  copy_to_host(values.data(), DType::float32);
+  return values;
+}
+
+float Tensor::item() const {
+  if (numel() != 1) fail("item: the tensor is ", shape(), ", not a single number");
+  return to_vector().front();
+}
+
+Tensor Tensor::copy_to(const Stream& stream) const {
+  if (!stream.device().is_cuda()) {
+    Tensor host = empty(shape(), stream, dtype());
+    copy_to_host(host.write_bytes(), dtype());
+    return host;
+  }
+  const Tensor host = device().is_cuda() || !layout_.is_dense() ? copy_to(Device::cpu()) : *this;
+  return from_bytes(host.read_bytes(), shape(), dtype(), stream);
+}
+
+const void* Tensor::read_bytes() const { return storage()->read() + layout_.offset * size_of(dtype()); }
+
+void* Tensor::write_bytes(SourceLine where) const {
+  const CallSite& op = current_call_site();
+  std::byte* base = op.op != nullptr ? storage()->write(layout_, op) : storage()->write(layout_, {.source = where});
+  return base + layout_.offset * size_of(dtype());
+}
+
+bool overlaps(const Tensor& a, const Tensor& b) {
+  return a.defined() && b.defined() && a.storage() == b.storage() && overlaps(a.layout(), b.layout());
+}
+
+bool all_finite(const Tensor& tensor) {
+  const std::vector<float> values = tensor.to_vector();
+  return std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
+}
+
+}  // namespace kinet

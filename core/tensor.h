@@ -1,0 +1,85 @@
+#pragma once
+
+#include <kinet/core/storage.h>
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace kinet {
+
+/// A strided view of a storage. Activations are [N, H, W, C].
+///
+/// A `Tensor` is a handle: copying it or assigning to it moves no data, and `const` protects only the handle.
+/// Views share their storage's memory, version counter and gradient.
+class Tensor {
+ public:
+  /// No tensor. Ops take it for an optional input that is left out.
+  Tensor() = default;
+  Tensor(std::shared_ptr<Storage> storage, const Layout& layout) : storage_(std::move(storage)), layout_(layout) {}
+
+  /// Uninitialised.
+  static Tensor empty(const Shape& shape, const Stream& stream = {}, DType dtype = DType::float32);
+  /// A copy of `values`, in row-major order.
+  static Tensor from(std::span<const float> values, const Shape& shape, const Stream& stream = {});
+  /// A copy of `shape.numel()` elements of `dtype` in host memory.
+  static Tensor from_bytes(const void* elements, const Shape& shape, DType dtype, const Stream& stream = {});
+
+  bool defined() const { return storage_ != nullptr; }
+  const Shape& shape() const { return layout_.shape; }
+  const Layout& layout() const { return layout_; }
+  int rank() const { return shape().rank(); }
+  int64_t size(int axis) const { return shape()[axis]; }
+  int64_t numel() const { return shape().numel(); }
+  DType dtype() const { return storage()->dtype(); }
+  const Stream& stream() const { return storage()->stream(); }
+  Device device() const { return stream().device(); }
+  uint64_t version() const { return storage()->version(); }
+  /// Throws if the tensor is not defined.
+  const std::shared_ptr<Storage>& storage() const;
+
+  // Views. Ranges exclude their end.
+  Tensor slice(int axis, int64_t begin, int64_t end) const { return view(layout_.slice(axis, begin, end)); }
+  Tensor channels(int64_t begin, int64_t end) const { return slice(-1, begin, end); }
+  Tensor last_channels(int64_t count) const { return channels(size(-1) - count, size(-1)); }
+  /// Drops `axis`.
+  Tensor select(int axis, int64_t index) const { return view(layout_.select(axis, index)); }
+  Tensor permute(const Shape& axes) const { return view(layout_.permute(axes)); }
+  /// Never copies: throws if the strides do not allow the shape.
+  Tensor reshape(const Shape& shape) const;
+  /// The same memory as a constant: no gradient flows through reads of the result.
+  Tensor detach() const;
+  bool is_detached() const { return detached_; }
+
+  // Reading on the host. These wait for the stream, and are not recorded on the tape.
+  /// Writes the elements to `out` in row-major order, converted to `dtype`.
+  void copy_to_host(void* out, DType dtype) const;
+  std::vector<float> to_vector() const;
+  /// The value of a one-element tensor.
+  float item() const;
+  /// A dense copy on another stream.
+  Tensor copy_to(const Stream& stream) const;
+
+  /// The first element, in the device's memory.
+  const void* read_bytes() const;
+  /// The same, mutable. Raises the version. The tape learns of the write but cannot differentiate it.
+  void* write_bytes(SourceLine where = SourceLine::here()) const;
+
+ private:
+  Tensor view(const Layout& layout) const;
+
+  std::shared_ptr<Storage> storage_;
+  Layout layout_;
+  bool detached_ = false;
+};
+
+using NamedTensors = std::map<std::string, Tensor>;
+
+/// Whether the two share an element.
+bool overlaps(const Tensor& a, const Tensor& b);
+
+/// Whether no element is NaN or infinite. Reads the tensor on the host.
+bool all_finite(const Tensor& tensor);
+
+}  // namespace kinet

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <kinet/kernels/epilogue.h>
+
+namespace kinet::kernels {
+
+/// A convolution relates a wide grid, which the window slides over, to a narrow one with a pixel per position.
+/// Weights are dense [narrow channels, height, width, wide channels] in both directions, and each direction is the
+/// other's data gradient.
+struct Window {
+  int height;
+  int width;
+  int stride;
+  int pad_y;
+  int pad_x;
+};
+
+/// From the wide grid to the narrow one.
+struct Conv {
+  Pixels<const float> x;
+  const float* weight;
+  Window window;
+  Epilogue epilogue;
+  Pixels<float> out;
+};
+void run(CpuStream& stream, const Conv& args);
+void run(CudaStream& stream, const Conv& args);
+
+/// From the narrow grid to the wide one.
+struct ConvTransposed {
+  Pixels<const float> x;
+  const float* weight;
+  Window window;
+  Epilogue epilogue;
+  Pixels<float> out;
+};
+void run(CpuStream& stream, const ConvTransposed& args);
+void run(CudaStream& stream, const ConvTransposed& args);
+
+/// Accumulates the weight gradient, from one grid's values and the other's gradient.
+struct ConvWeightGradient {
+  Pixels<const float> wide;
+  Pixels<const float> narrow;
+  Window window;
+  float* d_weight;
+};
+void run(CpuStream& stream, const ConvWeightGradient& args);
+void run(CudaStream& stream, const ConvWeightGradient& args);
+
+}  // namespace kinet::kernels

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <kinet/kernels/conv.h>
+
+namespace kinet::kernels {
+
+/// Cuts the positions of a sliding window into rectangular tiles, and copies out the patch of input that a tile reads.
+/// A patch is dense and zero-padded, so each row of a window is one run of values and nothing tests for a border.
+/// It is small enough to stay in cache.
+class Patches {
+ public:
+  struct Tile {
+    int n, y, x, height, width;
+  };
+
+  /// `window` slides over `input` to `height` by `width` positions. Its padding may be negative.
+  Patches(const Pixels<const float>& input, const Window& window, int height, int width);
+
+  int64_t count() const { return int64_t{input_.batch} * down_ * across_; }
+  Tile tile(int64_t index) const;
+  int64_t max_positions() const { return int64_t{tile_height_} * tile_width_; }
+
+  /// In floats: a patch, the distance between its rows, and a row of the window.
+  int64_t size() const;
+  int64_t row_stride() const { return int64_t{extent(tile_width_, window_.width)} * input_.channels; }
+  int window_row() const { return window_.width * input_.channels; }
+  /// Where the window at a tile's position (y, x) starts in its patch.
+  int64_t offset(int y, int x) const { return window_.stride * (y * row_stride() + int64_t{x} * input_.channels); }
+
+  void gather(const Tile& tile, float* patch) const;
+
+ private:
+  int extent(int positions, int taps) const { return (positions - 1) * window_.stride + taps; }
+
+  Pixels<const float> input_;
+  Window window_;
+  int height_;
+  int width_;
+  int across_;
+  int tile_width_;
+  int down_;
+  int tile_height_;
+};
+
+}  // namespace kinet::kernels

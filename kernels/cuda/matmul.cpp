@@ -1,0 +1,71 @@
+#include <cublas_v2.h>
+#include <kinet/core/cuda/library.h>
+#include <kinet/core/cuda/stream.h>
+#include <kinet/core/error.h>
+#include <kinet/kernels/matmul.h>
+
+#include <climits>
+
+namespace kinet::kernels {
+namespace {
+
+// Spelled out because the header overloads the name for C++.
+using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
+                            const void*, cudaDataType, int, long long, const void*, cudaDataType, int, long long,
+                            const void*, void*, cudaDataType, int, long long, int, cublasComputeType_t,
+                            cublasGemmAlgo_t);
+
+void check(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  fail(current_call_site(), ": ", call, " failed: ", KINET_VENDOR_FUNCTION(cublas, cublasGetStatusString)(status));
+}
+
+int leading_dimension(int64_t pitch) {
+  if (pitch > INT_MAX)
+    fail(current_call_site(), ": rows ", pitch, " elements apart are too far for cuBLAS. Pass a clone().");
+  return static_cast<int>(pitch);
+}
+
+/// A stream's cuBLAS handle.
+class Multiplier {
+ public:
+  explicit Multiplier(CudaStream& stream) : stream_(stream) {
+    const OnDevice on(stream.device());
+    cublasHandle_t handle = nullptr;
+    check(KINET_VENDOR_FUNCTION(cublas, cublasCreate_v2)(&handle), "cublasCreate");
+    handle_.reset(handle, KINET_VENDOR_FUNCTION(cublas, cublasDestroy_v2));
+    check(KINET_VENDOR_FUNCTION(cublas, cublasSetStream_v2)(handle, stream.handle()), "cublasSetStream");
+  }
+
+  // cuBLAS is column-major, where a row-major matrix reads as its transpose: ask it for b' a' = (a b)'.
+  void multiply(const Matmul& args) {
+    static auto* const gemm = VendorLibrary::cublas().function<Gemm>("cublasGemmStridedBatchedEx");
+    const auto operation = [](const auto& matrix) { return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+    const float alpha = 1;
+    const float beta = args.accumulate ? 1 : 0;
+    const std::lock_guard lock(mutex_);
+    const OnDevice on(stream_.device());
+    const cublasStatus_t status =
+        gemm(handle_.get(), operation(args.b), operation(args.a), args.out.columns, args.out.rows, args.a.columns,
+             &alpha, args.b.data, CUDA_R_32F, leading_dimension(args.b.pitch), args.b.batch_stride, args.a.data,
+             CUDA_R_32F, leading_dimension(args.a.pitch), args.a.batch_stride, &beta, args.out.data, CUDA_R_32F,
+             leading_dimension(args.out.pitch), args.out.batch_stride, args.batch,
+             stream_.precision() == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+             CUBLAS_GEMM_DEFAULT);
+    if (status != CUBLAS_STATUS_SUCCESS)
+      stream_.synchronize();  // Reports an earlier kernel's fault, if that is the cause.
+    check(status, "cublasGemmStridedBatchedEx");
+    stream_.launched("cuBLAS product", cudaSuccess);
+  }
+
+ private:
+  CudaStream& stream_;
+  std::mutex mutex_;
+  std::shared_ptr<cublasContext> handle_;
+};
+
+}  // namespace
+
+void run(CudaStream& stream, const Matmul& args) { stream.attachment<Multiplier>().multiply(args); }
+
+}  // namespace kinet::kernels

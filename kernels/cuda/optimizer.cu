@@ -1,0 +1,35 @@
+#include <kinet/kernels/optimizer.h>
+
+#include <kinet/kernels/cuda/sum.cuh>
+
+namespace kinet::kernels {
+namespace {
+
+struct SquaresSeries {
+  PlanUpdate args;
+
+  __device__ float term(int64_t /*output*/, int64_t i) const { return args.gradients[i] * args.gradients[i]; }
+  __device__ void finish(int64_t /*output*/, float sum) const { args.finish(sum); }
+};
+
+template <bool Adaptive>
+__global__ void __launch_bounds__(block_size) update_kernel(Update args) {
+  const Update::Factors factors = args.factors();
+  for (const int64_t i : grid_stride_x(args.count)) {
+    if (args.changes(i)) args.apply<Adaptive>(factors, i);
+  }
+}
+
+}  // namespace
+
+void run(CudaStream& stream, const PlanUpdate& args) {
+  sum_series(stream, "plan_update", SquaresSeries{args}, 1, args.count);
+}
+
+void run(CudaStream& stream, const Update& args) {
+  // Sixteen elements a thread pay for its factors.
+  launch(stream, "update", args.rule.adaptive ? update_kernel<true> : update_kernel<false>,
+         Grid::over(ceil_div<int64_t>(args.count, 16)), args);
+}
+
+}  // namespace kinet::kernels

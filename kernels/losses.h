@@ -1,0 +1,122 @@
+#pragma once
+
+#include <kinet/kernels/views.h>
+
+#include <cmath>
+
+namespace kinet::kernels {
+
+/// *out = the loss `Term`, which is `scale()` times a sum over elements.
+template <class Term>
+struct Loss {
+  Term term;
+  float* out;
+};
+
+/// Accumulates the gradients for the term's `a` and `b`, laid out as they are. Either may be left out.
+template <class Term>
+struct LossBackward {
+  Term term;
+  const float* d_out;
+  float* d_a = nullptr;
+  float* d_b = nullptr;
+};
+
+/// The mean of sqrt((a - b)^2 + epsilon^2), over dense arrays.
+struct Charbonnier {
+  const float* a;
+  const float* b;
+  int64_t count;
+  float epsilon;
+
+  KINET_HOST_DEVICE float scale() const { return 1 / static_cast<float>(count); }
+  KINET_HOST_DEVICE float value(int64_t i) const { return sqrtf((a[i] - b[i]) * (a[i] - b[i]) + epsilon * epsilon); }
+  /// For a[i]; that for b[i] is its negative.
+  KINET_HOST_DEVICE float slope(int64_t i) const { return (a[i] - b[i]) / value(i); }
+};
+
+/// IFRNet's flow distillation: the mean of ((a - b)^2 + e^2)^(p / 2) over dense flows, where p and e come from how
+/// far the finest flow is from the label b at that pixel.
+struct Distillation {
+  const float* a;
+  const float* b;
+  const float* finest;
+  const float* sample_weights;  ///< [batch], or null for ones.
+  int64_t count;
+  int64_t per_sample;
+
+  struct Parts {
+    float weight, power, base;
+  };
+  KINET_HOST_DEVICE Parts parts(int64_t i) const {
+    const int64_t x = i - i % 2;
+    const float dx = finest[x] - b[x];
+    const float dy = finest[x + 1] - b[x + 1];
+    const float power = expf(-0.3F * sqrtf(dx * dx + dy * dy));
+    const float epsilon_squared = expf(4.605170186F * (1 - 10 * power) / 3);  // The constant is 2 ln 10.
+    return {sample_weights != nullptr ? sample_weights[i / per_sample] : 1, power,
+            (a[i] - b[i]) * (a[i] - b[i]) + epsilon_squared};
+  }
+
+  KINET_HOST_DEVICE float scale() const { return 1 / static_cast<float>(count); }
+  KINET_HOST_DEVICE float value(int64_t i) const {
+    const Parts p = parts(i);
+    return p.weight * powf(p.base, p.power / 2);
+  }
+  KINET_HOST_DEVICE float slope(int64_t i) const {
+    const Parts p = parts(i);
+    return p.weight * p.power * (a[i] - b[i]) * powf(p.base, p.power / 2 - 1);
+  }
+};
+
+/// The soft census distance of two dense images, over windows of (2 radius + 1)^2 pixels.
+struct Census {
+  Pixels<const float> a;
+  const float* b;
+  int radius;
+
+  /// Border pixels are left out of the sum but not of the divisor, as in the authors' code.
+  KINET_HOST_DEVICE float scale() const {
+    return 1 / static_cast<float>(a.count() * a.channels * (2 * radius + 1) * (2 * radius + 1));
+  }
+  KINET_HOST_DEVICE bool interior(int index, int length) const { return index >= radius && index < length - radius; }
+
+  /// Compares element i with its neighbour j, in both images. Swapping i and j keeps `value` and negates the slopes,
+  /// so element i's gradient is a sum over its own window, with each pair counted once per interior end.
+  struct Pair {
+    float value, slope_a, slope_b;  // The slopes are for element i.
+  };
+  KINET_HOST_DEVICE Pair compare(int64_t i, int64_t j) const {
+    const float step_a = a.data[j] - a.data[i];
+    const float step_b = b[j] - b[i];
+    const float norm_a = 1 / sqrtf(0.81F + step_a * step_a);
+    const float norm_b = 1 / sqrtf(0.81F + step_b * step_b);
+    const float gap = step_a * norm_a - step_b * norm_b;
+    const float damping = 1 / (0.1F + gap * gap);
+    const float slope = 0.2F * 0.81F * gap * damping * damping;
+    return {gap * gap * damping, -slope * norm_a * norm_a * norm_a, slope * norm_b * norm_b * norm_b};
+  }
+};
+
+void run(CpuStream& stream, const Loss<Charbonnier>& args);
+void run(CudaStream& stream, const Loss<Charbonnier>& args);
+void run(CpuStream& stream, const LossBackward<Charbonnier>& args);
+void run(CudaStream& stream, const LossBackward<Charbonnier>& args);
+void run(CpuStream& stream, const Loss<Distillation>& args);
+void run(CudaStream& stream, const Loss<Distillation>& args);
+void run(CpuStream& stream, const LossBackward<Distillation>& args);
+void run(CudaStream& stream, const LossBackward<Distillation>& args);
+void run(CpuStream& stream, const Loss<Census>& args);
+void run(CudaStream& stream, const Loss<Census>& args);
+void run(CpuStream& stream, const LossBackward<Census>& args);
+void run(CudaStream& stream, const LossBackward<Census>& args);
+
+/// Element i's gradients, for a term that depends on a[i] - b[i] alone.
+template <class Term>
+KINET_HOST_DEVICE void add_difference_gradient(const LossBackward<Term>& args, int64_t i) {
+  const float gradient = *args.d_out * args.term.scale() * args.term.slope(i);
+  if (args.d_a != nullptr) args.d_a[i] += gradient;
+  if (args.d_b != nullptr) args.d_b[i] -= gradient;
+}
+
+}  // namespace kinet::kernels

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <kinet/kernels/views.h>
+
+#include <cfloat>
+#include <cmath>
+
+namespace kinet::kernels {
+
+/// Parameters start at multiples of this many elements in a flat block.
+constexpr int parameter_alignment = 64;
+
+/// What changes from step to step. It lives on the device, so no launch holds a changing number and the host need
+/// not wait to learn whether a step is sound.
+struct UpdatePlan {
+  double updates;        ///< Made so far, this one included.
+  double gradient_norm;  ///< Before clipping.
+  double skip;           ///< 1 if the loss or a gradient is not finite.
+  double gradient_scale;
+  double first_correction;  ///< Adam's 1 - beta^updates, for both moments.
+  double second_correction;
+};
+
+struct UpdateRule {
+  bool adaptive;   ///< Adam; otherwise SGD, whose momentum is `beta1`.
+  bool decoupled;  ///< Decay shrinks the weights (AdamW) instead of joining the gradient.
+  double beta1;
+  double beta2;
+  float epsilon;
+  float weight_decay;
+  float max_norm;  ///< 0 for no clipping.
+};
+
+/// Measures the gradient and advances the plan. Equal gradients give equal plans, to the bit.
+struct PlanUpdate {
+  const float* gradients;
+  int64_t count;
+  const float* loss;  ///< May be null.
+  UpdateRule rule;
+  UpdatePlan* plan;
+
+  KINET_HOST_DEVICE void finish(double sum_of_squares) const {
+    const double norm = sqrt(sum_of_squares);
+    const bool sound = sum_of_squares <= FLT_MAX && (loss == nullptr || std::isfinite(*loss));
+    plan->updates += sound ? 1 : 0;
+    plan->gradient_norm = norm;
+    plan->skip = sound ? 0 : 1;
+    plan->gradient_scale = rule.max_norm > 0 ? lesser(rule.max_norm / (norm + 1e-6), 1.0) : 1;
+    plan->first_correction = 1 - pow(rule.beta1, plan->updates);
+    plan->second_correction = 1 - pow(rule.beta2, plan->updates);
+  }
+};
+void run(CpuStream& stream, const PlanUpdate& args);
+void run(CudaStream& stream, const PlanUpdate& args);
+
+/// One optimiser step over the flat block, as PyTorch's Adam, AdamW and SGD take it.
+struct Update {
+  const float* gradients;
+  int64_t count;
+  const int32_t* owners;  ///< The parameter of each `parameter_alignment` elements.
+  const float* reached;   ///< Per parameter: 0 if no gradient reached it, and then it does not change.
+  const float* learning_rate;
+  const UpdatePlan* plan;
+  UpdateRule rule;
+  float* weights;
+  float* first_moments;
+  float* second_moments;  ///< For Adam only.
+
+  /// The step's numbers in float32.
+  struct Factors {
+    float gradient, coupled_decay, shrink, keep1, take1, keep2, take2, rate, root_correction;
+  };
+  KINET_HOST_DEVICE Factors factors() const {
+    const float rate = *learning_rate;
+    return {.gradient = static_cast<float>(plan->gradient_scale),
+            .coupled_decay = rule.decoupled ? 0 : rule.weight_decay,
+            .shrink = rule.decoupled ? 1 - rate * rule.weight_decay : 1,
+            .keep1 = static_cast<float>(rule.beta1),
+            .take1 = rule.adaptive ? static_cast<float>(1 - rule.beta1) : 1,
+            .keep2 = static_cast<float>(rule.beta2),
+            .take2 = static_cast<float>(1 - rule.beta2),
+            .rate = rule.adaptive ? static_cast<float>(rate / plan->first_correction) : rate,
+            .root_correction = static_cast<float>(sqrt(plan->second_correction))};
+  }
+
+  KINET_HOST_DEVICE bool changes(int64_t i) const {
+    return plan->skip == 0 && reached[owners[i / parameter_alignment]] != 0;
+  }
+
+  template <bool Adaptive>
+  KINET_HOST_DEVICE void apply(const Factors& f, int64_t i) const {
+    const float gradient = gradients[i] * f.gradient + f.coupled_decay * weights[i];
+    float direction = first_moments[i] = f.keep1 * first_moments[i] + f.take1 * gradient;
+    if constexpr (Adaptive) {
+      second_moments[i] = f.keep2 * second_moments[i] + f.take2 * gradient * gradient;
+      direction /= sqrtf(second_moments[i]) / f.root_correction + rule.epsilon;
+    }
+    weights[i] = weights[i] * f.shrink - f.rate * direction;
+  }
+};
+void run(CpuStream& stream, const Update& args);
+void run(CudaStream& stream, const Update& args);
+
+}  // namespace kinet::kernels

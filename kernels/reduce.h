@@ -1,0 +1,29 @@
+#pragma once
+
+#include <kinet/core/walk.h>
+#include <kinet/kernels/views.h>
+
+namespace kinet::kernels {
+
+/// out = scale * the sum of x over the axes on which `out` has size 1, or out += it. The ranks agree.
+struct Sum {
+  Strided<const float> x;
+  float scale = 1;
+  Strided<float> out;
+  bool accumulate = false;
+
+  /// Over the outputs: offsets in x and out.
+  Walk<2> kept() const { return {out.shape, {x.strides, out.strides}}; }
+  /// Over one output's terms: offsets in x.
+  Walk<1> summed() const {
+    Shape shape = x.shape;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (out.shape[axis] == shape[axis]) shape[axis] = 1;
+    }
+    return {shape, {x.strides}};
+  }
+};
+void run(CpuStream& stream, const Sum& args);
+void run(CudaStream& stream, const Sum& args);
+
+}  // namespace kinet::kernels
