@@ -1,0 +1,62 @@
+#include <kinet/core/error.h>
+#include <kinet/data/image.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace kinet {
+
+Image::Image(Size size, int channels, int bits) : size_(size), channels_(channels), bits_(bits) {
+  if (size.width < 1 || size.height < 1 || channels < 1 || channels > 4 || (bits != 8 && bits != 16)) {
+    fail("a picture cannot be ", size, " with ", channels, " channels of ", bits, " bits");
+  }
+  bytes_.resize(Shape{size.height, size.width, channels, bits / 8}.numel());
+}
+
+int Image::level(int64_t index) const {
+  if (bits_ == 8) return bytes_[index];
+  uint16_t level = 0;
+  std::memcpy(&level, &bytes_[2 * index], 2);
+  return level;
+}
+
+void Image::set_level(int64_t index, int level) {
+  if (bits_ == 8) {
+    bytes_[index] = static_cast<uint8_t>(level);
+  } else {
+    const auto wide = static_cast<uint16_t>(level);
+    std::memcpy(&bytes_[2 * index], &wide, 2);
+  }
+}
+
+Tensor to_tensor(const Image& image, const Stream& stream) {
+  const auto [width, height] = image.size();
+  const bool on_gpu = stream.device().is_cuda();
+  const Tensor host = Tensor::empty({1, height, width, 3}, on_gpu ? Stream() : stream);
+  auto* value = static_cast<float*>(host.write_bytes());
+  const auto white = static_cast<float>(image.white());
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) {
+      for (int c = 0; c < 3; ++c) *value++ = static_cast<float>(image.colour(x, y, c)) / white;
+    }
+  }
+  return on_gpu ? host.copy_to(stream) : host;
+}
+
+Image to_image(const Tensor& tensor, int bits) {
+  if (tensor.rank() != 3 && (tensor.rank() != 4 || tensor.size(0) != 1)) {
+    fail("to_image: needs [H, W, C] or [1, H, W, C], got ", tensor.shape());
+  }
+  const auto length = [&](int axis) { return static_cast<int>(tensor.size(axis)); };
+  Image image({length(-2), length(-3)}, length(-1), bits);
+  const auto white = static_cast<float>(image.white());
+  int64_t index = 0;
+  for (const float value : tensor.to_vector()) {
+    if (!std::isfinite(value)) fail<NonFinite>("the picture holds NaN or infinity. Check the weights.");
+    image.set_level(index++, static_cast<int>(std::lrint(std::clamp(value, 0.0F, 1.0F) * white)));
+  }
+  return image;
+}
+
+}  // namespace kinet

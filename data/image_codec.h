@@ -1,0 +1,18 @@
+#pragma once
+
+#include <kinet/data/file.h>
+#include <kinet/data/image.h>
+
+namespace kinet {
+
+enum class ImageFormat : uint8_t { png, jpeg, ppm, bmp };
+
+/// The format that `write_image` would use. Throws `UsageError` for an extension that it does not know.
+ImageFormat image_format_for(const Path& path);
+
+std::string encode_image(const Image& image, ImageFormat format);
+
+/// Whether the name is that of a picture that `read_image` can read.
+bool has_image_extension(const Path& path);
+
+}  // namespace kinet

@@ -1,0 +1,44 @@
+#include <kinet/data/synthetic/outline.h>
+
+#include <algorithm>
+#include <numbers>
+
+namespace kinet {
+
+Outline::Outline(Random& random, int corners, float radius) {
+  const double turn = 2 * std::numbers::pi;
+  const Eigen::Rotation2Df rotation(random.uniform(0, turn));
+  axes_ = rotation.toRotationMatrix() * Eigen::Vector2f(radius, radius * random.uniform(0.35, 1)).asDiagonal();
+  to_circle_ = axes_.inverse();
+  for (int i = 0; i < corners; ++i) {
+    const float angle = random.uniform(turn * i / corners, turn * (i + 0.45) / corners);
+    corners_.emplace_back(axes_ * Eigen::Vector2f(std::cos(angle), std::sin(angle)));
+  }
+  for (int i = 0; i < corners; ++i) {
+    edges_.push_back(Eigen::Hyperplane<float, 2>::Through(corners_[i], corners_[(i + 1) % corners]));
+  }
+}
+
+float Outline::depth(const Eigen::Vector2f& point) const {
+  if (edges_.empty()) {
+    const Eigen::Vector2f on_circle = to_circle_ * point;
+    const float radius = on_circle.norm();
+    const float slope = (to_circle_.transpose() * on_circle).norm();
+    return slope > 0 ? (1 - radius) * radius / slope : axes_.col(1).norm();
+  }
+  float least = edges_[0].signedDistance(point);
+  for (size_t i = 1; i < edges_.size(); ++i) least = std::min(least, edges_[i].signedDistance(point));
+  return least;
+}
+
+Eigen::AlignedBox2f Outline::bounds(const Eigen::Affine2f& placement) const {
+  if (corners_.empty()) {
+    const Eigen::Vector2f reach = (placement.linear() * axes_).rowwise().norm();
+    return {placement.translation() - reach, placement.translation() + reach};
+  }
+  Eigen::AlignedBox2f box;
+  for (const Eigen::Vector2f& corner : corners_) box.extend(placement * corner);
+  return box;
+}
+
+}  // namespace kinet

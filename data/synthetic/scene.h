@@ -1,0 +1,39 @@
+#pragma once
+
+#include <kinet/core/random.h>
+#include <kinet/data/flow.h>
+#include <kinet/data/image.h>
+
+namespace kinet {
+
+/// In pixels, with pixel centres at whole numbers.
+struct Box {
+  float left, top, right, bottom;
+};
+
+/// Textured shapes in front of a textured background, each in an affine motion of its own. Every point travels in a
+/// straight line at constant speed, so pictures, flow and boxes are exact at any time. Times 0 and 1 are two frames.
+class Scene {
+ public:
+  /// The same `random` gives the same scene. Layers shift by up to `motion` pixels from one frame to the next.
+  Scene(Size size, Random random, float motion);
+  ~Scene();
+  Scene(const Scene&) = delete;
+  Scene& operator=(const Scene&) = delete;
+
+  Image draw(float time) const;
+
+  /// Where each point that is visible at time `from` has gone by time `to`.
+  FlowField flow(float from, float to) const;
+
+  /// One box per shape, back to front, including the parts that are hidden or out of view.
+  std::vector<Box> boxes(float time) const;
+
+ private:
+  struct Layer;
+
+  Size size_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace kinet

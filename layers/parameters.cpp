@@ -1,0 +1,92 @@
+#include <kinet/autograd/tape.h>
+#include <kinet/core/error.h>
+#include <kinet/core/random.h>
+#include <kinet/layers/parameters.h>
+
+#include <algorithm>
+
+namespace kinet {
+namespace {
+
+void add_finding(std::vector<std::string>& findings, std::vector<std::string> names, const char* fault) {
+  const size_t count = names.size();
+  if (count == 0) return;
+  if (count > 2) {
+    names.resize(2);
+    names.emplace_back("...");
+  }
+  findings.push_back(text(count, count == 1 ? " tensor is " : " tensors are ", fault, " (", join(names), ")"));
+}
+
+}  // namespace
+
+Tensor in_file_order(const Tensor& tensor) { return tensor.rank() == 4 ? tensor.permute({0, 3, 1, 2}) : tensor; }
+
+void load_from_file_order(const Tensor& destination, const Tensor& stored) {
+  if (stored.shape() != in_file_order(destination).shape() || !destination.layout().is_dense()) {
+    fail("cannot load a ", stored.shape(), " tensor into a ", in_file_order(destination).shape(), " one");
+  }
+  const std::vector<float> values = (stored.rank() == 4 ? stored.permute({0, 2, 3, 1}) : stored).to_vector();
+  destination.stream().copy(destination.write_bytes(), values.data(), values.size() * sizeof(float));
+}
+
+Tensor seeded_uniform(const std::string& name, const Shape& shape, Init init, uint64_t seed) {
+  Random random(name, seed);
+  Tensor values = Tensor::empty(shape);
+  std::generate_n(static_cast<float*>(values.write_bytes()), values.numel(),
+                  [&] { return static_cast<float>(init.center + init.spread * (2 * random.unit() - 1)); });
+  return values;
+}
+
+Tensor Parameters::add(const std::string& name, const Shape& shape, Init init) {
+  if (std::any_of(list_.begin(), list_.end(), [&](const Parameter& other) { return other.name == name; })) {
+    fail("two parameters are named ", name, ". Give each layer a scope of its own.");
+  }
+  Tensor value = require_grad(Tensor::empty(shape, stream_));
+  if (seed_) load_from_file_order(value, seeded_uniform(name, in_file_order(value).shape(), init, *seed_));
+  list_.push_back({name, value});
+  return value;
+}
+
+int64_t Parameters::count() const {
+  int64_t total = 0;
+  for (const Parameter& parameter : list_) total += parameter.value.numel();
+  return total;
+}
+
+NamedTensors Parameters::state() const {
+  NamedTensors state;
+  for (const auto& [name, value] : list_) state[name] = in_file_order(value).copy_to(Device::cpu());
+  return state;
+}
+
+std::string Parameters::mismatch(const NamedTensors& state) const {
+  NamedTensors unused = state;
+  std::vector<std::string> missing;
+  std::vector<std::string> misshapen;
+  for (const auto& [name, value] : list_) {
+    const auto entry = unused.extract(name);
+    if (entry.empty()) {
+      missing.push_back(name);
+    } else if (!is_floating(entry.mapped().dtype())) {
+      misshapen.push_back(text(name, " is ", entry.mapped().dtype(), ", not floating point"));
+    } else if (entry.mapped().shape() != in_file_order(value).shape()) {
+      misshapen.push_back(text(name, " is ", entry.mapped().shape(), ", not ", in_file_order(value).shape()));
+    }
+  }
+  std::vector<std::string> extra;
+  for (const auto& entry : unused) extra.push_back(entry.first);
+
+  std::vector<std::string> findings;
+  add_finding(findings, missing, "missing");
+  add_finding(findings, extra, "extra");
+  add_finding(findings, misshapen, "of another shape or type");
+  return join(findings, "; ");
+}
+
+void Parameters::load(const NamedTensors& state) const {
+  if (const std::string faults = mismatch(state); !faults.empty()) fail("the weights do not fit the model: ", faults);
+  for (const auto& [name, value] : list_) load_from_file_order(value, state.at(name));
+}
+
+}  // namespace kinet

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kinet {
+
+/// A parameter's first values: uniform in center ± spread.
+struct Init {
+  double center = 0;
+  double spread = 0;
+};
+
+struct Parameter {
+  std::string name;
+  Tensor value;
+};
+
+/// A view of a parameter, its gradient or its moments with the axes in PyTorch's order: weights of four axes are
+/// [A, H, W, B] here and [A, B, H, W] in files.
+Tensor in_file_order(const Tensor& tensor);
+
+/// Overwrites `destination` with a host tensor of any floating type whose axes are in PyTorch's order.
+void load_from_file_order(const Tensor& destination, const Tensor& stored);
+
+/// A host tensor of uniform values that depend on the name and the seed alone.
+Tensor seeded_uniform(const std::string& name, const Shape& shape, Init init, uint64_t seed);
+
+/// A model's parameters, in the order in which its layers made them.
+class Parameters {
+ public:
+  /// Without a seed, values stay unset until `load`.
+  Parameters(Stream stream, std::optional<uint64_t> seed) : stream_(std::move(stream)), seed_(seed) {}
+  Parameters(const Parameters&) = delete;
+  Parameters& operator=(const Parameters&) = delete;
+
+  /// A new tensor that collects gradients.
+  Tensor add(const std::string& name, const Shape& shape, Init init);
+
+  const Stream& stream() const { return stream_; }
+  const std::vector<Parameter>& list() const { return list_; }
+  /// The number of values in all of them.
+  int64_t count() const;
+
+  /// Host copies, as in a PyTorch `state_dict`.
+  NamedTensors state() const;
+
+  /// What is missing from `state`, extra, or of the wrong shape, in words. Empty if it fits.
+  std::string mismatch(const NamedTensors& state) const;
+
+  /// Takes every value or, if `state` does not fit, throws and takes none.
+  void load(const NamedTensors& state) const;
+
+ private:
+  Stream stream_;
+  std::optional<uint64_t> seed_;
+  std::vector<Parameter> list_;
+};
+
+/// A place in the tree of names. Layers register parameters through it under the authors' names, so that the
+/// authors' checkpoints load without a renaming table.
+class Scope {
+ public:
+  explicit Scope(Parameters& parameters) : parameters_(&parameters) {}
+
+  Scope operator/(const std::string& part) const {
+    Scope inner = *this;
+    inner.name_ += name_.empty() ? part : "." + part;
+    return inner;
+  }
+
+  const std::string& name() const { return name_; }
+
+  Tensor parameter(const std::string& name, const Shape& shape, Init init) const {
+    return parameters_->add((*this / name).name_, shape, init);
+  }
+
+ private:
+  Parameters* parameters_;
+  std::string name_;
+};
+
+}  // namespace kinet

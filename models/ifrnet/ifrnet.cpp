@@ -1,0 +1,187 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/core/error.h>
+#include <kinet/models/ifrnet/ifrnet.h>
+
+#include <cmath>
+
+namespace kinet {
+namespace {
+
+/// The last `side_` channels get two extra convolutions.
+class ResBlock {
+ public:
+  ResBlock(const Scope& scope, int width, int side)
+      : side_(side),
+        conv1_(scope / "conv1", width, width),
+        conv2_(scope / "conv2", side, side),
+        conv3_(scope / "conv3", width, width),
+        conv4_(scope / "conv4", side, side),
+        conv5_(scope / "conv5", width, width, {.kernel = 3, .padding = 1}),
+        prelu_(make_prelu(scope / "prelu", width)) {}
+
+  Tensor operator()(const Tensor& x) const {
+    Tensor y = refine_side(conv1_(x), conv2_);
+    y = conv3_(y);
+    return conv5_(refine_side(y, conv4_), {.residual = x, .activation = prelu_});
+  }
+
+ private:
+  Tensor refine_side(const Tensor& y, const ConvPrelu& conv) const {
+    const Tensor side = y.last_channels(side_);
+    // The convolution keeps its input for backward, and assign overwrites `side`.
+    assign(side, conv(clone(side)));
+    return y;
+  }
+
+  int side_;
+  ConvPrelu conv1_;
+  ConvPrelu conv2_;
+  ConvPrelu conv3_;
+  ConvPrelu conv4_;
+  Conv2d conv5_;
+  Activation prelu_;
+};
+
+// Both frames go through the encoder as one batch, the first frames ahead of the last.
+Tensor of_frame(int frame, const Tensor& both) {
+  const int64_t batch = both.size(0) / 2;
+  return both.slice(0, frame * batch, (frame + 1) * batch);
+}
+
+Tensor towards(int frame, const Tensor& flow) { return flow.channels(int64_t{2} * frame, int64_t{2} * frame + 2); }
+
+Size size_of_image(const Tensor& image) { return {static_cast<int>(image.size(2)), static_cast<int>(image.size(1))}; }
+
+// [features of the new frame, both frames' features warped to it, flows]
+Tensor decoder_input(const Tensor& features, const Tensor& of_frames, const Tensor& flow) {
+  const int64_t c = features.size(-1);
+  Tensor input = Tensor::empty(features.shape().with_channels(3 * c + 4), features.stream());
+  assign(input.channels(0, c), features);
+  for (const int i : {0, 1}) warp(of_frame(i, of_frames), towards(i, flow), input.channels((i + 1) * c, (i + 2) * c));
+  assign(input.last_channels(4), flow);
+  return input;
+}
+
+// Decimal scales are not exact in binary: 0.8 * 60 must not count as more than 48.
+int64_t round_up_exactly(double value) { return static_cast<int64_t>(std::ceil(value - 1e-6)); }
+
+// The length at which motion is estimated.
+int working_length(int64_t length, double scale) {
+  const auto cells = static_cast<int64_t>(static_cast<double>(length) * scale + 1e-6) / Ifrnet::stride;
+  return static_cast<int>(cells * Ifrnet::stride);
+}
+
+// What to add to `length` so that, scaled, it covers a whole number of the coarsest pixels.
+int64_t shortfall(int64_t length, double scale) {
+  const int64_t cells = std::max<int64_t>(round_up_exactly(static_cast<double>(length) * scale / Ifrnet::stride), 1);
+  return round_up_exactly(static_cast<double>(cells * Ifrnet::stride) / scale) - length;
+}
+
+}  // namespace
+
+/// Doubles the size. Its output is the change to both flows, then the features of the new frame.
+class Ifrnet::Decoder {
+ public:
+  Decoder(const Scope& scope, int in, int width, int side, int features)
+      : enter_(scope / "0", in, width),
+        block_(scope / "1", width, side),
+        enlarge_(scope / "2", width, 4 + features, {.kernel = 4, .stride = 2, .padding = 1}) {}
+
+  Tensor operator()(Tensor x) const {
+    x = enter_(x);  // Rebinding frees each tensor as soon as it has been read.
+    x = block_(x);
+    return enlarge_(x);
+  }
+
+ private:
+  ConvPrelu enter_;
+  ResBlock block_;
+  ConvTranspose2d enlarge_;
+};
+
+Ifrnet::Ifrnet(const IfrnetSize& size, const Stream& stream, std::optional<uint64_t> seed) : Model(stream, seed) {
+  const auto channels = [&](int level) { return size.channels.at(level - 1); };
+  for (int level = 1; level <= 4; ++level) {
+    const Scope scope = root() / "encoder" / text("pyramid", level);
+    const bool first = level == 1;
+    encoder_.emplace_back(scope / "0", first ? 3 : channels(level - 1), channels(level), 2,
+                          first ? size.first_kernel : 3);
+    encoder_.emplace_back(scope / "1", channels(level), channels(level));
+  }
+  for (int level = 4; level >= 1; --level) {
+    const int width = (level == 4 ? 2 : 3) * channels(level);
+    decoders_.emplace_back(root() / text("decoder", level) / "convblock", width + (level == 4 ? 1 : 4), width,
+                           size.side_channels, level == 1 ? 4 : channels(level - 1));
+  }
+}
+
+Ifrnet::~Ifrnet() = default;
+
+std::vector<Tensor> Ifrnet::encode(const Tensor& frames, int levels) const {
+  std::vector<Tensor> pyramid;
+  for (size_t i = 0; std::ssize(pyramid) < levels; i += 2) {
+    pyramid.push_back(encoder_[i + 1](encoder_[i](i == 0 ? frames : pyramid.back())));
+  }
+  return pyramid;
+}
+
+Ifrnet::Prediction Ifrnet::forward(const Tensor& first, const Tensor& last, const Tensor& time, double scale,
+                                   Intermediates* kept) const {
+  const int64_t batch = first.size(0);
+  const Size size = size_of_image(first);
+  const auto rescale = [&](const Tensor& x, Size to, double factor, float gain = 1) {
+    return scale == 1 ? x : resize(x, {.size = to, .scale = factor, .gain = gain});
+  };
+
+  // One mean per sample, over both frames and all their channels.
+  Tensor frames = concat({first, last}, 0).reshape({2, batch, size.height, size.width, 3});
+  const Tensor brightness = mean(frames, {0, 2, 3, 4}).select(0, 0);
+  frames = (frames - brightness).reshape(first.shape().with(0, 2 * batch));
+  std::vector<Tensor> pyramid =
+      encode(rescale(frames, {working_length(size.width, scale), working_length(size.height, scale)}, scale), 4);
+
+  const Tensor when = Tensor::empty(of_frame(0, pyramid[3]).shape().with_channels(1), first.stream());
+  assign(when, time.reshape({batch, 1, 1, 1}));
+  Tensor out = decoders_[0](concat({of_frame(0, pyramid[3]), of_frame(1, pyramid[3]), when}));
+  Tensor flow = out.channels(0, 4);
+  for (int level = 2; level >= 0; --level) {
+    Tensor input = decoder_input(out.channels(4, out.size(-1)), pyramid[level], flow);
+    if (kept != nullptr) {
+      kept->flows.at(level) = flow;
+      kept->features.at(level) = out.channels(4, out.size(-1));
+    }
+    pyramid[level] = out = {};
+    out = decoders_[3 - level](std::move(input));
+    flow = out.channels(0, 4) + resize(flow, {.scale = 2, .gain = 2});
+  }
+  if (kept != nullptr) kept->mean = brightness;
+
+  flow = rescale(flow, size, 1 / scale, static_cast<float>(1 / scale));
+  const Tensor mask = rescale(sigmoid(out.channels(4, 5)), size, 1 / scale);
+  const Tensor residual = rescale(out.channels(5, 8), size, 1 / scale);
+  const auto warped = [&](int frame) { return warp(of_frame(frame, frames), towards(frame, flow)); };
+  const Tensor blend = mask * warped(0) + (1.0F - mask) * warped(1);
+  return {.frame = clamp(blend + brightness + residual, 0, 1), .flow = flow, .mask = mask};
+}
+
+Ifrnet::Prediction Ifrnet::interpolate(const Tensor& first, const Tensor& last, const Tensor& time,
+                                       double scale) const {
+  if (first.rank() != 4 || first.size(3) != 3 || first.numel() == 0 || last.shape() != first.shape() ||
+      time.shape() != Shape{first.size(0)}) {
+    fail("IFRNet needs two [N, H, W, 3] frames of one size and [N] times, got ", first.shape(), ", ", last.shape(),
+         " and ", time.shape());
+  }
+  if (!(scale >= 1.0 / 64 && scale <= 4)) fail<UsageError>("the scale must be from 1/64 to 4, not ", scale);
+
+  // As the authors pad for SNU-FILM: the edges are repeated, and an odd row or column goes last.
+  const int64_t rows = shortfall(first.size(1), scale);
+  const int64_t columns = shortfall(first.size(2), scale);
+  const Padding padding{rows / 2, rows - rows / 2, columns / 2, columns - columns / 2, Border::replicate};
+  const Prediction padded = forward(pad(first, padding), pad(last, padding), time, scale, nullptr);
+  const auto crop = [&](const Tensor& x) {
+    return x.slice(1, padding.top, padding.top + first.size(1)).slice(2, padding.left, padding.left + first.size(2));
+  };
+  return {crop(padded.frame), crop(padded.flow), crop(padded.mask)};
+}
+
+}  // namespace kinet

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <kinet/data/file.h>
+#include <kinet/models/registry.h>
+
+namespace kinet {
+
+/// The contents of a weights file, known to fit `model`.
+struct Weights {
+  const ModelInfo* model;
+  NamedTensors state;
+
+  std::unique_ptr<Model> instantiate(const Stream& stream) const;
+};
+
+/// Reads a safetensors file under the authors' names, and recognises its model from the names and shapes.
+/// If `expected` names a model, any other is an error.
+Weights read_weights(const Path& path, const std::string& expected = "");
+
+/// Writes a file that PyTorch loads as the model's `state_dict`.
+void write_weights(const Path& path, const std::string& model, const NamedTensors& state);
+
+}  // namespace kinet

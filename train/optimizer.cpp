@@ -1,0 +1,110 @@
+#include <kinet/autograd/op.h>
+#include <kinet/autograd/ops.h>
+#include <kinet/kernels/optimizer.h>
+#include <kinet/train/optimizer.h>
+
+namespace kinet {
+namespace {
+
+using kernels::UpdatePlan;
+
+constexpr const char* updates_key = "updates";
+
+Tensor owners_of_blocks(const FlatParameters& flat) {
+  std::vector<int32_t> owners;
+  for (size_t i = 0; i < flat.list().size(); ++i) {
+    owners.resize(flat.offset(i + 1) / kernels::parameter_alignment, static_cast<int32_t>(i));
+  }
+  return Tensor::from_bytes(owners.data(), {std::ssize(owners)}, DType::int32, flat.weights().stream());
+}
+
+const Tensor& entry(const NamedTensors& state, const std::string& name) {
+  if (!state.contains(name)) fail("the optimiser's state has no ", name, ", so it is of another model or optimiser");
+  return state.at(name);
+}
+
+}  // namespace
+
+OptimizerKind parse_optimizer(std::string_view name) {
+  if (name == "adamw") return OptimizerKind::adamw;
+  if (name == "adam") return OptimizerKind::adam;
+  if (name == "sgd") return OptimizerKind::sgd;
+  fail<UsageError>("there is no optimiser '", name, "'. Use adamw, adam or sgd.");
+}
+
+Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& options)
+    : options_(options),
+      flat_(parameters),
+      owners_(owners_of_blocks(flat_)),
+      first_moments_(zeros(flat_.weights().shape(), parameters.stream())),
+      learning_rate_(zeros({}, parameters.stream())) {
+  if (options.kind != OptimizerKind::sgd) second_moments_ = zeros(flat_.weights().shape(), parameters.stream());
+  const UpdatePlan start{};
+  plan_ = Tensor::from_bytes(&start, {sizeof(start) / sizeof(double)}, DType::float64, parameters.stream());
+}
+
+void Optimizer::step(double learning_rate) const {
+  flat_.note_reached();
+  fill(learning_rate_, static_cast<float>(learning_rate));
+
+  const Op op("optimizer step", {flat_.weights()});
+  const kernels::UpdateRule rule{.adaptive = options_.kind != OptimizerKind::sgd,
+                                 .decoupled = options_.kind == OptimizerKind::adamw,
+                                 .beta1 = options_.momentum,
+                                 .beta2 = options_.beta2,
+                                 .epsilon = static_cast<float>(options_.epsilon),
+                                 .weight_decay = static_cast<float>(options_.weight_decay),
+                                 .max_norm = static_cast<float>(options_.max_norm)};
+  auto* plan = static_cast<UpdatePlan*>(plan_.write_bytes());
+  const float* gradients = read(flat_.gradients());
+  const int64_t count = flat_.weights().numel();
+  op.run(kernels::PlanUpdate{
+      .gradients = gradients, .count = count, .loss = read(flat_.losses()), .rule = rule, .plan = plan});
+  op.run(kernels::Update{.gradients = gradients,
+                         .count = count,
+                         .owners = static_cast<const int32_t*>(owners_.read_bytes()),
+                         .reached = read(flat_.reached()),
+                         .learning_rate = read(learning_rate_),
+                         .plan = plan,
+                         .rule = rule,
+                         .weights = write(flat_.weights()),
+                         .first_moments = write(first_moments_),
+                         .second_moments = write(second_moments_)});
+  flat_.note_change();
+}
+
+UpdateResult Optimizer::read_result(const Tensor& host_copy) {
+  UpdatePlan plan{};
+  if (host_copy.numel() * sizeof(double) != sizeof(plan))
+    fail("a ", host_copy.shape(), " tensor is not an optimiser's result");
+  host_copy.copy_to_host(&plan, DType::float64);
+  return {plan.gradient_norm, plan.skip != 0};
+}
+
+template <class Visit>
+void Optimizer::for_moments(const Visit& visit) const {
+  for (size_t i = 0; i < flat_.list().size(); ++i) {
+    const std::string& name = flat_.list()[i].name;
+    if (second_moments_.defined()) {
+      visit(name + ".exp_avg", flat_.part(first_moments_, i));
+      visit(name + ".exp_avg_sq", flat_.part(second_moments_, i));
+    } else {
+      visit(name + ".momentum_buffer", flat_.part(first_moments_, i));
+    }
+  }
+}
+
+NamedTensors Optimizer::state() const {
+  static_assert(offsetof(UpdatePlan, updates) == 0);
+  NamedTensors state{{updates_key, plan_.select(0, 0).copy_to(Device::cpu())}};
+  for_moments(
+      [&](const std::string& name, const Tensor& view) { state[name] = in_file_order(view).copy_to(Device::cpu()); });
+  return state;
+}
+
+void Optimizer::load(const NamedTensors& state) const {
+  for_moments([&](const std::string& name, const Tensor& view) { load_from_file_order(view, entry(state, name)); });
+  assign(plan_.select(0, 0), entry(state, updates_key).copy_to(plan_.stream()));
+}
+
+}  // namespace kinet

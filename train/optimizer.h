@@ -1,0 +1,60 @@
+#pragma once
+
+#include <kinet/train/flat_parameters.h>
+
+namespace kinet {
+
+enum class OptimizerKind : uint8_t { adamw, adam, sgd };
+
+/// Reads "adamw", "adam" or "sgd".
+OptimizerKind parse_optimizer(std::string_view name);
+
+struct OptimizerOptions {
+  OptimizerKind kind = OptimizerKind::adamw;
+  double momentum = 0.9;  ///< Adam's first beta, or SGD's momentum.
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  double max_norm = 0;  ///< Clips the norm of the whole gradient. 0 does not clip.
+};
+
+/// What became of a step.
+struct UpdateResult {
+  double gradient_norm;  ///< Before clipping.
+  bool skipped;          ///< The loss or a gradient was not finite, so nothing changed.
+};
+
+/// AdamW, Adam or SGD, with PyTorch's arithmetic. A parameter that no gradient reached is left as it is. Adam's bias
+/// correction counts the steps of the whole model, not of each parameter. Nothing here waits for the device.
+class Optimizer {
+ public:
+  Optimizer(const Parameters& parameters, const OptimizerOptions& options);
+
+  const FlatParameters& flat() const { return flat_; }
+
+  void zero_grad() const { flat_.zero_gradients(); }
+  void step(double learning_rate) const;
+
+  /// The last step's outcome, on the device. `read_result` interprets a host copy of it.
+  const Tensor& result() const { return plan_; }
+  static UpdateResult read_result(const Tensor& host_copy);
+
+  /// Host copies of the moments, by parameter and in PyTorch's order, and the number of updates.
+  NamedTensors state() const;
+  void load(const NamedTensors& state) const;
+
+ private:
+  /// Calls `visit(name, view)` for each moment of each parameter.
+  template <class Visit>
+  void for_moments(const Visit& visit) const;
+
+  OptimizerOptions options_;
+  FlatParameters flat_;
+  Tensor owners_;
+  Tensor first_moments_;
+  Tensor second_moments_;
+  Tensor learning_rate_;
+  Tensor plan_;
+};
+
+}  // namespace kinet
