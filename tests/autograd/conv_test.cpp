@@ -1,0 +1,129 @@
+#include <kinet/tests/autograd/op_harness.h>
+
+namespace kinet::testing {
+namespace {
+
+struct Case {
+  Shape image;
+  int64_t out_channels;
+  int64_t kernel_height;
+  int64_t kernel_width;
+  ConvGeometry geometry;
+};
+
+// Calls `visit(narrow n, y, x, c; wide y, x, c; weight)` for each product of a convolution.
+template <class Visit>
+void for_products(const Array& narrow, const Array& wide, const Array& weight, const ConvGeometry& geometry,
+                  const Visit& visit) {
+  narrow.for_each([&](int64_t n, int64_t y, int64_t x, int64_t o) {
+    const double* taps = &weight.values[o * weight.size(1) * weight.size(2) * weight.size(3)];
+    for (int64_t tap = 0; tap < weight.size(1) * weight.size(2); ++tap) {
+      const int64_t i = y * geometry.stride - geometry.pad_y + tap / weight.size(2);
+      const int64_t j = x * geometry.stride - geometry.pad_x + tap % weight.size(2);
+      if (i < 0 || i >= wide.size(1) || j < 0 || j >= wide.size(2)) continue;
+      const int64_t channels = wide.size(3);
+      const int64_t at = ((n * narrow.size(1) + y) * narrow.size(2) + x) * narrow.size(3) + o;
+      const int64_t pixel = ((n * wide.size(1) + i) * wide.size(2) + j) * channels;
+      for (int64_t c = 0; c < channels; ++c) visit(at, pixel + c, taps[tap * channels + c]);
+    }
+  });
+}
+
+Array naive_conv(const Array& x, const Array& weight, const Array& bias, const ConvGeometry& g) {
+  const auto length = [&](int axis, int64_t pad) {
+    return (x.size(axis) + 2 * pad - weight.size(axis)) / g.stride + 1;
+  };
+  Array out = Array::of({x.size(0), length(1, g.pad_y), length(2, g.pad_x), weight.size(0)}, bias);
+  for_products(out, x, weight, g,
+               [&](int64_t narrow, int64_t wide, double w) { out.values[narrow] += w * x.values[wide]; });
+  return out;
+}
+
+Array naive_conv_transposed(const Array& x, const Array& weight, const Array& bias, const ConvGeometry& g) {
+  const auto length = [&](int axis, int64_t pad) {
+    return (x.size(axis) - 1) * g.stride - 2 * pad + weight.size(axis);
+  };
+  Array out = Array::of({x.size(0), length(1, g.pad_y), length(2, g.pad_x), weight.size(3)}, bias);
+  for_products(x, out, weight, g,
+               [&](int64_t narrow, int64_t wide, double w) { out.values[wide] += w * x.values[narrow]; });
+  return out;
+}
+
+Array naive_prelu(const Array& x, const Array& slope) {
+  return Array::of(x.shape, [&](auto... at) { return x(at...) > 0 ? x(at...) : slope(at...) * x(at...); });
+}
+
+TEST(Ops, Convolution) {
+  for (const Case& c : std::vector<Case>{{{2, 7, 5, 3}, 5, 3, 3, {1, 1, 1}},
+                                         {{1, 9, 11, 3}, 17, 7, 7, {2, 3, 3}},
+                                         {{1, 6, 8, 19}, 70, 3, 3, {2, 1, 1}},
+                                         {{3, 4, 3, 37}, 2, 1, 1, {1, 0, 0}},
+                                         {{1, 8, 9, 2}, 3, 1, 2, {3, 0, 0}},
+                                         {{1, 23, 53, 2}, 3, 5, 1, {1, 2, 0}},
+                                         {{1, 1, 1, 4}, 33, 3, 3, {1, 1, 1}}}) {
+    check_op(
+        {{c.image}, {{c.out_channels, c.kernel_height, c.kernel_width, c.image[3]}}, {{c.out_channels}}},
+        [&](const Tensors& in) { return conv2d(in[0], in[1], in[2], c.geometry); },
+        [&](const Arrays& in) { return naive_conv(in[0], in[1], in[2], c.geometry); });
+  }
+}
+
+TEST(Ops, TransposedConvolution) {
+  for (const Case& c : std::vector<Case>{{{2, 3, 5, 7}, 9, 4, 4, {2, 1, 1}},
+                                         {{1, 4, 3, 18}, 35, 3, 3, {1, 1, 1}},
+                                         {{1, 3, 4, 3}, 2, 2, 5, {3, 0, 1}},
+                                         {{1, 1, 1, 5}, 3, 4, 4, {2, 1, 1}}}) {
+    check_op(
+        {{c.image}, {{c.image[3], c.kernel_height, c.kernel_width, c.out_channels}}, {{c.out_channels}}},
+        [&](const Tensors& in) { return conv_transpose2d(in[0], in[1], in[2], c.geometry); },
+        [&](const Arrays& in) { return naive_conv_transposed(in[0], in[1], in[2], c.geometry); });
+  }
+}
+
+TEST(Ops, ConvolutionWithResidualAndPreluIntoASlice) {
+  const ConvGeometry geometry{1, 1, 1};
+  check_op(
+      {{{2, 5, 7, 6}}, {{19, 3, 3, 6}}, {{19}}, {{2, 5, 7, 19}}, {{19}}},
+      [&](const Tensors& in) {
+        const Tensor wide = zeros({2, 5, 7, 23}, tested());
+        conv2d(in[0], in[1], in[2], geometry, {in[3], Activation::prelu(in[4]), wide.channels(3, 22)});
+        return wide.channels(3, 22) + sum(wide.channels(0, 3)) + sum(wide.last_channels(1));
+      },
+      [&](const Arrays& in) {
+        const Array sums = naive_conv(in[0], in[1], in[2], geometry);
+        return naive_prelu(Array::of(sums.shape, [&](auto... at) { return sums(at...) + in[3](at...); }), in[4]);
+      });
+}
+
+TEST(Ops, ConvolutionWhoseResidualIsItsInput) {
+  const ConvGeometry geometry{1, 1, 1};
+  check_op(
+      {{{1, 4, 5, 3}}, {{3, 3, 3, 3}}},
+      [&](const Tensors& in) { return conv2d(in[0], in[1], {}, geometry, {.residual = in[0]}); },
+      [&](const Arrays& in) { return naive_conv(in[0], in[1], in[0], geometry); });
+}
+
+TEST(Ops, Prelu) {
+  for (const Shape& shape : {Shape{2, 3, 5, 7}, Shape{1, 23, 25, 1}, Shape{3, 41}}) {
+    check_op(
+        {{shape}, {{shape[-1]}}}, [](const Tensors& in) { return prelu(in[0], in[1]); },
+        [](const Arrays& in) { return naive_prelu(in[0], in[1]); });
+  }
+}
+
+TEST(Ops, PreluAtZeroHasItsSlopeAsDerivative) {
+  const Tensor x = require_grad(zeros({1, 1, 1, 1}, tested()));
+  backward(prelu(x, full({1}, 0.25F, tested())));
+  EXPECT_EQ(grad(x).item(), 0.25F);
+}
+
+TEST(Ops, ConvolutionRefusesChannelsFirst) {
+  EXPECT_TRUE(fails_with(
+      [] {
+        conv2d(zeros({1, 3, 8, 8}, tested()), zeros({4, 3, 3, 3}, tested()), {});
+      },
+      {"conv2d", "takes 3 channels", "[1, 3, 8, 8]", "[N, H, W, C]"}));
+}
+
+}  // namespace
+}  // namespace kinet::testing

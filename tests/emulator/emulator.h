@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+// What a test can change about the emulated machine. docs/testing.md lists the matching environment variables.
+namespace kinet::emulator {
+
+struct Settings {
+  int gpus = 1;
+  int architecture = 90;
+  uint64_t memory_bytes = uint64_t{80} << 30;
+  /// Runs blocks and their threads from last to first. Between them, the two orders expose a missing barrier.
+  bool reverse_order = false;
+  /// Checks and plans everything, on any architecture, but computes nothing and touches no memory.
+  bool dry_run = false;
+  /// If positive, these count kernel launches down. The one that reaches 0 is refused, or faults once it runs.
+  int64_t launches_until_refusal = 0;
+  int64_t launches_until_fault = 0;
+};
+
+Settings settings();
+
+/// Also clears the devices' faults and the statistics.
+void configure(const Settings& settings);
+
+/// Since the last `configure`.
+struct Statistics {
+  int64_t launches = 0;
+  int64_t allocations = 0;
+  int64_t convolutions = 0;
+  int64_t tensor_core_convolutions = 0;
+  int64_t largest_workspace = 0;
+  int64_t collectives = 0;
+};
+
+Statistics statistics();
+
+/// Changes the settings while it lives.
+class Reconfigured {
+ public:
+  template <class Change>
+  explicit Reconfigured(const Change& change) : before_(settings()) {
+    Settings changed = before_;
+    change(changed);
+    configure(changed);
+  }
+  ~Reconfigured() { configure(before_); }
+  Reconfigured(const Reconfigured&) = delete;
+  Reconfigured& operator=(const Reconfigured&) = delete;
+
+ private:
+  Settings before_;
+};
+
+}  // namespace kinet::emulator

@@ -1,0 +1,194 @@
+// Fibers share the state in this file without synchronisation, so it is built without TSan's instrumentation, and
+// what runs on a fiber keeps to plain arrays: library templates might be linked in from instrumented files.
+#include <kinet/tests/emulator/executor.h>
+#include <kinet/tests/emulator/fiber.h>
+#include <kinet/tests/emulator/shim.h>
+
+#include <algorithm>
+#include <utility>
+
+// NOLINTBEGIN(readability-identifier-naming): these are CUDA's names.
+uint3 threadIdx;
+uint3 blockIdx;
+dim3 blockDim;
+dim3 gridDim;
+// NOLINTEND(readability-identifier-naming)
+
+namespace kinet::emulator {
+namespace {
+
+constexpr int lanes = 32;
+
+enum class State : uint8_t { ready, at_barrier, at_shuffle, done };
+
+struct Thread {
+  uint3 index;
+  State state;
+  Fiber* fiber;
+  int line;       // Of its barrier.
+  unsigned mask;  // These three describe its shuffle.
+  int source;
+  uint64_t value;
+};
+
+struct Block {
+  const std::function<void()>* kernel;
+  bool reversed;
+  int size;
+  int started;
+  int finished;
+  Thread* current;
+  Thread threads[max_block_threads];
+  Fiber* fibers[max_block_threads];
+  alignas(16) unsigned char shared[max_shared_bytes];
+  // For TSan: what the threads have handed to the scheduler, and what it has handed to them.
+  char handed_in;
+  char handed_out;
+
+  Thread& in_turn(int turn) { return threads[reversed ? size - 1 - turn : turn]; }
+
+  void enter(Thread& thread) {
+    current = &thread;
+    threadIdx = thread.index;
+  }
+} block;
+
+// Lets TSan know that all that the threads have done so far comes before all that they do next.
+void order_threads() { KINET_IF_TSAN(__tsan_acquire(&block.handed_in); __tsan_release(&block.handed_out)); }
+
+// A fiber starts thread after thread until one has to wait, so most kernels hardly switch. TSan needs one each.
+void serve(Fiber& fiber) {
+  while (true) {
+    do {
+      Thread& thread = block.in_turn(block.started++);
+      thread.fiber = &fiber;
+      block.enter(thread);
+      KINET_IF_TSAN(__tsan_acquire(&block.handed_out));
+      (*block.kernel)();
+      KINET_IF_TSAN(__tsan_release(&block.handed_in));
+      thread.state = State::done;
+      ++block.finished;
+    } while (!under_tsan && block.started < block.size);
+    fiber.suspend();
+  }
+}
+
+// Completes the shuffle of `first` if every lane that it names has arrived.
+bool try_shuffle(int first) {
+  const unsigned mask = block.threads[first].mask;
+  const int base = first - first % lanes;
+  Thread* warp = &block.threads[base];
+  const auto named = [&](int lane) { return (mask >> lane & 1U) != 0; };
+  uint64_t values[lanes];
+  for (int lane = 0; lane < lanes; ++lane) {
+    values[lane] = named(lane) ? warp[lane].value : UINT64_MAX;
+    if (named(lane) &&
+        (base + lane >= block.size || warp[lane].state != State::at_shuffle || warp[lane].mask != mask)) {
+      return false;
+    }
+  }
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (!named(lane)) continue;
+    warp[lane].value = values[warp[lane].source];
+    warp[lane].state = State::ready;
+  }
+  return named(first - base);
+}
+
+// Called when every thread is waiting or done. Makes some ready, or says why none can be.
+const char* release_threads() {
+  bool shuffling = false;
+  bool released = false;
+  for (int i = 0; i < block.size; ++i) {
+    if (block.threads[i].state != State::at_shuffle) continue;
+    shuffling = true;
+    released = try_shuffle(i) || released;
+  }
+  if (shuffling) return released ? nullptr : "a shuffle names lanes that never reach it";
+
+  int line = 0;
+  for (int i = 0; i < block.size; ++i) {
+    Thread& thread = block.threads[i];
+    if (thread.state != State::at_barrier) continue;
+    if (line != 0 && line != thread.line) return "threads of one block wait at different barriers";
+    line = thread.line;
+    thread.state = State::ready;
+  }
+  order_threads();
+  return nullptr;
+}
+
+const char* execute_block() {
+  block.started = block.finished = 0;
+  order_threads();
+  for (int used = 0; block.started < block.size; ++used) {
+    if (block.fibers[used] == nullptr) block.fibers[used] = new Fiber(serve);
+    block.fibers[used]->resume();
+  }
+  while (block.finished < block.size) {
+    if (const char* fault = release_threads()) {
+      for (Fiber*& fiber : block.fibers) delete std::exchange(fiber, nullptr);  // They stop inside the kernel.
+      return fault;
+    }
+    for (int turn = 0; turn < block.size; ++turn) {
+      Thread& thread = block.in_turn(turn);
+      if (thread.state != State::ready) continue;
+      block.enter(thread);
+      thread.fiber->resume();
+    }
+  }
+  order_threads();
+  return nullptr;
+}
+
+uint3 position(uint64_t index, dim3 size) {
+  return {static_cast<unsigned>(index % size.x), static_cast<unsigned>(index / size.x % size.y),
+          static_cast<unsigned>(index / size.x / size.y)};
+}
+
+}  // namespace
+
+const char* execute_grid(dim3 blocks, dim3 threads, size_t shared_bytes, bool reversed,
+                         const std::function<void()>& thread) {
+  gridDim = blocks;
+  blockDim = threads;
+  block.kernel = &thread;
+  block.reversed = reversed;
+  block.size = static_cast<int>(threads.x * threads.y * threads.z);
+  for (int i = 0; i < block.size; ++i) block.threads[i].index = position(i, threads);
+  KINET_IF_ASAN(ASAN_POISON_MEMORY_REGION(block.shared, max_shared_bytes));
+  KINET_IF_ASAN(ASAN_UNPOISON_MEMORY_REGION(block.shared, shared_bytes));
+
+  const uint64_t count = uint64_t{blocks.x} * blocks.y * blocks.z;
+  for (uint64_t i = 0; i < count; ++i) {
+    blockIdx = position(reversed ? count - 1 - i : i, blocks);
+    std::fill_n(block.shared, shared_bytes, 0xFF);
+    if (const char* fault = execute_block()) return fault;
+  }
+  return nullptr;
+}
+
+void* dynamic_shared() { return block.shared; }
+
+int lane() { return static_cast<int>(block.current - block.threads) % lanes; }
+
+void barrier(int line) {
+  Thread& thread = *block.current;
+  thread.state = State::at_barrier;
+  thread.line = line;
+  KINET_IF_TSAN(__tsan_release(&block.handed_in));
+  thread.fiber->suspend();
+  KINET_IF_TSAN(__tsan_acquire(&block.handed_out));
+}
+
+uint64_t shuffle(unsigned mask, uint64_t value, int source) {
+  Thread& thread = *block.current;
+  thread.state = State::at_shuffle;
+  thread.mask = mask;
+  thread.value = value;
+  thread.source = source;
+  thread.fiber->suspend();
+  return thread.value;
+}
+
+}  // namespace kinet::emulator

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector_types.h>
+
+#include <functional>
+
+namespace kinet::emulator {
+
+constexpr unsigned max_block_threads = 1024;
+constexpr size_t max_shared_bytes = size_t{48} << 10;
+
+/// Runs `thread` for every thread of a grid, block after block. Returns null, or what the kernel did wrong.
+/// Only one host thread at a time may call it.
+const char* execute_grid(dim3 blocks, dim3 threads, size_t shared_bytes, bool reversed,
+                         const std::function<void()>& thread);
+
+}  // namespace kinet::emulator

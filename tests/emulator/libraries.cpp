@@ -1,0 +1,53 @@
+// The product opens NVIDIA's libraries at run time. Emulated programs are linked with --wrap=dlopen,--wrap=dlsym, so
+// that it finds the stand-ins: cuBLAS and NCCL are replaced whole, and cuDNN only where it needs a device.
+#include <kinet/tests/emulator/libraries.h>
+
+#include <atomic>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
+extern "C" void* __real_dlopen(const char* path, int flags);
+extern "C" void* __real_dlsym(void* handle, const char* name);
+
+namespace kinet::emulator {
+namespace {
+
+std::atomic<void*> cudnn_handle = nullptr;
+char cublas_handle;
+char nccl_handle;
+
+void* find(const StandIns& stand_ins, const char* name) {
+  const auto found = stand_ins.find(name);
+  return found != stand_ins.end() ? found->second : nullptr;
+}
+
+}  // namespace
+
+void* real_cudnn_function(const char* name) { return __real_dlsym(cudnn_handle, name); }
+
+float round_to_tf32(float value) {
+  return std::isfinite(value) ? std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000U) & ~0x1FFFU) : value;
+}
+
+extern "C" void* __wrap_dlopen(const char* path, int flags) {
+  const auto names = [&](const char* library) {
+    return path != nullptr && std::string_view(path).find(library) != std::string_view::npos;
+  };
+  if (names("libcublas.so")) return &cublas_handle;
+  if (names("libnccl.so")) return &nccl_handle;
+  void* handle = __real_dlopen(path, flags);
+  if (handle != nullptr && names("libcudnn.so")) cudnn_handle = handle;
+  return handle;
+}
+
+extern "C" void* __wrap_dlsym(void* handle, const char* name) {
+  if (handle == &cublas_handle) return find(cublas_stand_ins(), name);
+  if (handle == &nccl_handle) return find(nccl_stand_ins(), name);
+  void* stand_in = handle != nullptr && handle == cudnn_handle ? find(cudnn_stand_ins(), name) : nullptr;
+  return stand_in != nullptr ? stand_in : __real_dlsym(handle, name);
+}
+
+}  // namespace kinet::emulator
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -1,0 +1,115 @@
+#include <kinet/core/error.h>
+#include <kinet/tests/emulator/libraries.h>
+#include <kinet/tests/emulator/planned_convolution.h>
+
+#include <Eigen/Core>
+#include <nlohmann/json.hpp>
+
+namespace kinet::emulator {
+namespace {
+
+using nlohmann::json;
+using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Operand = PlannedConvolution::Operand;
+
+Operand parse_operand(const json& graph, const json& name) {
+  for (const json& tensor : graph.at("tensors")) {
+    if (tensor.at("name") != name) continue;
+    if (tensor.at("dataType") != "CUDNN_DATA_FLOAT") fail("only float32 is stood in for, not ", tensor.at("dataType"));
+    return {name.is_string() ? std::stoll(name.get<std::string>()) : name.get<int64_t>(), tensor.at("dim"),
+            tensor.at("stride"), tensor.at("ptrAlignment")};
+  }
+  fail("the plan has no tensor ", name);
+}
+
+// Calls `visit(element, its place in a dense NHWC copy)`.
+template <class Visit>
+void for_elements(const Operand& operand, void* data, const Visit& visit) {
+  const auto [batch, channels, height, width] = operand.sizes;
+  int64_t place = 0;
+  for (int64_t n = 0; n < batch; ++n) {
+    for (int64_t y = 0; y < height; ++y) {
+      for (int64_t x = 0; x < width; ++x) {
+        float* pixel =
+            static_cast<float*>(data) + n * operand.strides[0] + y * operand.strides[2] + x * operand.strides[3];
+        for (int64_t c = 0; c < channels; ++c) visit(pixel[c * operand.strides[1]], place++);
+      }
+    }
+  }
+}
+
+// Calls `visit(the channels of a pixel of x, their place in the matrix of windows)` for each tap of each window.
+template <class Visit>
+void for_taps(const PlannedConvolution& plan, Matrix& x, Matrix& windows, const Visit& visit) {
+  const auto [batch, channels, height, width] = plan.x.sizes;
+  const int64_t positions = plan.y.sizes[2] * plan.y.sizes[3];
+  for (int64_t row = 0; row < batch * positions; ++row) {
+    const int64_t top = row % positions / plan.y.sizes[3] * plan.stride[0] - plan.padding[0];
+    const int64_t left = row % plan.y.sizes[3] * plan.stride[1] - plan.padding[1];
+    for (int64_t tap = 0; tap < plan.w.sizes[2] * plan.w.sizes[3]; ++tap) {
+      const int64_t i = top + tap / plan.w.sizes[3] * plan.dilation[0];
+      const int64_t j = left + tap % plan.w.sizes[3] * plan.dilation[1];
+      if (i < 0 || i >= height || j < 0 || j >= width) continue;
+      visit(x.row((row / positions * height + i) * width + j), windows.row(row).segment(tap * channels, channels));
+    }
+  }
+}
+
+}  // namespace
+
+size_t Operand::byte_span() const {
+  int64_t last = 0;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) last += (sizes.at(axis) - 1) * strides.at(axis);
+  return (last + 1) * sizeof(float);
+}
+
+PlannedConvolution PlannedConvolution::parse(const std::string& description) {
+  const json graph = json::parse(description).at("operationGraph");
+  const json& node = graph.at("nodes").at(0);
+  const auto operand = [&](const std::string& role) {
+    return parse_operand(graph, node.at(node.contains(role) ? role : "d" + role));
+  };
+  const Result result = node.contains("dX") ? Result::x : node.contains("dW") ? Result::w : Result::y;
+  const PlannedConvolution plan{result,         operand("X"),      operand("W"),        operand("Y"),
+                                node.at("pad"), node.at("stride"), node.at("dilation"), node.at("alpha"),
+                                node.at("beta")};
+  if (graph.at("nodes").size() != 1 || node.at("mode") != "CUDNN_CROSS_CORRELATION" ||
+      plan.w.sizes[1] != plan.x.sizes[1]) {
+    fail("only a single cross-correlation without groups is stood in for, not ", node);
+  }
+  if (plan.x.id == plan.w.id || plan.x.id == plan.y.id || plan.w.id == plan.y.id) fail("two tensors share an id");
+  return plan;
+}
+
+void PlannedConvolution::execute(const std::map<int64_t, void*>& pointers) const {
+  const auto load = [&](const Operand& operand, Result role, int64_t columns) {
+    const auto [n, c, h, width] = operand.sizes;
+    Matrix matrix = Matrix::Zero(n * c * h * width / columns, columns);
+    if (role == result) return matrix;
+    for_elements(operand, pointers.at(operand.id), [&](float value, int64_t place) {
+      matrix.data()[place] = tensor_cores ? round_to_tf32(value) : value;
+    });
+    return matrix;
+  };
+  const auto store = [&](const Operand& operand, const Matrix& matrix) {
+    for_elements(operand, pointers.at(operand.id), [&](float& value, int64_t place) {
+      value = alpha * matrix.data()[place] + (beta != 0 ? beta * value : 0);
+    });
+  };
+  Matrix image = load(x, Result::x, x.sizes[1]);
+  const Matrix filter = load(w, Result::w, w.sizes[1] * w.sizes[2] * w.sizes[3]);
+  const Matrix output = load(y, Result::y, y.sizes[1]);
+
+  if (result == Result::x) {
+    Matrix windows = output * filter;
+    for_taps(*this, image, windows, [](auto pixel, auto tap) { pixel += tap; });
+    return store(x, image);
+  }
+  Matrix windows = Matrix::Zero(output.rows(), filter.cols());
+  for_taps(*this, image, windows, [](auto pixel, auto tap) { tap = pixel; });
+  // Plain copies of the transposes keep this to one kind of product, which is what takes long to compile.
+  if (result == Result::y) return store(y, windows * Matrix(filter.transpose()));
+  store(w, Matrix(output.transpose()) * windows);
+}
+
+}  // namespace kinet::emulator

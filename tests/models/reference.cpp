@@ -1,0 +1,60 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/core/parse.h>
+#include <kinet/tests/models/reference.h>
+#include <kinet/tests/support/support.h>
+
+#include <cmath>
+#include <numeric>
+
+namespace kinet::testing {
+namespace {
+
+double dot(const std::vector<float>& a, const std::vector<float>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus(), std::multiplies<double>());
+}
+
+}  // namespace
+
+NamedTensors reference_weights(const std::string& model) {
+  NamedTensors weights;
+  for (const std::string& line : read_lines(vector_file(Path(model) / "weights.tsv"))) {
+    const std::vector<std::string> fields = split(line, '\t');
+    if (line.empty() || fields[0] == "name") continue;
+    Shape shape;
+    for (const std::string& size : split(fields.at(1), 'x')) shape.push_back(std::stoll(size));
+    weights[fields[0]] = seeded_uniform(fields[0], shape, {std::stod(fields.at(2)), std::stod(fields.at(3))}, 1);
+  }
+  return weights;
+}
+
+std::unique_ptr<Model> reference_model(const std::string& model) {
+  std::unique_ptr<Model> made = find_model(model).make(tested(), std::nullopt);
+  made->parameters().load(reference_weights(model));
+  return made;
+}
+
+ReferenceCase::ReferenceCase(const std::string& model, const std::string& name)
+    : file_(read_safetensors(vector_file(Path(model) / (name + ".safetensors")))) {}
+
+Tensor ReferenceCase::operator[](const std::string& key) const {
+  const Tensor& stored = file_.tensors.at(key);
+  const Tensor values = cast(stored.rank() == 4 ? stored.permute({0, 2, 3, 1}) : stored, DType::float32);
+  return (stored.dtype() == DType::uint8 ? values / full({}, 255) : values).copy_to(tested());
+}
+
+void ReferenceCase::expect_gradients(const Parameters& parameters, double limit) const {
+  const std::vector<std::string> names = split(trim(setting("grad.names")), '\n');
+  ASSERT_EQ(names.size(), parameters.list().size());
+  const std::vector<float> digest = file_.tensors.at("grad.digest").to_vector();
+  for (const Parameter& parameter : parameters.list()) {
+    const size_t row = std::find(names.begin(), names.end(), parameter.name) - names.begin();
+    const Tensor gradient = in_file_order(grad(parameter.value));
+    const std::vector<float> values = gradient.to_vector();
+    const std::vector<float> probe = seeded_uniform("probe/" + parameter.name, gradient.shape(), {0, 1}, 1).to_vector();
+    const double norm = digest.at(2 * row);
+    EXPECT_NEAR(std::sqrt(dot(values, values)), norm, limit * norm) << parameter.name;
+    EXPECT_NEAR(dot(values, probe), digest.at(2 * row + 1), limit * norm) << parameter.name;
+  }
+}
+
+}  // namespace kinet::testing

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <kinet/data/safetensors.h>
+#include <kinet/models/registry.h>
+
+// The reference vectors: what the authors' own code computes in float64. tests/vectors/README.md gives their form.
+namespace kinet::testing {
+
+/// The weights that a model's weights.tsv describes.
+NamedTensors reference_weights(const std::string& model);
+
+/// The model on the device under test, with those weights.
+std::unique_ptr<Model> reference_model(const std::string& model);
+
+class ReferenceCase {
+ public:
+  ReferenceCase(const std::string& model, const std::string& name);
+
+  /// On the device under test. Images become channels-last, and bytes become [0, 1].
+  Tensor operator[](const std::string& key) const;
+  const std::string& setting(const std::string& key) const { return file_.metadata.at(key); }
+
+  /// Compares each parameter's gradient with the case's digest: its norm, and its product with a probe.
+  void expect_gradients(const Parameters& parameters, double limit) const;
+
+ private:
+  TensorFile file_;
+};
+
+}  // namespace kinet::testing

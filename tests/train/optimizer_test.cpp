@@ -1,0 +1,95 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/tests/support/support.h>
+#include <kinet/train/optimizer.h>
+
+#include <cmath>
+
+namespace kinet::testing {
+namespace {
+
+/// The loss is the sum of cubes of `used`. `unused` lies before it in the flat block and gets no gradient.
+struct Cubes {
+  Parameters parameters{tested(), 1};
+  Tensor unused = parameters.add("unused", {3}, {0, 1});
+  Tensor used = parameters.add("used", {2, 3, 5, 7}, {0, 1});
+  Optimizer optimizer;
+
+  explicit Cubes(const OptimizerOptions& options) : optimizer(parameters, options) {}
+
+  UpdateResult step(double rate, float factor = 1) const {
+    optimizer.zero_grad();
+    backward(sum(used * used * used) * factor);
+    optimizer.step(rate);
+    return Optimizer::read_result(optimizer.result());
+  }
+};
+
+// The algorithms as PyTorch's manual states them.
+void expect_textbook_steps(const OptimizerOptions& o) {
+  const Cubes cubes(o);
+  const std::vector<float> unused = cubes.unused.to_vector();
+  const std::vector<float> start = cubes.used.to_vector();
+  std::vector<double> weights(start.begin(), start.end());
+  std::vector<double> first(weights.size());
+  std::vector<double> second(weights.size());
+  for (int step = 1; step <= 4; ++step) {
+    const double rate = 0.01 * step;
+    double norm = 0;
+    for (const double w : weights) norm = std::hypot(norm, 3 * w * w);
+    EXPECT_NEAR(cubes.step(rate).gradient_norm, norm, 1e-5 * norm);
+    for (size_t i = 0; i < weights.size(); ++i) {
+      double& w = weights[i];
+      double g = 3 * w * w * (o.max_norm > 0 ? std::min(1.0, o.max_norm / (norm + 1e-6)) : 1);
+      o.kind == OptimizerKind::adamw ? w *= 1 - rate* o.weight_decay : g += o.weight_decay * w;
+      if (o.kind == OptimizerKind::sgd) {
+        w -= rate * (first[i] = o.momentum * first[i] + g);
+        continue;
+      }
+      first[i] = o.momentum * first[i] + (1 - o.momentum) * g;
+      second[i] = o.beta2 * second[i] + (1 - o.beta2) * g * g;
+      w -= rate * first[i] / (1 - std::pow(o.momentum, step)) /
+           (std::sqrt(second[i] / (1 - std::pow(o.beta2, step))) + o.epsilon);
+    }
+  }
+  const Tensor expected = Tensor::from(std::vector<float>(weights.begin(), weights.end()), cubes.used.shape());
+  EXPECT_LE(relative_error(cubes.used, expected), 1e-5);
+  EXPECT_EQ(cubes.unused.to_vector(), unused);
+}
+
+TEST(Ops, AdamW) { expect_textbook_steps({.kind = OptimizerKind::adamw, .weight_decay = 0.3}); }
+TEST(Ops, Adam) {
+  expect_textbook_steps({.kind = OptimizerKind::adam, .momentum = 0.8, .beta2 = 0.9, .weight_decay = 0.3});
+}
+TEST(Ops, SgdWithClipping) { expect_textbook_steps({.kind = OptimizerKind::sgd, .weight_decay = 0.1, .max_norm = 2}); }
+
+TEST(Ops, AStepWithANonFiniteGradientChangesNothing) {
+  const Cubes disturbed({});
+  const Cubes calm({});
+  EXPECT_TRUE(disturbed.step(0.1, NAN).skipped);
+  EXPECT_FALSE(disturbed.step(0.1).skipped);
+  calm.step(0.1);
+  EXPECT_EQ(disturbed.used.to_vector(), calm.used.to_vector());
+}
+
+TEST(OptimizerState, CarriesARunOnExactly) {
+  for (const OptimizerKind kind : {OptimizerKind::adamw, OptimizerKind::sgd}) {
+    const Cubes original({.kind = kind});
+    const Cubes resumed({.kind = kind});
+    original.step(0.01);
+    resumed.parameters.load(original.parameters.state());
+    resumed.optimizer.load(original.optimizer.state());
+    original.step(0.01);
+    resumed.step(0.01);
+    EXPECT_EQ(resumed.used.to_vector(), original.used.to_vector());
+  }
+}
+
+TEST(OptimizerState, AStepBetweenForwardAndBackwardIsAVersionError) {
+  const Cubes cubes({});
+  const Tensor loss = sum(cubes.used * cubes.used);
+  cubes.optimizer.step(0.1);
+  EXPECT_TRUE(fails_with([&] { backward(loss); }, {"multiply", "optimizer step"}));
+}
+
+}  // namespace
+}  // namespace kinet::testing
