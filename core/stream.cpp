@@ -6,6 +6,12 @@
 
 namespace kinet {
 
+Precision parse_precision(std::string_view name) {
+  if (name == "fp32") return Precision::fp32;
+  if (name == "tf32") return Precision::tf32;
+  fail<UsageError>("kinet cannot compute in '", name, "'. Use --precision fp32 or tf32.");
+}
+
 bool Event::reached() const { return !mark_ || mark_->reached(); }
 
 Stream::Stream(Device device) {

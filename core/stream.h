@@ -16,6 +16,9 @@ class StreamBackend;
 /// How convolutions and matrix products round. `tf32` lets a GPU use tensor cores; on the CPU it is `fp32`.
 enum class Precision : uint8_t { fp32, tf32 };
 
+/// Reads "fp32" or "tf32".
+Precision parse_precision(std::string_view name);
+
 struct StreamOptions {
   int threads = 0;  ///< For the CPU. 0 takes `available_cpus()`.
   Precision precision = Precision::fp32;

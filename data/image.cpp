@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 namespace kinet {
 
@@ -14,20 +13,9 @@ Image::Image(Size size, int channels, int bits) : size_(size), channels_(channel
   bytes_.resize(Shape{size.height, size.width, channels, bits / 8}.numel());
 }
 
-int Image::level(int64_t index) const {
-  if (bits_ == 8) return bytes_[index];
-  uint16_t level = 0;
-  std::memcpy(&level, &bytes_[2 * index], 2);
-  return level;
-}
-
 void Image::set_level(int64_t index, int level) {
-  if (bits_ == 8) {
-    bytes_[index] = static_cast<uint8_t>(level);
-  } else {
-    const auto wide = static_cast<uint16_t>(level);
-    std::memcpy(&bytes_[2 * index], &wide, 2);
-  }
+  bytes_[index * (bits_ / 8)] = static_cast<uint8_t>(level);
+  if (bits_ == 16) bytes_[2 * index + 1] = static_cast<uint8_t>(level >> 8);
 }
 
 Tensor to_tensor(const Image& image, const Stream& stream) {

@@ -13,7 +13,7 @@ namespace kinet {
 class Image {
  public:
   Image() = default;
-  /// All zeros. `bits` is 8, or 16 for samples that are `uint16_t`.
+  /// All zeros. `bits` is 8, or 16 for samples that are little-endian `uint16_t`.
   explicit Image(Size size, int channels = 3, int bits = 8);
 
   Size size() const { return size_; }
@@ -24,7 +24,7 @@ class Image {
   const uint8_t* data() const { return bytes_.data(); }
 
   /// Sample `index`, counted through rows, pixels and channels, from 0 to `white()`.
-  int level(int64_t index) const;
+  int level(int64_t index) const { return bits_ == 8 ? bytes_[index] : bytes_[2 * index] | bytes_[2 * index + 1] << 8; }
   void set_level(int64_t index, int level);
   int white() const { return (1 << bits_) - 1; }
 

@@ -56,6 +56,9 @@ Weights read_weights(const Path& path, const std::string& expected) {
   if (const auto found = file.metadata.find(version_key); found != file.metadata.end() && found->second != version) {
     fail(path.string(), " has weights format ", found->second, ", from a newer kinet. Update kinet.");
   }
+  if (file.metadata.contains("kinet.checkpoint_version")) {
+    fail(path.string(), " is for resuming a run. Give the weights.safetensors beside it.");
+  }
   NamedTensors state = without_wrapper_prefixes(file.tensors);
   const ModelInfo& model = recognise(path, state, expected_model);
   for (const auto& [name, tensor] : state) {

@@ -1,0 +1,160 @@
+#include <kinet/core/error.h>
+#include <kinet/data/synthetic/scene.h>
+#include <kinet/data/triplets/layouts.h>
+
+#include <algorithm>
+
+namespace kinet {
+namespace {
+
+constexpr int64_t scenes_per_epoch = 10000;
+constexpr int64_t test_scenes = 32;
+
+Triplet read_triplet(const TripletFiles& files) {
+  Triplet triplet{{read_image(files.frames[0]), read_image(files.frames[1]), read_image(files.frames[2])}, files.time};
+  const auto require_size = [&](const Path& path, Size size) {
+    if (size == triplet.frames[0].size()) return;
+    fail(path.string(), " is ", size, " but ", files.frames[0].string(), " is ", triplet.frames[0].size(),
+         ". The files of one sample must have one size.");
+  };
+  for (const int i : {1, 2}) require_size(files.frames.at(i), triplet.frames.at(i).size());
+  for (const Path& path : files.flows) {
+    const FlowField& flow = triplet.flows.emplace_back(read_flo(path));
+    require_size(path, flow.size);
+    if (std::find(flow.valid.begin(), flow.valid.end(), 0) != flow.valid.end()) {
+      fail(path.string(), " has unknown or non-finite vectors, but flow labels must be dense. Compute it again.");
+    }
+  }
+  return triplet;
+}
+
+TripletSet synthetic_triplets(bool for_training, Size size) {
+  // Motions grow with the frames, so that most of what a frame shows is in the other too.
+  const float motion = std::clamp(static_cast<float>(std::min(size.width, size.height)) / 8, 2.0F, 24.0F);
+  const auto draw = [=](int64_t index, Random given) {
+    Random random = for_training ? given : Random("test scene", index);
+    const Scene scene(size, random.fork(0), motion);
+    const float time = !for_training || random.chance(0.5) ? 0.5F : random.uniform(0.05, 0.95);
+    Triplet triplet{{scene.draw(0), scene.draw(time), scene.draw(1)}, time};
+    if (for_training) triplet.flows = {scene.flow(time, 0), scene.flow(time, 1)};
+    return triplet;
+  };
+  return {.layout = "built-in scenes",
+          .size = for_training ? scenes_per_epoch : test_scenes,
+          .has_flows = for_training,
+          .is_synthetic = true,
+          .read = draw};
+}
+
+Selection select(const DataSource& source, const std::vector<std::string>& allowed, Split split) {
+  Selection selection;
+  for (const std::string& option : source.options) {
+    if (std::find(allowed.begin(), allowed.end(), option) == allowed.end()) {
+      fail<UsageError>("the set ", source.name, " has no option '", option, "'. ",
+                       allowed.empty() ? "It takes none." : text("It takes ", join(allowed), "."));
+    }
+    const bool train = option.starts_with("train");
+    const bool test = option.ends_with("val") || option == "test";
+    selection.train = selection.train || train;
+    selection.test = selection.test || test;
+    if (!train && !test) selection.difficulties.push_back(option);
+  }
+  if (!selection.train && !selection.test) (split == Split::train ? selection.train : selection.test) = true;
+  return selection;
+}
+
+// Null for a user's own folder or list.
+const TripletLayout* layout_of(const DataSource& source) {
+  if (!is_folder(source.path)) return nullptr;
+  const std::vector<TripletLayout>& layouts = triplet_layouts();
+  const auto found =
+      std::find_if(layouts.begin(), layouts.end(), [&](const auto& layout) { return layout.recognise(source.path); });
+  return found != layouts.end() ? &*found : nullptr;
+}
+
+[[noreturn]] void refuse_empty(const DataSource& source, const TripletLayout* layout, Split split) {
+  for (const TripletLayout& named : triplet_layouts()) {
+    if (layout == nullptr && source.name == named.name) layout = &named;
+  }
+  fail("found no ", split == Split::train ? "training" : "test", " triplets in ", source.path.string(),
+       ". It should hold ",
+       layout != nullptr      ? layout->expected
+       : is_file(source.path) ? "a line for each, with three paths"
+                              : "three or more pictures, directly or in a folder, or a published layout",
+       ".");
+}
+
+std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size scene_size) {
+  if (source.path.empty())
+    return {synthetic_triplets(select(source, {"train", "val", "test"}, split).train, scene_size)};
+  if (!is_file(source.path) && !is_folder(source.path)) {
+    fail("cannot find the set ", source.name, " at ", source.path.string(),
+         ". Check the path, or give another with --root ", source.name, "=DIR.");
+  }
+  const TripletLayout* layout = layout_of(source);
+  const Selection selection = select(source, layout != nullptr ? layout->options : std::vector<std::string>(), split);
+  std::vector<TripletSet> sets =
+      layout != nullptr
+          ? layout->open(source.path, selection)
+          : std::vector{is_file(source.path) ? open_triplet_list(source.path) : open_frame_folders(source.path)};
+  if (std::any_of(sets.begin(), sets.end(), [](const TripletSet& set) { return set.size == 0; }))
+    refuse_empty(source, layout, split);
+  return sets;
+}
+
+}  // namespace
+
+std::string TripletSet::describe(int64_t index) const {
+  if (!files) return text("scene ", index, " of ", name);
+  const std::array<Path, 3> paths = files(index);
+  return text(paths[0].string(), ", ", paths[1].string(), ", ", paths[2].string());
+}
+
+TripletSet set_of_files(std::string layout, int64_t size, const std::function<TripletFiles(int64_t)>& locate) {
+  return {.layout = std::move(layout),
+          .size = size,
+          .files = [=](int64_t index) { return locate(index).frames; },
+          .read = [=](int64_t index, Random /*unused*/) { return read_triplet(locate(index)); }};
+}
+
+std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Size scene_size) {
+  std::vector<TripletSet> sets = open_unnamed(source, split, scene_size);
+  for (TripletSet& set : sets) set.name = set.name.empty() ? source.label() : source.name + "-" + set.name;
+  return sets;
+}
+
+std::optional<DataSource> held_out_part(const DataSource& source) {
+  const DataSource test{source.name, source.path, {"test"}};
+  const TripletLayout* layout = layout_of(source);
+  const bool has_splits = source.path.empty() || (layout != nullptr && layout->options.front() == "train");
+  if (!has_splits || (!source.options.empty() && source.options != std::vector<std::string>{"train"}))
+    return std::nullopt;
+  try {
+    check_triplets(open_triplets(test, Split::test, {16, 16}).front(), false);
+  } catch (const Error&) {
+    return std::nullopt;  // Only the training part was downloaded.
+  }
+  return test;
+}
+
+Size check_triplets(const TripletSet& set, bool tolerant) {
+  const int64_t probes = std::min<int64_t>(set.size, 200);  // Looking at every file of a large set takes minutes.
+  const auto probe = [&](int64_t i) { return i * set.size / probes; };
+  for (int64_t i = 0; i < probes && set.files && !tolerant; ++i) {
+    for (const Path& path : set.files(probe(i))) {
+      if (!is_file(path))
+        fail("the set ", set.name, " lacks ", path.string(),
+             ". Restore it, or leave its sample out. In training, --skip-bad does that.");
+    }
+  }
+  for (int64_t i = 0;; ++i) {
+    try {
+      return set.read(probe(i), Random(0)).frames[0].size();
+    } catch (const Error& error) {
+      if (!tolerant) fail(error.what(), " In training, --skip-bad leaves such samples out.");
+      if (i + 1 == probes) fail("no sample of the set ", set.name, " could be read. The last try: ", error.what());
+    }
+  }
+}
+
+}  // namespace kinet
