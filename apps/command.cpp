@@ -1,0 +1,102 @@
+#define CXXOPTS_NO_REGEX
+#include <kinet/apps/command.h>
+
+#include <csignal>
+#include <cxxopts.hpp>
+#include <iostream>
+
+namespace kinet::apps {
+namespace {
+
+const FlagGroup everywhere{"General",
+                           {{"device", "NAME", "auto (the default), cpu, cuda or cuda:N"},
+                            {"threads", "N", "CPU threads (default: all that are granted)"},
+                            {"precision", "NAME", "fp32 (the default), or tf32 for a GPU's tensor cores"},
+                            {"h,help", nullptr, "Print this and exit"},
+                            {"version", nullptr, "Print the version and exit"}}};
+
+Arguments parse(cxxopts::Options& options, int argc, char** argv) try {
+  const cxxopts::ParseResult result = options.parse(argc, argv);
+  Arguments arguments{.words = {argv, argv + argc}, .files = result.unmatched()};
+  for (const cxxopts::KeyValue& given : result.arguments()) arguments.flags[given.key()].push_back(given.value());
+  return arguments;
+} catch (const cxxopts::exceptions::exception& error) {
+  fail<UsageError>(error.what(), ". --help lists the flags.");
+}
+
+}  // namespace
+
+void parse_value(const std::string& flag, const std::string& word, std::string& value) {
+  if (word.empty()) fail<UsageError>("--", flag, " is empty. Give it a value, or leave it out.");
+  value = word;
+}
+
+void parse_value(const std::string& flag, const std::string& word, bool& value) {
+  if (word != "true" && word != "false") fail<UsageError>("--", flag, " takes true or false, not '", word, "'.");
+  value = word == "true";
+}
+
+void parse_value(const std::string& flag, const std::string& word, Size& value) {
+  const std::vector<std::string> sides = split(word, 'x');
+  value = {parse_number<int>(sides.front()).value_or(0), parse_number<int>(sides.back()).value_or(0)};
+  if (sides.size() > 2 || value.width < 1 || value.height < 1) {
+    fail<UsageError>("--", flag, " takes WIDTHxHEIGHT, as in 448x256, not '", word, "'.");
+  }
+}
+
+std::string Arguments::required(const std::string& flag, const char* what) const {
+  if (!has(flag)) fail<UsageError>("--", flag, " is missing: give ", what, ".");
+  return get(flag, std::string());
+}
+
+Computer choose_computer(const Arguments& arguments) {
+  const std::string name = arguments.get<std::string>("device", "auto");
+  const int threads = arguments.get("threads", available_cpus());
+  if (threads < 1 || threads > 4096) fail<UsageError>("--threads cannot be ", threads, ". Give 1 to 4096.");
+  Computer computer{parse_device(name), {threads, parse_precision(arguments.get<std::string>("precision", "fp32"))}};
+  computer.description = computer.device.is_cuda() ? text(computer.device, " (", gpu_info(computer.device).name, ")")
+                                                   : text("the CPU, ", threads, threads == 1 ? " thread" : " threads",
+                                                          name == "auto" ? " (" + find_gpus().why_none + ")" : "");
+  return computer;
+}
+
+int report(const char* command, const std::exception& error) {
+  const bool exhausted = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  std::cerr << text(command, ": error: ", exhausted ? "the host is out of memory." : error.what(), "\n");
+  return dynamic_cast<const UsageError*>(&error) != nullptr ? 2 : 1;
+}
+
+int run_command(int argc, char** argv, const Command& command, const std::function<int(const Arguments&)>& body) try {
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.
+  cxxopts::Options options(command.name, text(command.purpose, "\n"));
+  options.custom_help(command.usage).set_width(110);
+  std::vector<FlagGroup> groups = command.groups;
+  groups.push_back(everywhere);
+  std::vector<std::string> titles;
+  for (const FlagGroup& group : groups) {
+    titles.emplace_back(group.title);
+    for (const Flag& flag : group.flags) {
+      if (flag.value == nullptr) options.add_options(group.title)(flag.name, flag.help);
+      if (flag.value != nullptr)
+        options.add_options(group.title)(flag.name, flag.help, cxxopts::value<std::string>(), flag.value);
+    }
+  }
+
+  const Arguments arguments = parse(options, argc, argv);
+  int status = 0;
+  if (arguments.has("help")) {
+    std::cout << options.help(titles) << "\nExamples:\n" << command.examples;
+  } else if (arguments.has("version")) {
+    std::cout << "kinet " KINET_VERSION "\n";
+  } else if (!command.takes_files && !arguments.files.empty()) {
+    fail<UsageError>("'", arguments.files.front(), "' belongs to no flag. --help lists them.");
+  } else {
+    status = body(arguments);
+  }
+  if (!std::cout.flush()) fail("cannot write to standard output. Check the disk or the pipe that it goes to.");
+  return status;
+} catch (const std::exception& error) {
+  return report(command.name, error);
+}
+
+}  // namespace kinet::apps

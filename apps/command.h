@@ -1,0 +1,88 @@
+#pragma once
+
+#include <kinet/core/error.h>
+#include <kinet/core/parse.h>
+#include <kinet/core/shape.h>
+#include <kinet/core/stream.h>
+
+#include <functional>
+#include <map>
+
+// What the commands share: flags, help, errors and exit statuses.
+namespace kinet::apps {
+
+struct Flag {
+  const char* name;   ///< "output", or with a letter "o,output".
+  const char* value;  ///< As the help shows it. Null for a switch.
+  const char* help;
+};
+
+struct FlagGroup {
+  const char* title;
+  std::vector<Flag> flags;
+};
+
+struct Command {
+  const char* name;
+  const char* purpose;
+  const char* usage;
+  const char* examples;
+  std::vector<FlagGroup> groups;  ///< --help, --version, --device, --threads and --precision are added.
+  bool takes_files = false;
+};
+
+// These read a flag's value, or throw `UsageError`.
+void parse_value(const std::string& flag, const std::string& word, std::string& value);
+void parse_value(const std::string& flag, const std::string& word, bool& value);
+void parse_value(const std::string& flag, const std::string& word, Size& value);
+
+template <class Number>
+void parse_value(const std::string& flag, const std::string& word, Number& value) {
+  const std::optional<Number> number = parse_number<Number>(word);
+  const char* kind = std::is_floating_point_v<Number> ? "a number"
+                     : std::is_signed_v<Number>       ? "a whole number"
+                                                      : "a whole number from 0";
+  if (!number) fail<UsageError>("--", flag, " takes ", kind, ", not '", word, "'.");
+  value = *number;
+}
+
+template <class Inner>
+void parse_value(const std::string& flag, const std::string& word, std::optional<Inner>& value) {
+  parse_value(flag, word, value.emplace());
+}
+
+struct Arguments {
+  std::vector<std::string> words;  ///< The whole call, the program first.
+  std::map<std::string, std::vector<std::string>> flags;
+  std::vector<std::string> files;
+
+  bool has(const std::string& flag) const { return flags.contains(flag); }
+  std::vector<std::string> all(const std::string& flag) const { return has(flag) ? flags.at(flag) : decltype(files)(); }
+
+  /// The last value given.
+  template <class Value>
+  Value get(const std::string& flag, Value otherwise) const {
+    if (has(flag)) parse_value(flag, flags.at(flag).back(), otherwise);
+    return otherwise;
+  }
+
+  /// `what` completes "--flag is missing: give ...".
+  std::string required(const std::string& flag, const char* what) const;
+};
+
+/// What --device, --threads and --precision select.
+struct Computer {
+  Device device;
+  StreamOptions options;
+  std::string description;  ///< With the reason, if the choice was left open.
+};
+
+Computer choose_computer(const Arguments& arguments);
+
+/// Prints the error, and returns the exit status for it.
+int report(const char* command, const std::exception& error);
+
+/// The whole of a command's `main`.
+int run_command(int argc, char** argv, const Command& command, const std::function<int(const Arguments&)>& body);
+
+}  // namespace kinet::apps

@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+#include <kinet/apps/command.h>
+#include <kinet/apps/progress.h>
+#include <kinet/models/weights.h>
+#include <kinet/train/interpolation_task.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace kinet::apps {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+const Command command{
+    .name = "evaluate",
+    .purpose = "Scores weights on a data set, as the model's authors do.",
+    .usage = "--weights FILE --data SETS [--json]",
+    .examples =
+        "  evaluate --weights runs/ifrnet/best.safetensors --data ~/vimeo_triplet\n"
+        "  evaluate --weights runs/ifrnet --data snu-hard+ucf101 --root snu=DIR --root ucf101=DIR --json\n",
+    .groups = {{"Evaluation",
+                {{"weights", "FILE", "A safetensors file, or the folder of a run"},
+                 {"model", "NAME", "Refuse weights of any other model (default: recognise it)"},
+                 {"data", "SETS", "A folder, a list file, synthetic, or several joined by +"},
+                 {"root", "NAME=DIR", "Where a named set is; may be repeated"},
+                 {"scale", "S", "Estimate motion at this size (default: the benchmark's own)"},
+                 {"json", nullptr, "Print one JSON object"}}}}};
+
+std::vector<Benchmark> open_benchmarks(const Arguments& arguments) {
+  const std::string mix = arguments.required("data", "a folder or a list of triplets");
+  std::vector<Benchmark> benchmarks;
+  for (const DataSource& source : parse_mix(mix, parse_roots(arguments.all("root")))) {
+    for (TripletSet& set : open_triplets(source, Split::test, {256, 256})) {
+      check_triplets(set, false);
+      set.protocol.scale = arguments.get("scale", set.protocol.scale);
+      benchmarks.push_back(interpolation_benchmark(set));
+    }
+  }
+  return benchmarks;
+}
+
+std::vector<double> summed_scores(const Benchmark& benchmark, const Model& model, Console& console) try {
+  std::vector<double> sums(benchmark.metrics.size());
+  for (int64_t done = 1; done <= benchmark.size; ++done) {
+    const std::vector<double> scores = benchmark.score(model, done - 1);
+    std::transform(scores.begin(), scores.end(), sums.begin(), sums.begin(), std::plus());
+    console.progress(static_cast<double>(done) / static_cast<double>(benchmark.size),
+                     text(benchmark.name, " ", done, "/", benchmark.size), done % 100 == 0);
+  }
+  console.finish();
+  return sums;
+} catch (const OutOfMemory& error) {
+  console.finish();
+  fail(error.what(), " Use --device cpu, or a smaller --scale, which changes the scores.");
+} catch (...) {
+  console.finish();
+  throw;
+}
+
+Json means(const std::vector<std::string>& metrics, const std::vector<double>& sums, int64_t samples) {
+  Json row{{"samples", samples}};
+  for (size_t i = 0; i < sums.size(); ++i) row[metrics[i]] = sums[i] / static_cast<double>(samples);
+  return row;
+}
+
+int evaluate(const Arguments& arguments) {
+  const Path path = arguments.required("weights", "a safetensors file or a run's folder");
+  const Computer computer = choose_computer(arguments);
+  const std::vector<Benchmark> benchmarks = open_benchmarks(arguments);
+  const Weights weights = read_weights(path, arguments.get("model", std::string()));
+  bind_thread(computer.device);
+  const std::unique_ptr<Model> model = weights.instantiate(Stream::create(computer.device, computer.options));
+  Console console;
+  console.notice(text("Scoring ", weights.model->name, " on ", computer.description, "."));
+
+  const std::vector<std::string>& metrics = benchmarks.front().metrics;
+  std::vector<double> totals(metrics.size());
+  int64_t samples = 0;
+  Json sets = Json::array();
+  std::string lines;
+  for (const Benchmark& benchmark : benchmarks) {
+    const std::vector<double> sums = summed_scores(benchmark, *model, console);
+    std::transform(sums.begin(), sums.end(), totals.begin(), totals.begin(), std::plus());
+    samples += benchmark.size;
+    sets.push_back({{"name", benchmark.name}});
+    sets.back().update(means(metrics, sums, benchmark.size));
+    lines += text(benchmark.name, ": ", benchmark.size, " samples");
+    for (std::string metric : metrics) {
+      const double mean = sets.back()[metric];
+      std::transform(metric.begin(), metric.end(), metric.begin(), [](unsigned char c) { return std::toupper(c); });
+      lines += fmt::format("  {} {:.4f}", metric, mean);
+    }
+    lines += "\n";
+  }
+  Json all{{"model", weights.model->name}};
+  all.update(means(metrics, totals, samples));
+  all["sets"] = sets;
+  std::cout << (arguments.get("json", false) ? all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : lines);
+  return 0;
+}
+
+}  // namespace
+}  // namespace kinet::apps
+
+int main(int argc, char** argv) {
+  return kinet::apps::run_command(argc, argv, kinet::apps::command, kinet::apps::evaluate);
+}

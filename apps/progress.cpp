@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+#include <kinet/apps/progress.h>
+#include <kinet/core/parse.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+namespace kinet::apps {
+namespace {
+
+constexpr const char* clear_line = "\r\x1b[K";
+
+int terminal_columns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
+}
+
+}  // namespace
+
+Console::Console() : terminal_(isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {}
+
+void Console::notice(const std::string& line) {
+  const std::lock_guard lock(mutex_);
+  std::cerr << (bar_.empty() ? "" : clear_line) + line + "\n" + bar_;
+}
+
+void Console::progress(double done, const std::string& status, bool milestone) {
+  if (!terminal_) return milestone ? notice(status) : void();
+  const int columns = terminal_columns() - 1;  // A bar that wraps cannot be redrawn.
+  const int width = std::clamp(columns - static_cast<int>(status.size()) - 3, 5, 30);
+  const auto filled = static_cast<int>(std::clamp(done, 0.0, 1.0) * width);
+  const std::lock_guard lock(mutex_);
+  bar_ = fmt::format("[{:<{}}] {}", std::string(filled, '='), width, status).substr(0, columns);
+  std::cerr << clear_line + bar_;
+}
+
+void Console::finish() {
+  const std::lock_guard lock(mutex_);
+  if (!bar_.empty()) std::cerr << '\n';
+  bar_.clear();
+}
+
+std::string format_duration(double seconds) {
+  const auto s = static_cast<int64_t>(std::clamp(seconds, 0.0, 1e15));
+  if (s < 60) return fmt::format("{}s", s);
+  if (s < 3600) return fmt::format("{}m{:02}s", s / 60, s % 60);
+  if (s < 86400) return fmt::format("{}h{:02}m", s / 3600, s / 60 % 60);
+  return fmt::format("{}d{:02}h", s / 86400, s / 3600 % 24);
+}
+
+}  // namespace kinet::apps

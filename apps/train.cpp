@@ -1,0 +1,94 @@
+#include <fmt/core.h>
+#include <kinet/apps/progress.h>
+#include <kinet/apps/train_flags.h>
+#include <kinet/train/trainer.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+namespace kinet::apps {
+namespace {
+
+std::atomic<int64_t> stop_asked_at = 0;  // In milliseconds. 0 until a signal comes.
+
+// Launchers repeat a signal at once, so only a Ctrl-C that comes a second later is the user insisting.
+void on_signal(int number) {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  const int64_t milliseconds = now.tv_sec * 1000 + now.tv_nsec / 1000000 + 1;
+  int64_t first = 0;
+  if (stop_asked_at.compare_exchange_strong(first, milliseconds)) {
+    constexpr std::string_view line = "\nSaving after this step. Another Ctrl-C ends at once.\n";
+    const int error = errno;
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+    errno = error;
+  } else if (number == SIGINT && milliseconds - first >= 1000) {
+    _exit(1);
+  }
+}
+
+std::string status_line(const TrainProgress& now) {
+  return fmt::format("step {}/{}  loss {:.5f}  {:.1f} samples/s  data wait {:.0f}%  {} left", now.step, now.steps,
+                     now.loss, now.samples_per_second, 100 * now.data_wait, format_duration(now.seconds_left));
+}
+
+void print_outcome(Console& console, const TrainResult& result) {
+  const RunState& state = result.state;
+  if (state.skipped_samples > 0) console.notice(text("Skipped ", state.skipped_samples, " bad samples in all."));
+  if (state.skipped_steps > 0) console.notice(text("Skipped ", state.skipped_steps, " non-finite steps in all."));
+  console.notice(result.finished ? text("Finished at step ", state.step, ". The weights are in ",
+                                        (result.folder / "weights.safetensors").string(), ".")
+                                 : text("Stopped and saved at step ", state.step, ". Continue with --resume ",
+                                        result.folder.string(), "."));
+}
+
+void run(const Arguments& arguments, Console& console, std::shared_ptr<Cluster>& cluster) try {
+  std::optional<Checkpoint> checkpoint;
+  if (arguments.has("resume")) checkpoint = read_checkpoint(arguments.required("resume", ""));
+  const TrainSettings settings = apply_flags(checkpoint ? checkpoint->settings : TrainSettings(), arguments);
+  if (!settings.model.empty()) find_model(settings.model);
+  cluster = join_cluster(settings.timeout);
+  const Placement placement = place_replicas(settings, cluster ? cluster->place() : ProcessPlace());
+
+  const TrainHooks hooks{.notice = [&](const std::string& line) { console.notice(line); },
+                         .progress =
+                             [&](const TrainProgress& now) {
+                               const double done = static_cast<double>(now.step) / static_cast<double>(now.steps);
+                               console.progress(done, status_line(now), now.logged);
+                             },
+                         .should_stop = [] { return stop_asked_at != 0; }};
+  const TrainResult result =
+      train(checkpoint ? resumed_job(std::move(*checkpoint), settings) : new_job(settings), placement, hooks, cluster);
+  console.finish();
+  if (!result.folder.empty()) print_outcome(console, result);
+  if (cluster) cluster->leave();
+} catch (const MissingGpus& error) {
+  fail(error.cause(), " Run this instead:\n  ", call_on_other_devices(arguments, error.flags()));
+} catch (const OutOfMemory& error) {
+  fail(error.what(), " A larger --accumulate, such as ", 2 * arguments.get("accumulate", 2),
+       ", trains the same with less; a smaller --batch-size or --crop also helps.");
+}
+
+int train_main(const Arguments& arguments) {
+  for (const int number : {SIGINT, SIGTERM, SIGUSR1}) std::signal(number, on_signal);
+  std::signal(SIGPIPE, SIG_IGN);  // Ctrl-C also ends the `tee` that reads the log.
+  Console console;
+  std::shared_ptr<Cluster> cluster;
+  try {
+    run(arguments, console, cluster);
+    return 0;
+  } catch (const std::exception& error) {
+    console.finish();
+    const int status = report(train_command.name, error);
+    if (cluster) cluster->end_all(status);
+    std::_Exit(status);  // A replica may be stuck in a driver, where no destructor could get past it.
+  }
+}
+
+}  // namespace
+}  // namespace kinet::apps
+
+int main(int argc, char** argv) {
+  return kinet::apps::run_command(argc, argv, kinet::apps::train_command, kinet::apps::train_main);
+}

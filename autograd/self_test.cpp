@@ -1,0 +1,96 @@
+#include <kinet/autograd/gradient_check.h>
+#include <kinet/autograd/ops.h>
+#include <kinet/autograd/self_test.h>
+#include <kinet/core/error.h>
+#include <kinet/core/random.h>
+
+namespace kinet {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+struct Sample {
+  const char* name;
+  std::vector<Shape> shapes;
+  Tensor (*op)(const Tensors&);
+};
+
+const std::vector<Sample> samples{
+    {"conv2d",
+     {{2, 9, 7, 5}, {6, 3, 3, 5}, {6}, {6}},
+     [](const Tensors& t) {
+       return conv2d(t[0], t[1], t[2], {1, 1, 1}, {.activation = Activation::prelu(t[3])});
+     }},
+    {"conv_transpose2d",
+     {{2, 5, 3, 6}, {6, 4, 4, 3}, {3}},
+     [](const Tensors& t) {
+       return conv_transpose2d(t[0], t[1], t[2], {2, 1, 1});
+     }},
+    {"matmul", {{3, 9, 7}, {3, 7, 5}}, [](const Tensors& t) { return matmul(t[0], t[1]); }},
+    {"warp", {{2, 9, 7, 3}, {2, 9, 7, 2}}, [](const Tensors& t) { return warp(t[0], t[1]); }},
+    {"resize", {{2, 5, 7, 3}}, [](const Tensors& t) { return resize(t[0], {.scale = 2}); }},
+    {"arithmetic", {{2, 9, 7, 3}, {3}}, [](const Tensors& t) { return mean(sigmoid(t[0]) * t[1], {1}); }},
+    {"census_loss", {{1, 6, 5, 2}, {1, 6, 5, 2}}, [](const Tensors& t) { return census_loss(t[0], t[1], 1); }}};
+
+Tensor noise(const Shape& shape, uint64_t seed, const Stream& stream) {
+  Random random(seed);
+  std::vector<float> values(shape.numel());
+  for (float& value : values) value = random.uniform(-1, 1);
+  return Tensor::from(values, shape, stream);
+}
+
+Tensors inputs_of(const Sample& sample, const Stream& stream) {
+  Tensors inputs;
+  for (const Shape& shape : sample.shapes) inputs.push_back(require_grad(noise(shape, inputs.size() + 1, stream)));
+  return inputs;
+}
+
+// The result, then the gradient of each input.
+std::vector<std::vector<float>> outcome(const Sample& sample, const Stream& stream) {
+  const Tensors inputs = inputs_of(sample, stream);
+  const Tensor out = sample.op(inputs);
+  std::vector<std::vector<float>> values{out.to_vector()};
+  backward(out, noise(out.shape(), 0, stream));
+  for (const Tensor& input : inputs) values.push_back(grad(input).to_vector());
+  return values;
+}
+
+void compare_with_cpu(const Sample& sample, const Stream& stream, double limit) {
+  const auto expected = outcome(sample, Device::cpu());
+  const auto actual = outcome(sample, stream);
+  for (size_t part = 0; part < expected.size(); ++part) {
+    double difference = 0;
+    double norm = 0;
+    for (size_t i = 0; i < expected[part].size(); ++i) {
+      difference = std::hypot(difference, actual[part][i] - expected[part][i]);
+      norm = std::hypot(norm, expected[part][i]);
+    }
+    if (difference <= limit * norm) continue;
+    fail(part == 0 ? "the result" : text("gradient ", part), " differs from the CPU's by ", difference / norm);
+  }
+}
+
+}  // namespace
+
+std::vector<SelfTestResult> self_test(Device device, const StreamOptions& options) {
+  const Stream stream = Stream::create(device, options);
+  std::vector<SelfTestResult> results;
+  for (const Sample& sample : samples) {
+    results.push_back({sample.name});
+    try {
+      if (device.is_cuda()) {
+        // TF32 keeps ten bits, and a rounded input can cross PReLU's kink.
+        compare_with_cpu(sample, stream, options.precision == Precision::fp32 ? 1e-4 : 5e-2);
+      } else {
+        const Tensors inputs = inputs_of(sample, stream);
+        check_gradients([&] { return sample.op(inputs); }, inputs, {.step = 1e-3F, .tolerance = 5e-2, .samples = 8});
+      }
+    } catch (const Error& error) {
+      clear_tape();
+      results.back().failure = error.what();
+    }
+  }
+  return results;
+}
+
+}  // namespace kinet

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <kinet/core/stream.h>
+
+#include <string>
+#include <vector>
+
+namespace kinet {
+
+struct SelfTestResult {
+  std::string op;
+  std::string failure;  ///< Empty if it passed.
+};
+
+/// Runs a sample of ops with their gradients. A GPU is compared with the CPU, and the CPU with finite differences.
+std::vector<SelfTestResult> self_test(Device device, const StreamOptions& options);
+
+}  // namespace kinet

@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+#include <kinet/apps/command.h>
+#include <kinet/autograd/tape.h>
+#include <kinet/models/registry.h>
+#include <kinet/train/deadline.h>
+#include <kinet/train/optimizer.h>
+#include <sys/resource.h>
+
+#include <iostream>
+
+namespace kinet::apps {
+namespace {
+
+const Command command{.name = "bench",
+                      .purpose = "Times a model with random weights, and prints one line of JSON.",
+                      .usage = "[--model NAME] [--size WxH] [--train]",
+                      .examples =
+                          "  bench --model ifrnet --size 1280x720 --threads 2\n"
+                          "  bench --model ifrnet --train --device cuda --precision tf32\n",
+                      .groups = {{"Work",
+                                  {{"model", "NAME", "(default ifrnet)"},
+                                   {"train", nullptr, "A training step, not inference"},
+                                   {"size", "WxH", "(default 1280x720, or the recipe's crop)"},
+                                   {"batch-size", "N", "(default 1, or the recipe's share for one GPU)"},
+                                   {"repeats", "N", "Timed runs, after one to warm up (default 3)"}}}}};
+
+double median_seconds(int repeats, const Stream& stream, const std::function<void()>& work) {
+  std::vector<double> times;
+  for (int i = 0; i <= repeats; ++i) {
+    Stopwatch stopwatch;
+    work();
+    stream.synchronize();
+    if (i > 0) times.push_back(stopwatch.lap());
+  }
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
+int bench(const Arguments& arguments) {
+  const ModelInfo& info = find_model(arguments.get<std::string>("model", "ifrnet"));
+  const bool training = arguments.get("train", false);
+  const Size size = arguments.get("size", training ? info.recipes[0].crop : Size{1280, 720});
+  const int samples = arguments.get("batch-size", training ? info.recipes[0].per_device : 1);
+  const int repeats = arguments.get("repeats", 3);
+  if (samples < 1 || repeats < 1) fail<UsageError>("--batch-size and --repeats must be 1 or more.");
+  const Computer computer = choose_computer(arguments);
+  bind_thread(computer.device);
+  const Stream stream = Stream::create(computer.device, computer.options);
+  const std::unique_ptr<Model> model = info.make(stream, 1);
+  const NamedTensors batch = info.example_batch(samples, size, stream);
+
+  double seconds = 0;
+  if (training) {
+    const Optimizer optimizer(model->parameters(), {});
+    seconds = median_seconds(repeats, stream, [&] {
+      optimizer.zero_grad();
+      backward(model->loss(batch).total);
+      optimizer.step(1e-4);
+    });
+  } else {
+    const NoGrad unrecorded;
+    seconds = median_seconds(repeats, stream, [&] { info.infer(*model, batch); });
+  }
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  std::cout
+      << fmt::format(
+             R"({{"model": "{}", "work": "{}", "size": "{}", "batch": {}, "device": "{}", "precision": "{}", "seconds": {:.6f}, "resident_mb": {}, "pool_mb": {}}})",
+             info.name, training ? "train" : "infer", text(size), samples, text(computer.device),
+             arguments.get<std::string>("precision", "fp32"), seconds, usage.ru_maxrss * 1024 / 1000000,
+             stream.pool().usage().peak_reserved / 1000000)
+      << "\n";
+  return 0;
+}
+
+}  // namespace
+}  // namespace kinet::apps
+
+int main(int argc, char** argv) {
+  return kinet::apps::run_command(argc, argv, kinet::apps::command, kinet::apps::bench);
+}

@@ -1,0 +1,43 @@
+#include <kinet/autograd/tape.h>
+#include <kinet/core/error.h>
+#include <kinet/train/diagnosis.h>
+
+namespace kinet {
+namespace {
+
+// Throws `NonFinite`.
+void examine(const Model& model, const NamedTensors& sample) {
+  for (const auto& [name, tensor] : sample) {
+    if (!all_finite(tensor)) fail<NonFinite>("its input '", name, "' is not finite");
+  }
+  for (const Parameter& parameter : model.parameters().list()) {
+    if (!all_finite(parameter.value)) fail<NonFinite>("the weight ", parameter.name, " is not finite");
+    zero_grad(parameter.value);
+  }
+  const DetectAnomalies watching;
+  backward(model.loss(sample).total);
+}
+
+}  // namespace
+
+NamedTensors sample_on(const Stream& stream, const TrainingJob& job, SampleKey key) {
+  NamedTensors sample = draw_alone(job.mix, job.settings.seed, key);
+  for (auto& [name, tensor] : sample) tensor = tensor.copy_to(stream);
+  return sample;
+}
+
+std::string find_non_finite(const Model& model, const TrainingJob& job, const std::vector<SampleKey>& samples,
+                            const std::function<void()>& on_progress) {
+  for (const SampleKey& key : samples) {
+    try {
+      examine(model, sample_on(model.parameters().stream(), job, key));
+    } catch (const NonFinite& found) {
+      clear_tape();
+      return text("On the sample ", job.mix.describe(key.index), ": ", found.what());
+    }
+    on_progress();
+  }
+  return "";
+}
+
+}  // namespace kinet

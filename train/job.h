@@ -1,0 +1,40 @@
+#pragma once
+
+#include <kinet/data/image.h>
+#include <kinet/models/registry.h>
+#include <kinet/train/benchmark.h>
+#include <kinet/train/checkpoint.h>
+#include <kinet/train/optimizer.h>
+#include <kinet/train/schedule.h>
+
+namespace kinet {
+
+/// A run with its recipe applied and its data opened and checked. Nothing in it depends on the devices.
+struct TrainingJob {
+  TrainSettings settings;  ///< With the model, recipe, data, crop, batch size, rate and length filled in.
+  ModelInfo model;
+  Mix mix;
+  std::vector<Benchmark> validation;
+  /// A picture of what the model makes of a batch of one. May be null.
+  std::function<Image(const Model& model, const NamedTensors& sample)> preview;
+
+  OptimizerOptions optimizer;
+  Schedule schedule;
+  int64_t validate_every = 0;
+  /// The pixels of the authors' share of a batch. A CPU replica takes no more in one pass, unless told to.
+  int64_t pixels_per_pass = 0;
+
+  NamedTensors weights;  ///< To start from. Empty for the seed's.
+  NamedTensors optimizer_state;
+  RunState state;
+  bool in_place = false;  ///< It continues in the folder that its checkpoint came from.
+
+  std::vector<std::string> summary;  ///< Lines for people.
+};
+
+TrainingJob new_job(TrainSettings settings);
+
+/// `settings` are the checkpoint's, with whatever was given anew.
+TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings);
+
+}  // namespace kinet

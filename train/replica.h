@@ -1,0 +1,82 @@
+#pragma once
+
+#include <kinet/data/feeder.h>
+#include <kinet/train/deadline.h>
+#include <kinet/train/pace.h>
+#include <kinet/train/run_folder.h>
+#include <kinet/train/stepper.h>
+#include <kinet/train/trainer.h>
+
+namespace kinet {
+
+/// What the replicas of one process share.
+struct Run {
+  TrainingJob job;
+  Placement placement;
+  TrainHooks hooks;
+  std::unique_ptr<RunFolder> folder;  ///< In the first process. Only rank 0 uses it.
+  RunState reached;
+};
+
+/// One device's training loop. All replicas take the same decisions, from sums that they exchange.
+class Replica {
+ public:
+  Replica(const Run& run, Team& team, int member);
+
+  RunState run();
+
+ private:
+  /// A step whose update is enqueued, and whose result has not been read.
+  struct Pending {
+    std::vector<SampleKey> samples;
+    double learning_rate;
+    double waited;
+  };
+
+  LoaderOptions loader_options() const;
+  int passes(int64_t samples) const;
+  bool is_due(int64_t every) const { return every > 0 && state_.step % every == 0; }
+  bool is_last() const { return state_.step == job_.schedule.steps; }
+  bool validation_is_due() const;
+
+  void start();
+  /// Empty if the run is to end instead.
+  std::optional<LoadedBatch> take_batch();
+  /// Reads the pending step's result, and does what follows a step: validation, logs, preview and checkpoint.
+  void settle();
+  void handle_non_finite(const StepResult& result, const Pending& step);
+  Scalars validate();
+  void preview();
+  void save();
+
+  /// Keeps the error until the run has been saved, and has all replicas end.
+  void defer(std::exception_ptr error);
+  /// Whether any replica has a reason to end. Also adds up the samples that they skipped.
+  bool agree_to_end(int64_t skipped = 0);
+  /// If any replica has an error, the first of them throws it, and the others end with the run.
+  void raise_first(const std::exception_ptr& error);
+
+  const Run& run_;
+  const TrainingJob& job_;
+  const TrainSettings& settings_;
+  Team& team_;
+  int member_;
+  int rank_;
+  RunFolder* folder_;  // Null except in rank 0.
+
+  Stream stream_;
+  std::unique_ptr<Model> model_;
+  Optimizer optimizer_;
+  Feeder feeder_;
+  Stepper stepper_;
+
+  RunState state_;
+  int64_t saved_step_;
+  std::optional<Pending> pending_;
+  std::optional<SampleKey> previewed_;
+  std::exception_ptr deferred_;
+  Stopwatch step_clock_;
+  Pace pace_;
+};
+
+}  // namespace kinet

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <kinet/models/model.h>
+#include <kinet/train/optimizer.h>
+#include <kinet/train/reducer.h>
+
+namespace kinet {
+
+/// What became of a step. It is the same on all replicas.
+struct StepResult {
+  double loss;
+  std::map<std::string, double> terms;
+  UpdateResult update;
+};
+
+/// One replica's arithmetic in a step. Only `result` waits for the device.
+class Stepper {
+ public:
+  /// Gives every replica the weights of the first.
+  Stepper(const Model& model, const Optimizer& optimizer, Team& team, int member);
+
+  /// Leaves the loss and gradients of the whole batch, of `batch_size` samples, on every replica. `share` is this
+  /// replica's part of it, and goes through the model in `passes` pieces.
+  void compute_gradients(const NamedTensors& share, int batch_size, int passes);
+
+  /// The previous update's result must have been read.
+  void update(double learning_rate);
+
+  /// Of the last update. The next step's gradients may already be under way.
+  StepResult result() const;
+
+  /// Ends the exchanges in agreement with the other replicas.
+  void finish();
+
+ private:
+  void note_losses(const Losses& losses, float weight);
+  /// Starts to sum the buckets whose gradients are complete, all but the last.
+  void send_finished_buckets();
+  void send_bucket();
+
+  const Model& model_;
+  const Optimizer& optimizer_;
+  Team& team_;
+  int member_;
+
+  // Bucket i holds the parameters from bounds_[i + 1] to bounds_[i]. Backward reaches the last parameters first.
+  std::vector<size_t> bounds_;
+  size_t sent_ = 0;
+  size_t unfinished_ = 0;  // The parameters from here on have their whole gradient.
+
+  std::vector<std::string> terms_;
+  Tensor host_losses_;
+  Tensor host_update_;
+  Event copied_;
+  // Last, so that it is aborted before anything is freed: freeing waits for the device.
+  std::unique_ptr<Reducer> reducer_;
+};
+
+}  // namespace kinet

@@ -1,0 +1,35 @@
+#include <kinet/train/replica.h>
+
+namespace kinet {
+
+TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks, std::shared_ptr<Cluster> cluster) {
+  const auto team = std::make_shared<Team>(placement.devices.size(), std::move(cluster), job.settings.timeout);
+  if (job.settings.batch_size.value() < team->size()) {
+    fail<UsageError>("a global batch of ", *job.settings.batch_size, " cannot be shared by ", team->size(),
+                     " replicas. Give --batch-size ", team->size(), " or more, or use fewer.");
+  }
+  const auto run = std::make_shared<Run>(Run{std::move(job), placement, std::move(hooks)});
+  if (team->rank_of(0) == 0) {
+    TrainSettings& settings = run->job.settings;
+    run->folder = run->job.in_place ? RunFolder::reopen(settings.out) : RunFolder::create(settings.out, settings.model);
+    settings.out = run->folder->path();
+    run->hooks.notice(text("Training ", settings.model, " on ", placement.description, ", into ", settings.out, "."));
+    for (const std::string& line : run->job.summary) run->hooks.notice(line);
+  }
+
+  Team::run(team, [run, team](int member) {
+    // A failure is announced before the replica is taken apart: that waits for its GPU, which may wait for the others.
+    std::optional<Replica> replica;
+    try {
+      bind_thread(run->placement.devices[member]);
+      replica.emplace(*run, *team, member);
+      const RunState state = replica->run();
+      if (member == 0) run->reached = state;
+    } catch (...) {
+      team->fail(std::current_exception());
+    }
+  });
+  return {run->folder ? run->folder->path() : Path(), run->reached, run->reached.step >= run->job.schedule.steps};
+}
+
+}  // namespace kinet

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <kinet/train/job.h>
+#include <kinet/train/placement.h>
+
+namespace kinet {
+
+struct TrainProgress {
+  int64_t step;
+  int64_t steps;
+  double loss;
+  double samples_per_second;  ///< These three are averages over the last half minute or so.
+  double data_wait;           ///< The share of the time that went in waiting for samples.
+  double seconds_left;
+  bool logged;  ///< The step has a line in metrics.jsonl.
+};
+
+/// How a run talks to its caller. Replicas call these from their own threads.
+struct TrainHooks {
+  std::function<void(const std::string& line)> notice = [](const std::string&) {};
+  /// After each step, from the first replica of the run.
+  std::function<void(const TrainProgress&)> progress = [](const TrainProgress&) {};
+  /// Once this is true in any process, the run saves and ends.
+  std::function<bool()> should_stop = [] { return false; };
+};
+
+struct TrainResult {
+  Path folder;  ///< Empty except in the first process.
+  RunState state;
+  bool finished;  ///< False if it was stopped.
+};
+
+/// Runs this process's replicas. `cluster` is null for a run of one process.
+TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks = {},
+                  std::shared_ptr<Cluster> cluster = nullptr);
+
+}  // namespace kinet
