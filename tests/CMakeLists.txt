@@ -1,3 +1,15 @@
+# The target `tests` builds all that CTest runs. docs/testing.md explains the programs and the labels.
+
+find_package(Boost CONFIG QUIET COMPONENTS context)
+if(KINET_WITH_NCCL AND TARGET Boost::context)
+  set(emulated ON)
+  add_subdirectory(emulator)
+elseif(KINET_CUDA STREQUAL ON)
+  message(FATAL_ERROR "The CUDA tests need nccl.h and Boost.Context. Install them, or set KINET_TESTS=OFF.")
+else()
+  message(STATUS "kinet: the emulator is left out, because it needs CUDA, nccl.h and Boost.Context")
+endif()
+
 find_package(GTest QUIET)
 if(NOT GTest_FOUND)
   message(STATUS "kinet: the tests are left out, because GoogleTest was not found")
@@ -5,20 +17,86 @@ if(NOT GTest_FOUND)
 endif()
 include(GoogleTest)
 
+add_library(test_options INTERFACE)
+target_link_libraries(test_options INTERFACE GTest::gtest)
+target_compile_definitions(test_options INTERFACE KINET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(test_options INTERFACE $<IF:$<BOOL:${KINET_SANITIZE}>,-O0,-Og>) # They build twice as fast.
+
 function(kinet_test_objects name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   kinet_objects(${name} ${sources})
-  target_link_libraries(${name} PRIVATE GTest::gtest)
-  target_compile_definitions(${name} PRIVATE KINET_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_compile_options(${name} PRIVATE -O1)
+  target_link_libraries(${name} PRIVATE test_options)
+endfunction()
+
+add_custom_target(tests)
+function(kinet_test_program name)
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE test_support ${ARGN} GTest::gtest)
+  add_dependencies(tests ${name})
 endfunction()
 
 kinet_test_objects(test_support support/*.cpp)
-kinet_test_objects(op_tests autograd/*.cpp train/optimizer_test.cpp)
-kinet_test_objects(model_tests models/*.cpp)
-add_executable(kinet_tests)
-target_link_libraries(kinet_tests PRIVATE test_support op_tests model_tests kinet GTest::gtest)
-find_package(Boost CONFIG QUIET COMPONENTS context)
-add_subdirectory(emulator)
-add_executable(kinet_tests_emulated)
-target_link_libraries(kinet_tests_emulated PRIVATE test_support op_tests model_tests kinet_emulated GTest::gtest)
+kinet_test_objects(library_tests autograd/*.cpp core/*.cpp data/*.cpp models/*.cpp train/*.cpp)
+
+# The suites whose results depend on the device under test.
+set(device_suites Ops.* Tape.* Tensors.* RandomPrograms.* Loading.* *Ifrnet* WeightsFiles.* OptimizerState.*
+                  Training.* Checkpoints.*)
+list(JOIN device_suites ":" on_device)
+set(gpus_only Gpus/*:Nccl.*)
+
+# Registers each test of `program` that passes `filter`, under `label`, with the environment variables that follow.
+function(kinet_register program label filter)
+  if(KINET_SANITIZE MATCHES address)
+    list(APPEND ARGN KINET_POOL=0) # Each tensor gets an allocation of its own.
+  endif()
+  # Tests are run through this property, which unlike ENVIRONMENT takes a list on its way through the discovery.
+  set_target_properties(${program} PROPERTIES CROSSCOMPILING_EMULATOR "env;${ARGN}")
+  gtest_discover_tests(${program} TEST_PREFIX ${label}. TEST_FILTER ${filter} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+                       DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${label} TIMEOUT 900)
+endfunction()
+
+if(NOT KINET_SANITIZE)
+  kinet_test_program(kinet_tests library_tests kinet)
+  kinet_register(kinet_tests cpu -${gpus_only})
+  if(KINET_WITH_CUDA)
+    add_test(NAME gpu COMMAND $<TARGET_FILE:kinet_tests> --gtest_filter=${on_device}:${gpus_only})
+    set_tests_properties(gpu PROPERTIES LABELS gpu ENVIRONMENT KINET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
+  endif()
+
+  kinet_test_objects(command_tests apps/*.cpp folders_test.cpp)
+  target_compile_definitions(command_tests PRIVATE KINET_BIN_DIR="${KINET_BIN_DIR}" KINET_MPIRUN="${MPIEXEC_EXECUTABLE}"
+                             KINET_EMULATED_BIN_DIR="${PROJECT_BINARY_DIR}/emulated/bin")
+  kinet_test_program(kinet_command_tests command_tests kinet)
+  list(TRANSFORM KINET_COMMANDS PREPEND kinet_ OUTPUT_VARIABLE commands)
+  add_dependencies(tests ${commands})
+  set(left_out -)
+  if(emulated)
+    add_dependencies(tests emulated)
+  else()
+    string(APPEND left_out Emulated*:)
+  endif()
+  if(NOT KINET_WITH_MPI)
+    string(APPEND left_out *Mpi.*)
+  endif()
+  kinet_register(kinet_command_tests commands ${left_out})
+endif()
+
+if(NOT emulated)
+  return()
+endif()
+kinet_test_objects(emulator_checks emulator/checks/*.cpp)
+kinet_emulated_kernels(planted_bugs emulator/checks/planted_bugs_test.cu)
+target_link_libraries(planted_bugs PRIVATE test_options)
+kinet_test_program(kinet_tests_emulated library_tests emulator_checks planted_bugs kinet_emulated)
+
+set(third_gpu KINET_EMULATED_GPUS=4 KINET_TEST_DEVICE=cuda:2)
+set(checks PlantedBugs.*:GpuFaults.*:GpuPrecision.*:NcclStandIn.*)
+if(KINET_SANITIZE)
+  # Whole models are too slow here.
+  set(slow *Ifrnet*Vectors*:IfrnetModel.*:WeightsFiles.*:Gpus/*Buckets*)
+  kinet_register(kinet_tests_emulated cpu -${gpus_only}:${checks}:*CudnnPlans.*:${slow})
+  kinet_register(kinet_tests_emulated emulated Ops.*:Loading.*:Training.*:${gpus_only}:${checks}-${slow} ${third_gpu})
+else()
+  kinet_register(kinet_tests_emulated emulated ${on_device}:${gpus_only}:${checks}:*CudnnPlans.* ${third_gpu})
+  kinet_register(kinet_tests_emulated reversed Ops.* ${third_gpu} KINET_EMULATED_REVERSE=1)
+endif()

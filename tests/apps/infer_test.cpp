@@ -1,0 +1,88 @@
+#include <kinet/data/safetensors.h>
+#include <kinet/models/weights.h>
+#include <kinet/tests/apps/process.h>
+#include <kinet/tests/support/data_sets.h>
+
+namespace kinet::testing {
+namespace {
+
+class InferCommand : public ::testing::Test {
+ protected:
+  InferCommand() {
+    write_frames({first, folder / "truth.png", last}, {37, 21});
+    write_weights(weights, "ifrnet-s", find_model("ifrnet-s").make({}, 1)->parameters().state());
+  }
+
+  Words call(const Words& rest) const { return Words{"--weights", weights, "-o", output} + rest; }
+
+  ::testing::AssertionResult refuses(const Words& words, int status, const std::vector<std::string>& parts) const {
+    const Outcome outcome = run(words);
+    return is_file(output) ? ::testing::AssertionFailure() << "it wrote " << output : outcome.failed(status, parts);
+  }
+
+  const TemporaryFolder folder;
+  const Path first = folder / "first frame.png";
+  const Path last = folder / "last.jpg";
+  const Path weights = folder / "w.safetensors";
+  const Path output = folder / "middle.png";
+};
+
+TEST_F(InferCommand, KeepsTheSizeAndSaysThatItChoseTheCpu) {
+  const Outcome outcome = run(command("infer") + call({first, last}));
+  ASSERT_TRUE(outcome.succeeded());
+  EXPECT_TRUE(mentions(outcome.err, {"ifrnet-s on the CPU"}));
+  const Image middle = read_image(output);
+  EXPECT_EQ(middle.size(), (Size{37, 21}));
+  ASSERT_TRUE(run(command("infer") + call({first, last, "--scale", "0.5", "--time", "0.25"})).succeeded());
+  EXPECT_EQ(read_image(output).size(), middle.size());
+  EXPECT_NE(read_image(output), middle);
+}
+
+TEST_F(InferCommand, NamesBadPictures) {
+  const Path bad = folder / "bad.png";
+  const Words words = command("infer") + call({first, bad});
+  EXPECT_TRUE(refuses(words, 1, {bad, "no such file"}));
+  write_file(bad, {read_file(first).substr(0, 200)});
+  EXPECT_TRUE(refuses(words, 1, {bad}));
+  write_image(bad, Image({20, 21}));
+  EXPECT_TRUE(refuses(words, 1, {first, "37x21", bad, "20x21"}));
+}
+
+TEST_F(InferCommand, NamesWrongWeights) {
+  const Words words = command("infer") + call({first, last});
+  EXPECT_TRUE(refuses(words + Words{"--model", "ifrnet"}, 1, {weights, "--model ifrnet-s"}));
+  write_safetensors(weights, {{{"fc.weight", random_tensor({3}, 1)}}});
+  EXPECT_TRUE(refuses(words, 1, {weights, "fc.weight"}));
+  write_file(weights, {"version https://git-lfs.github.com/spec/v1\n"});
+  EXPECT_TRUE(refuses(words, 1, {weights}));
+}
+
+TEST_F(InferCommand, GivesStatusTwoForAWrongCall) {
+  EXPECT_TRUE(refuses(command("infer") + call({first}), 2, {"two pictures"}));
+  for (const char* flag : {"--time=2", "--time=x", "--scale=0", "--device=tpu", "--threads=0", "--model=x", "--nope"}) {
+    EXPECT_TRUE(refuses(command("infer") + call({first, last, flag}), 2, {})) << flag;
+  }
+  EXPECT_TRUE(refuses(command("infer") + call({first, last, "-o", first}), 2, {"overwrite"}));
+}
+
+using EmulatedInfer = InferCommand;
+
+TEST_F(EmulatedInfer, GivesTheCpusPicture) {
+  ASSERT_TRUE(run(command("infer") + call({first, last})).succeeded());
+  const Tensor expected = to_tensor(read_image(output));
+  const Outcome outcome = run(emulated_command("infer") + call({first, last, "--device", "cuda:3"}));
+  ASSERT_TRUE(outcome.succeeded());
+  EXPECT_TRUE(mentions(outcome.err, {"emulated", "on cuda:3"}));
+  EXPECT_LT(relative_error(to_tensor(read_image(output)), expected), 1e-3);
+}
+
+TEST_F(EmulatedInfer, WritesNothingAfterAFailureOfTheGpu) {
+  const Words words = emulated_command("infer") + call({first, last});
+  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_REFUSE_LAUNCH=200"} + words, 1, {"kernel", "cuda:0"}));
+  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_FAULT_LAUNCH=200"} + words, 1, {"KINET_SYNC=1"}));
+  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_ARCH=35"} + words, 1, {"sm_35", "CUDA_ARCHS=35"}));
+  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_MEMORY_MB=5"} + words, 1, {"free of 5", "--device cpu"}));
+}
+
+}  // namespace
+}  // namespace kinet::testing

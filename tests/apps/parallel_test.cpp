@@ -1,0 +1,106 @@
+// IFRNet on several replicas, in one process or under mpirun.
+#include <kinet/tests/apps/process.h>
+#include <kinet/tests/support/metrics_log.h>
+#include <kinet/train/checkpoint.h>
+
+#include <csignal>
+
+namespace kinet::testing {
+namespace {
+
+// Two processes that keep to loopback. Each writes its id to `folder`/rank-N.
+Words mpirun(const Path& folder, const Words& words) {
+  return Words{KINET_MPIRUN,          "-n",        "2",   "--host", "localhost:2", "--oversubscribe",
+               "--allow-run-as-root", "--bind-to", "none"} +
+         Words{"--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"} +
+         Words{"--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated"} +
+         Words{"sh", "-c", R"(echo $$ > "$0/rank-$OMPI_COMM_WORLD_RANK"; exec "$@")", folder} + words;
+}
+
+class Parallel : public ::testing::Test {
+ protected:
+  Words flags(int steps) const { return small_run(folder / "run", steps) + Words{"--batch-size=5"}; }
+
+  void expect_one_replicas_losses(const Words& words, const std::string& description) const {
+    const Outcome outcome = run(words);
+    ASSERT_TRUE(outcome.succeeded());
+    EXPECT_TRUE(mentions(outcome.err, {description}));
+    ASSERT_TRUE(run(command("train") + flags(5) + Words{"--out", folder / "alone"}).succeeded());
+    EXPECT_TRUE(MetricsLog(folder / "run").follows(MetricsLog(folder / "alone"), "loss", 1e-4));
+  }
+
+  // Sends the second rank a signal once step 3 is logged. The run must end, and then resume in one process.
+  Outcome after_signalling_a_rank(const Words& train, int number, const Words& extra = {}) const {
+    Process launcher(mpirun(folder.path(), train + flags(100000) + Words{"--save-every=2"} + extra));
+    launcher.wait_for_step(folder / "run", 3);
+    kill(std::stoi(read_file(folder / "rank-1")), number);
+    Outcome outcome = launcher.wait();
+    const int64_t steps = read_checkpoint(folder / "run").state.step + 1;
+    EXPECT_GE(steps, 3);
+    EXPECT_TRUE(
+        run(command("train") + Words{"--resume", folder / "run", "--device=cpu", "--steps", text(steps)}).succeeded());
+    EXPECT_TRUE(MetricsLog(folder / "run").has_each_step_once(steps));
+    return outcome;
+  }
+
+  const TemporaryFolder folder;
+  // The stand-in for NCCL leaves files behind when it is killed.
+  const ScopedVariable scratch{"TMPDIR", folder.path()};
+};
+
+using EmulatedParallel = Parallel;
+using Mpi = Parallel;
+using EmulatedMpi = Parallel;
+
+TEST_F(Parallel, TwoReplicas) {
+  expect_one_replicas_losses(command("train") + flags(5) + Words{"--replicas=2"}, "2 replicas");
+}
+
+TEST_F(EmulatedParallel, FourGpus) {
+  expect_one_replicas_losses(emulated_command("train") + flags(5) + Words{"--gpus=4"},
+                             "cuda:0, cuda:1, cuda:2, cuda:3");
+}
+
+TEST_F(EmulatedParallel, GpusTwoAndThree) {
+  expect_one_replicas_losses(emulated_command("train") + flags(5) + Words{"--gpus=2,3"}, "on cuda:2, cuda:3");
+}
+
+TEST_F(EmulatedParallel, AFaultOnOneGpuEndsAll) {
+  const Words words = Words{"env", "KINET_EMULATED_FAULT_LAUNCH=1500"} + emulated_command("train");
+  EXPECT_TRUE(run(words + flags(5) + Words{"--gpus=2"}).failed(1, {"illegal memory access", "KINET_SYNC=1"}));
+}
+
+TEST_F(Mpi, TwoProcesses) {
+  expect_one_replicas_losses(mpirun(folder.path(), command("train") + flags(5)), "2 processes");
+}
+
+TEST_F(EmulatedMpi, TwoProcesses) {
+  expect_one_replicas_losses(mpirun(folder.path(), emulated_command("train") + flags(5)), "2 processes");
+}
+
+TEST_F(Mpi, AKilledRankEndsTheRun) {
+  const Outcome outcome = after_signalling_a_rank(command("train"), SIGKILL);
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_TRUE(mentions(outcome.out + outcome.err, {"rank 1", "signal 9"}));
+}
+
+TEST_F(EmulatedMpi, AKilledRankEndsTheRun) {
+  const Outcome outcome = after_signalling_a_rank(emulated_command("train"), SIGKILL);
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_TRUE(mentions(outcome.out + outcome.err, {"rank 1", "signal 9"}));
+}
+
+TEST_F(Mpi, ARankThatFallsSilentEndsTheRunAtTheDeadline) {
+  const Outcome outcome = after_signalling_a_rank(command("train"), SIGSTOP, {"--timeout=5"});
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_TRUE(mentions(outcome.err, {"gave up after waiting 5 s for the other processes"}));
+}
+
+TEST_F(Mpi, ASignalToOneRankSavesAndEndsAll) {
+  const Outcome outcome = after_signalling_a_rank(command("train"), SIGUSR1);
+  EXPECT_TRUE(outcome.succeeded());
+  EXPECT_TRUE(mentions(outcome.err, {"Stopped and saved"}));
+}
+
+}  // namespace
+}  // namespace kinet::testing

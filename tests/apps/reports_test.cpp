@@ -1,0 +1,59 @@
+// The commands that only report: evaluate, doctor and bench.
+#include <kinet/models/weights.h>
+#include <kinet/tests/apps/process.h>
+#include <kinet/tests/support/data_sets.h>
+#include <kinet/train/image_metrics.h>
+
+#include <nlohmann/json.hpp>
+
+namespace kinet::testing {
+namespace {
+
+TEST(ReportCommands, AllHaveHelpAndAVersion) {
+  for (const char* name : {"train", "infer", "evaluate", "doctor", "bench"}) {
+    EXPECT_TRUE(mentions(run(command(name) + Words{"--help"}).out, {"--device", "Examples:"}));
+    EXPECT_EQ(run(command(name) + Words{"--version"}).out, "kinet " KINET_VERSION "\n");
+  }
+}
+
+TEST(ReportCommands, EvaluateScoresWhatInferWrites) {
+  const TemporaryFolder folder;
+  write_vimeo(folder / "set", 2, 1, {48, 32});
+  write_weights(folder / "w", "ifrnet-s", find_model("ifrnet-s").make({}, 1)->parameters().state());
+  const Words weights{"--weights", folder / "w"};
+  const Path scene = folder / "set/sequences/00001/2";
+  run(command("infer") + weights + Words{scene / "im1.png", scene / "im3.png", "-o", folder / "out.png"});
+  const Tensor made = to_tensor(read_image(folder / "out.png"));
+  const Tensor truth = to_tensor(read_image(scene / "im2.png"));
+
+  const Words evaluate = command("evaluate") + weights + Words{"--data", folder / "set", "--json"};
+  const auto scores = nlohmann::json::parse(run(evaluate).out);
+  EXPECT_EQ(scores.at("samples"), 1);
+  EXPECT_NEAR(scores.at("psnr"), psnr(made, truth), 0.05);  // The picture is rounded to levels.
+  EXPECT_NEAR(scores.at("ssim"), ssim_3d(made, truth), 1e-3);
+  EXPECT_NEAR(scores.at("ie"), interpolation_error(made, truth), 1e-9);
+  std::filesystem::remove(scene / "im3.png");
+  EXPECT_TRUE(run(evaluate).failed(1, {scene / "im3.png"}));
+}
+
+TEST(ReportCommands, DoctorSaysThatThereIsNoGpu) {
+  const Outcome outcome = run(command("doctor"));
+  EXPECT_TRUE(outcome.succeeded());
+  EXPECT_TRUE(mentions(outcome.out, {"none: ", "ops agree with finite differences"}));
+  EXPECT_TRUE(run(command("doctor") + Words{"--device=cuda"}).failed(1, {"--device cpu"}));
+}
+
+TEST(ReportCommands, BenchPrintsJson) {
+  const auto figures = nlohmann::json::parse(run(command("bench") + Words{"--train", "--size=32x32"}).out);
+  EXPECT_EQ(figures.at("batch"), 6);
+  EXPECT_GT(figures.at("seconds"), 0);
+}
+
+TEST(EmulatedDoctor, TestsEachDeviceAndGoesOnPastAFailure) {
+  const Outcome outcome = run(Words{"env", "KINET_EMULATED_FAULT_LAUNCH=5"} + emulated_command("doctor"));
+  EXPECT_TRUE(outcome.failed(1, {"cuda:0"}));
+  EXPECT_TRUE(mentions(outcome.out, {"cuDNN", "cuda:0     FAILED", "cuda:1     ok", "cuda:3     ok"}));
+}
+
+}  // namespace
+}  // namespace kinet::testing

@@ -1,0 +1,94 @@
+// Runs that are killed, signalled, short of disk, or long.
+#include <kinet/core/random.h>
+#include <kinet/tests/apps/process.h>
+#include <kinet/tests/support/data_sets.h>
+#include <kinet/tests/support/metrics_log.h>
+#include <kinet/train/checkpoint.h>
+#include <kinet/train/deadline.h>
+
+#include <csignal>
+#include <thread>
+
+namespace kinet::testing {
+namespace {
+
+Words resume(const Path& folder) { return command("train") + Words{"--resume", folder}; }
+
+TEST(Survival, TwentyKillsChangeNoBit) {
+  constexpr int steps = 150;
+  const TemporaryFolder folder;
+  write_video(folder / "frames", 9, {48, 40});
+  const Words flags{"--batch-size=2", "--save-every=4", "--data", folder / "frames"};
+  Stopwatch stopwatch;
+  ASSERT_TRUE(run(command("train") + small_run(folder / "whole", steps) + flags).succeeded());
+  const double seconds_a_step = stopwatch.lap() / steps;
+
+  const Path killed = folder / "killed";
+  Random random(7);
+  for (int kill = 0; kill < 20; ++kill) {
+    Process process(kill == 0 ? command("train") + small_run(killed, steps) + flags : resume(killed));
+    // Every other kill comes while it starts up.
+    if (kill % 2 == 0) process.wait_for_step(killed, 1 + 5 * kill);
+    std::this_thread::sleep_for(std::chrono::duration<double>(random.uniform(0, 6) * seconds_a_step));
+    process.signal(SIGKILL);
+    ASSERT_EQ(process.wait().status, 128 + SIGKILL) << kill;
+  }
+  ASSERT_TRUE(run(resume(killed)).succeeded());
+  EXPECT_TRUE(read_file(killed / "weights.safetensors") == read_file(folder / "whole/weights.safetensors"));
+  EXPECT_TRUE(MetricsLog(killed).has_each_step_once(steps));
+  EXPECT_TRUE(MetricsLog(killed).follows(MetricsLog(folder / "whole"), "loss", 0));
+}
+
+TEST(Survival, SignalsSaveAndExit) {
+  for (const int number : {SIGINT, SIGTERM, SIGUSR1}) {
+    const TemporaryFolder folder;
+    Process process(command("train") + small_run(folder.path(), 100000) + Words{"--batch-size=2", "--replicas=2"});
+    process.wait_for_step(folder.path(), 3);
+    EXPECT_TRUE(run(resume(folder.path())).failed(1, {"another process is training"}));
+    process.signal(number);
+    const Outcome outcome = process.wait();
+    EXPECT_TRUE(outcome.succeeded());
+    EXPECT_TRUE(mentions(outcome.err, {"--resume " + folder.path().string()}));
+    EXPECT_TRUE(MetricsLog(folder.path()).has_each_step_once(read_checkpoint(folder.path()).state.step));
+  }
+}
+
+TEST(Survival, AFullDiskKeepsTheLastCheckpoint) {
+  const TemporaryFolder folder;
+  ASSERT_TRUE(run(command("train") + small_run(folder.path(), 2) + Words{"--batch-size=1"}).succeeded());
+  const std::string before = read_file(folder / checkpoint_name);
+  const Words more = resume(folder.path()) + Words{"--steps=4"};
+  EXPECT_TRUE(run(Words{"prlimit", "--fsize=20000000"} + more).failed(1, {folder / checkpoint_name}));
+  EXPECT_TRUE(read_file(folder / checkpoint_name) == before);
+  EXPECT_TRUE(run(more).succeeded());
+}
+
+double resident_megabytes(pid_t process) {
+  for (const std::string& line : read_lines(text("/proc/", process, "/status"))) {
+    if (line.starts_with("VmRSS:")) return std::stod(line.substr(6)) / 1000;
+  }
+  fail("process ", process, " has ended");
+}
+
+TEST(Survival, MemoryIsFlatOverTwoThousandSteps) {
+  const TemporaryFolder folder;
+  write_vimeo(folder / "vimeo", 20, 1, {96, 64});
+  write_video(folder / "mine", 20, {50, 70});
+  const Words flags{"--data",          text((folder / "vimeo").string(), "+", (folder / "mine").string()),
+                    "--val=none",      "--batch-size=1",
+                    "--workers=96",    "--queue-mb=8",
+                    "--save-every=250"};
+  Process process(command("train") + small_run(folder / "run", 100000) + flags);
+  std::vector<double> resident;
+  for (const int step : {600, 1100, 1600, 2100}) {
+    process.wait_for_step(folder / "run", step);
+    resident.push_back(resident_megabytes(process.id()));
+  }
+  process.signal(SIGTERM);
+  EXPECT_TRUE(mentions(process.wait().err, {"96 threads and a queue of at most "}));
+  EXPECT_LT(*std::max_element(resident.begin(), resident.end()), 1.05 * resident[0]) << join(resident);
+  RecordProperty("resident_mb", join(resident));
+}
+
+}  // namespace
+}  // namespace kinet::testing

@@ -1,0 +1,56 @@
+#include <kinet/core/random.h>
+#include <kinet/core/thread_pool.h>
+#include <kinet/tests/support/support.h>
+
+namespace kinet::testing {
+namespace {
+
+TEST(MemoryPools, LiveBlocksNeverOverlapAndAllMemoryComesBack) {
+  MemoryPool pool(host_memory());
+  Random random(1);
+  std::map<std::byte*, size_t> live;
+  for (int turn = 0; turn < 5000; ++turn) {
+    if (std::ssize(live) > random.below(60)) {
+      const auto victim = std::next(live.begin(), random.below(std::ssize(live)));
+      pool.release(victim->first);
+      live.erase(victim);
+      continue;
+    }
+    const size_t bytes = 1 + random.below(int64_t{1} << random.below(23));
+    auto* start = static_cast<std::byte*>(pool.allocate(bytes));
+    ASSERT_EQ(reinterpret_cast<uintptr_t>(start) % 256, 0);
+    const auto after = live.lower_bound(start);
+    ASSERT_TRUE(after == live.end() || start + bytes <= after->first);
+    ASSERT_TRUE(after == live.begin() || std::prev(after)->first + std::prev(after)->second <= start);
+    live[start] = bytes;
+  }
+  for (const auto& [start, bytes] : live) pool.release(start);
+  pool.trim();
+  EXPECT_EQ(pool.usage().in_use, 0);
+  EXPECT_EQ(pool.usage().reserved, 0);
+}
+
+TEST(ThreadPools, EveryTaskRunsOnceAlsoWithTwoCallers) {
+  ThreadPool pool(4);
+  const auto count_visits = [&] {
+    for (int tasks = 0; tasks < 200; ++tasks) {
+      std::vector<int> visits(tasks);
+      pool.run(tasks, [&](int64_t task, int worker) { visits[task] += worker < 4 ? 1 : 100; });
+      ASSERT_EQ(visits, std::vector<int>(tasks, 1));
+    }
+  };
+  const std::jthread other(count_visits);
+  count_visits();
+}
+
+// Checkpoints count on these numbers: they fix the order and augmentation of a resumed run.
+TEST(RandomNumbers, AreSplitMix64) {
+  Random random(0);
+  EXPECT_EQ(random.next(), 0xE220A8397B1DCDAF);
+  EXPECT_EQ(random.next(), 0x6E789E6AA1B965F4);
+  EXPECT_EQ(random.fork(3).next(), random.fork(3).next());
+  EXPECT_NE(random.fork(3).next(), random.fork(4).next());
+}
+
+}  // namespace
+}  // namespace kinet::testing

@@ -1,0 +1,120 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/data/flow.h>
+#include <kinet/data/image.h>
+#include <kinet/data/safetensors.h>
+#include <kinet/tests/support/support.h>
+
+namespace kinet::testing {
+namespace {
+
+std::vector<float> expected(const char* folder, const std::string& key) {
+  return read_safetensors(vector_file(folder) / "expected.safetensors").tensors.at(key).to_vector();
+}
+
+void expect_picture(const std::string& name, const std::string& key, float tolerance = 0) {
+  const Image image = read_image(vector_file("images") / name);
+  const std::vector<float> levels = expected("images", key);
+  ASSERT_EQ(image.size(), (Size{41, 27})) << name;
+  const int channels = static_cast<int>(levels.size()) / (41 * 27);
+  float worst = 0;
+  for (int i = 0; i < std::ssize(levels); ++i) {
+    const int level = image.colour(i / channels % 41, i / channels / 41, i % channels);
+    worst = std::max(worst, std::abs(static_cast<float>(level) - levels[i]));
+  }
+  EXPECT_LE(worst, tolerance) << name;
+}
+
+TEST(Pictures, LosslessFormatsAreReadExactly) {
+  for (const char* name :
+       {"rgb8.png", "rgba.png", "interlaced.png", "png_named.jpg", "UPPER.PNG", "rgb.bmp", "rgb8.ppm", "comment.ppm"}) {
+    expect_picture(name, "rgb8");
+  }
+  for (const char* name : {"rgb16.png", "rgb16.ppm"}) expect_picture(name, "rgb16");
+  for (const char* name : {"grey8.png", "grey_alpha.png", "grey8.pgm"}) expect_picture(name, "grey8");
+  for (const char* name : {"palette.png", "palette_4bit_trns.png"}) expect_picture(name, name);
+  expect_picture("grey16.png", "grey16");
+}
+
+TEST(Pictures, JpegsAreWithinThreeLevelsOfPillows) {
+  for (const char* name : {"baseline.jpg", "baseline_444.jpg", "grey.jpg", "cmyk.jpg"}) expect_picture(name, name, 3);
+  expect_picture("progressive.jpg", "baseline.jpg", 3);
+}
+
+TEST(Pictures, BadFilesAreRefusedByNameAndReason) {
+  for (const auto& [name, reason] : std::map<std::string, std::string>{{"truncated.png", "truncated"},
+                                                                       {"truncated.jpg", "truncated"},
+                                                                       {"empty.png", "empty"},
+                                                                       {"lossy.webp", "WebP"},
+                                                                       {"lossless.webp", "WebP"},
+                                                                       {"lzw.tiff", "TIFF"},
+                                                                       {"absent.png", "No such file"},
+                                                                       {"expected.safetensors", "not a picture"}}) {
+    const Path path = vector_file("images") / name;
+    EXPECT_TRUE(fails_with([&] { read_image(path); }, {name, reason}));
+  }
+}
+
+TEST(Pictures, WhatIsWrittenIsReadBack) {
+  const TemporaryFolder folder;
+  for (const auto& [source, name] : {std::pair{"rgb8.png", "a.png"},
+                                     {"rgb8.png", "a.bmp"},
+                                     {"rgb8.png", "a.PPM"},
+                                     {"rgba.png", "alpha.png"},
+                                     {"rgb16.png", "deep.png"},
+                                     {"rgb16.png", "deep.ppm"}}) {
+    const Image image = read_image(vector_file("images") / source);
+    write_image(folder / name, image);
+    EXPECT_TRUE(read_image(folder / name) == image) << name;
+  }
+  const Image image = read_image(vector_file("images/rgb8.png"));
+  write_image(folder / "a.jpg", image);
+  EXPECT_LT(relative_error(to_tensor(read_image(folder / "a.jpg")), to_tensor(image)), 0.05);
+  EXPECT_TRUE(fails_with<UsageError>([&] { write_image(folder / "a.gif", image); }, {"a.gif", ".png"}));
+}
+
+TEST(Pictures, ValuesAreRoundedToTheNearestLevel) {
+  const Image image = to_image(Tensor::from(std::vector{0.4F / 255, 0.6F / 255, 1.2F}, {1, 1, 3}));
+  EXPECT_EQ(std::vector({image.level(0), image.level(1), image.level(2)}), std::vector({0, 1, 255}));
+  EXPECT_THROW(to_image(full({1, 1, 3}, NAN)), NonFinite);
+}
+
+TEST(FlowFiles, AreReadAndWrittenBackExactly) {
+  const TemporaryFolder folder;
+  const FlowField dense = read_flo(vector_file("flow/dense.flo"));
+  EXPECT_EQ(dense.vectors, expected("flow", "flow"));
+  write_flo(folder / "a.flo", dense);
+  EXPECT_TRUE(read_file(folder / "a.flo") == read_file(vector_file("flow/dense.flo")));
+  const std::vector<uint8_t> valid = read_flo(vector_file("flow/unknown.flo")).valid;
+  EXPECT_EQ(std::vector<float>(valid.begin(), valid.end()), expected("flow", "valid"));
+  EXPECT_TRUE(fails_with([] { read_flo(vector_file("flow/truncated.flo")); }, {"truncated.flo", "is truncated"}));
+}
+
+TEST(Safetensors, TypesViewsAndMetadataSurvive) {
+  const TemporaryFolder folder;
+  const Tensor x = Tensor::from(std::vector<float>{1, 2, 3, 4, 5, 6}, {2, 3});
+  write_safetensors(folder / "a", {{{"turned", x.permute({1, 0})}, {"half", cast(x, DType::bfloat16)}}, {{"k", "v"}}});
+  const TensorFile file = read_safetensors(folder / "a");
+  EXPECT_EQ(file.tensors.at("turned").to_vector(), (std::vector<float>{1, 4, 2, 5, 3, 6}));
+  EXPECT_EQ(file.tensors.at("half").dtype(), DType::bfloat16);
+  EXPECT_EQ(file.tensors.at("half").to_vector(), x.to_vector());
+  EXPECT_EQ(file.metadata.at("k"), "v");
+}
+
+TEST(Safetensors, ACutAnywhereIsRefused) {
+  const TemporaryFolder folder;
+  write_safetensors(folder / "whole", {{{"x", zeros({2, 3})}}});
+  const std::string bytes = read_file(folder / "whole");
+  for (size_t length = 0; length < bytes.size(); ++length) {
+    OutputFile(folder / "cut").write(bytes.substr(0, length));
+    EXPECT_TRUE(fails_with([&] { read_safetensors(folder / "cut"); }, {"cut"})) << length;
+  }
+}
+
+TEST(Files, FoldersAreListedInNaturalOrderWithoutHiddenFiles) {
+  const TemporaryFolder folder;
+  for (const char* name : {"f10", "F2", "f1", ".hidden"}) write_file(folder / name, {});
+  EXPECT_EQ(list_folder(folder.path()).files, (std::vector{folder / "f1", folder / "F2", folder / "f10"}));
+}
+
+}  // namespace
+}  // namespace kinet::testing

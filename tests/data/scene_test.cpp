@@ -1,0 +1,55 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/data/synthetic/scene.h>
+#include <kinet/tests/support/support.h>
+
+#include <algorithm>
+
+namespace kinet::testing {
+namespace {
+
+double median_difference(const Tensor& a, const Tensor& b) {
+  std::vector<float> errors = (a - b).to_vector();
+  for (float& error : errors) error = std::abs(error);
+  std::sort(errors.begin(), errors.end());
+  return errors[errors.size() / 2];
+}
+
+TEST(Scenes, TheFlowCarriesOneFrameOntoAnother) {
+  double warped = 0;
+  double unmoved = 0;
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    const Scene scene({96, 80}, Random(seed), 8);
+    const Tensor middle = to_tensor(scene.draw(0.25F));
+    const Tensor last = to_tensor(scene.draw(1));
+    warped += median_difference(warp(last, Tensor::from(scene.flow(0.25F, 1).vectors, {1, 80, 96, 2})), middle);
+    unmoved += median_difference(last, middle);
+  }
+  EXPECT_LT(warped / 10, 1.0 / 255);
+  EXPECT_LT(warped, unmoved / 5);
+}
+
+TEST(Scenes, DependOnTheirSeedAlone) {
+  const auto draw = [](uint64_t seed) { return Scene({33, 17}, Random(seed), 4).draw(0.5F); };
+  EXPECT_TRUE(draw(1) == draw(1));
+  EXPECT_FALSE(draw(1) == draw(2));
+}
+
+TEST(Scenes, BoxesMoveWithTheFrontShapesFlow) {
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    const Scene scene({128, 128}, Random(seed), 8);
+    const Box before = scene.boxes(0).back();
+    const Box after = scene.boxes(1).back();
+    const Box now = scene.boxes(0.5F).back();
+    const int x = std::clamp(static_cast<int>((now.left + now.right) / 2), 0, 127);
+    const int y = std::clamp(static_cast<int>((now.top + now.bottom) / 2), 0, 127);
+    const FlowField flow = scene.flow(0.5F, 1);
+    // The shape also turns and stretches, by up to a quarter of the motion.
+    EXPECT_NEAR(2 * flow.vectors[size_t{2} * (y * 128 + x)],
+                (after.left + after.right - before.left - before.right) / 2, 2);
+    EXPECT_NEAR(2 * flow.vectors[size_t{2} * (y * 128 + x) + 1],
+                (after.top + after.bottom - before.top - before.bottom) / 2, 2);
+  }
+}
+
+}  // namespace
+}  // namespace kinet::testing

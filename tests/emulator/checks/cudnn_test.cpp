@@ -1,0 +1,67 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/kernels/cuda/conv_plan.h>
+#include <kinet/models/registry.h>
+#include <kinet/tests/emulator/emulator.h>
+#include <kinet/tests/support/support.h>
+
+namespace kinet::testing {
+namespace {
+
+using emulator::Reconfigured;
+using emulator::Settings;
+
+class CudnnPlans : public ::testing::TestWithParam<int> {
+ protected:
+  const Reconfigured machine{[](Settings& settings) {
+    settings.architecture = GetParam();
+    settings.dry_run = true;
+  }};
+};
+
+void plan(const ModelInfo& info, Precision precision) {
+  const Stream stream = Stream::create(tested().device(), {.precision = precision});
+  const std::unique_ptr<Model> model = info.make(stream, std::nullopt);
+  for (const Recipe& recipe : info.recipes) {
+    backward(model->loss(info.example_batch(recipe.per_device, recipe.crop, stream)).total);
+  }
+  const NoGrad unrecorded;
+  info.infer(*model, info.example_batch(1, {1920, 1080}, stream));
+}
+
+TEST_P(CudnnPlans, EveryConvolutionOfEveryModel) {
+  for (const Precision precision : {Precision::fp32, Precision::tf32}) {
+    for (const ModelInfo& info : models()) {
+      SCOPED_TRACE(info.name);
+      const int64_t before = emulator::statistics().convolutions;
+      plan(info, precision);
+      EXPECT_GT(emulator::statistics().convolutions, before);
+    }
+    const bool has_tf32 = precision == Precision::tf32 && GetParam() >= 80;
+    EXPECT_EQ(emulator::statistics().tensor_core_convolutions > 0, has_tf32);
+  }
+  EXPECT_LE(emulator::statistics().largest_workspace, cudnn::workspace_limit);
+}
+
+INSTANTIATE_TEST_SUITE_P(Sm, CudnnPlans, ::testing::Values(75, 80, 86, 89, 90, 120),
+                         ::testing::PrintToStringParamName());
+
+TEST(GpuPrecision, OnlyTf32RoundsTheInputs) {
+  if (emulator::settings().architecture < 80) GTEST_SKIP() << "this build is for cards without TF32";
+  const Tensor x = random_tensor({2, 16, 16, 32}, 1);
+  const Tensor weight = random_tensor({32, 3, 3, 32}, 2);
+  const auto products = [&](const Stream& stream) {
+    const Tensor rows = x.copy_to(stream).reshape({512, 32});
+    return std::pair(conv2d(x.copy_to(stream), weight.copy_to(stream), {}), matmul(rows.permute({1, 0}), rows));
+  };
+  const auto [conv, product] = products(Device::cpu());
+  for (const Precision precision : {Precision::fp32, Precision::tf32}) {
+    const auto [our_conv, our_product] = products(Stream::create(tested().device(), {.precision = precision}));
+    for (const double error : {relative_error(our_conv, conv), relative_error(our_product, product)}) {
+      EXPECT_EQ(error > 1e-5, precision == Precision::tf32) << error;
+      EXPECT_LT(error, 1e-3);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kinet::testing

@@ -1,0 +1,33 @@
+#include <kinet/core/error.h>
+#include <kinet/data/synthetic/scene.h>
+#include <kinet/tests/support/data_sets.h>
+
+namespace kinet::testing {
+
+void write_frames(const std::vector<Path>& files, Size size, uint64_t seed) {
+  const Scene scene(size, Random(seed), 2);
+  for (size_t i = 0; i < files.size(); ++i) {
+    make_folder(files[i].parent_path());
+    write_image(files[i], scene.draw(static_cast<float>(i) / 2));
+  }
+}
+
+void write_video(const Path& folder, int frames, Size size, uint64_t seed) {
+  std::vector<Path> files;
+  for (int i = 1; i <= frames; ++i) files.push_back(folder / text(i, ".png"));
+  write_frames(files, size, seed);
+}
+
+void write_vimeo(const Path& root, int train, int test, Size size) {
+  std::string train_list;
+  std::string test_list;
+  for (int i = 0; i < train + test; ++i) {
+    const Path folder = root / "sequences" / text("00001/", i);
+    write_frames({folder / "im1.png", folder / "im2.png", folder / "im3.png"}, size, i);
+    (i < train ? train_list : test_list) += text("00001/", i, "\n");
+  }
+  write_file(root / "tri_trainlist.txt", {train_list, "\n"});
+  write_file(root / "tri_testlist.txt", {test_list});
+}
+
+}  // namespace kinet::testing

@@ -1,0 +1,119 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/tests/train/toy_run.h>
+#include <kinet/train/reducer.h>
+
+#include <atomic>
+#include <future>
+
+namespace kinet::testing {
+namespace {
+
+struct Split {
+  const char* name;
+  const char* gpus;
+  int replicas;
+  int gpus_needed;
+};
+
+void PrintTo(const Split& split, std::ostream* out) { *out << split.name; }  // NOLINT(*-identifier-naming)
+
+class Replicas : public ::testing::TestWithParam<Split> {
+ protected:
+  void SetUp() override {
+    const Split split = GetParam();
+    if (find_gpus().count < split.gpus_needed) GTEST_SKIP() << "needs " << split.gpus_needed << " GPUs";
+    split.gpus_needed > 0 ? run.on("auto", split.gpus) : run.on("cpu", {}, split.replicas);
+    alone.on("cpu");
+  }
+
+  ToyRun run;
+  ToyRun alone;
+};
+
+TEST_P(Replicas, FollowOneCpuReplicaOnAnUnevenSplitWithClipping) {
+  run.settings.clip = alone.settings.clip = 0.05;
+  run.start();
+  alone.start();
+  ASSERT_GT(alone.log()["grad_norm"].at(0), 0.05);
+  expect_follows(run, alone, GetParam().replicas);
+}
+
+TEST_P(Replicas, FollowItWithAccumulation) {
+  run.settings.accumulate = 3;
+  run.start();
+  alone.start();
+  expect_follows(run, alone, GetParam().replicas);
+}
+
+TEST_P(Replicas, FollowItWithSeveralBuckets) {
+  run.wide = alone.wide = true;
+  run.settings.steps = alone.settings.steps = 2;
+  run.start();
+  alone.start();
+  expect_follows(run, alone, GetParam().replicas);
+}
+
+TEST_P(Replicas, AllEndWithTheMessageOfOneThatThrowsAndResumeOnAnotherNumber) {
+  run.settings.save_every = 2;
+  std::atomic<int> passes = 0;
+  run.before_pass = [&](const NamedTensors&) {
+    if (++passes == 4 * GetParam().replicas) throw Error("the planted failure");
+  };
+  EXPECT_TRUE(fails_with([&] { run.start(); }, {"the planted failure"}));
+  EXPECT_EQ(read_checkpoint(run.folder()).state.step, 2);
+  run.before_pass = alone.before_pass;
+  EXPECT_TRUE(run.on("cpu", {}, 3).resume().finished);
+  alone.start();
+  expect_follows(run, alone, 3);
+}
+
+TEST_P(Replicas, SkipANonFiniteStepTogether) {
+  run.mix = alone.mix = Numbers::mix(35, [](int64_t index, float* x) { *x = index == 11 ? NAN : *x; });
+  run.settings.skip_nonfinite = alone.settings.skip_nonfinite = 1;
+  EXPECT_EQ(run.start().state.skipped_steps, 1);
+  alone.start();
+  for (const std::vector<float>& weights : run.weights()) {
+    EXPECT_EQ(weights, run.weights()[0]);
+    EXPECT_NEAR(weights[0], alone.weights()[0][0], 1e-5);
+  }
+}
+
+TEST_P(Replicas, NameTheSampleOfANonFiniteLossAndSaveNoneOfIt) {
+  run.mix = Numbers::mix(35, [](int64_t index, float* x) { *x = index == 11 ? NAN : *x; });
+  run.settings.save_every = 1;
+  EXPECT_TRUE(fails_with<NonFinite>([&] { run.start(); }, {"step ", "non-finite loss", "number-11.png", "'x'"}));
+  const Checkpoint saved = read_checkpoint(run.folder());
+  EXPECT_TRUE(run.log().has_each_step_once(saved.state.step));
+  for (const auto& [name, tensor] : saved.weights) EXPECT_TRUE(all_finite(tensor)) << name;
+}
+
+TEST_P(Replicas, GiveUpOnOneThatHangs) {
+  run.settings.timeout = 2;
+  std::promise<void> release;
+  std::atomic<int> passes = 0;
+  run.before_pass = [&, released = release.get_future().share()](const NamedTensors&) {
+    if (++passes == 2 * GetParam().replicas) released.wait_for(std::chrono::seconds(4));
+  };
+  EXPECT_TRUE(fails_with([&] { run.start(); }, {"gave up after waiting 2 s for replica", "--timeout"}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Replicas, ::testing::Values(Split{"Two", "", 2, 0}), ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Gpus, Replicas,
+                         ::testing::Values(Split{"Two", "2", 2, 2}, Split{"Four", "4", 4, 4},
+                                           Split{"TwoAndThree", "2,3", 2, 4}),
+                         ::testing::PrintToStringParamName());
+
+// The trainer leaves NCCL out on one GPU, so this is all that a host with one can tell of it.
+TEST(Nccl, SumsOverASingleRank) {
+  if (!tested().device().is_cuda()) GTEST_SKIP() << "needs a GPU";
+  Team team(1, nullptr, 60);
+  const std::unique_ptr<Reducer> reducer = make_nccl_reducer(team, 0, tested());
+  const Tensor values = full({1000}, 3, tested());
+  reducer->broadcast(values);
+  reducer->sum(values);
+  reducer->join();
+  EXPECT_EQ(sum(values).item(), 3000);
+}
+
+}  // namespace
+}  // namespace kinet::testing

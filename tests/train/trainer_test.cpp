@@ -1,0 +1,81 @@
+#include <kinet/data/safetensors.h>
+#include <kinet/tests/train/toy_run.h>
+
+#include <atomic>
+
+namespace kinet::testing {
+namespace {
+
+TEST(Training, FollowsTheCpuAndLeavesAParameterWithoutGradientAlone) {
+  ToyRun run;
+  ToyRun cpu;
+  run.settings.weight_decay = cpu.settings.weight_decay = 0.1;
+  run.start();
+  cpu.on("cpu").start();
+  expect_follows(run, cpu, 1);
+  EXPECT_EQ(read_checkpoint(run.folder()).weights.at("unused").to_vector(),
+            seeded_uniform("unused", {9}, {0, 1}, run.settings.seed).to_vector());
+}
+
+TEST(Training, StopsWhenAskedAndResumesMidEpoch) {
+  ToyRun run;
+  ToyRun whole;
+  for (ToyRun* each : {&run, &whole}) {
+    each->settings.optimizer = "adamw";
+    each->settings.lr = 0.01;
+    each->settings.steps = 12;
+  }
+  std::atomic<int64_t> step = 0;
+  run.hooks.progress = [&](const TrainProgress& now) { step = now.step; };
+  run.hooks.should_stop = [&] { return step >= 7; };
+  EXPECT_FALSE(run.start().finished);
+  EXPECT_GT(read_checkpoint(run.folder()).state.position.offset, 0);
+  run.hooks = {};
+  EXPECT_TRUE(run.resume().finished);
+  whole.start();
+  EXPECT_TRUE(run.log().has_each_step_once(12));
+  expect_follows(run, whole, 1);
+}
+
+TEST(Training, NamesABadSampleAfterSavingOrCountsIt) {
+  ToyRun run;
+  run.mix = Numbers::mix(35, [](int64_t index, float*) {
+    if (index == 11) fail("number-11.png is cut off");
+  });
+  EXPECT_TRUE(fails_with([&] { run.start(); }, {"number-11.png", "--skip-bad"}));
+  EXPECT_TRUE(run.log().has_each_step_once(read_checkpoint(run.folder()).state.step));
+  run.settings.skip_bad = true;
+  EXPECT_EQ(run.resume().state.skipped_samples, 1);
+  EXPECT_TRUE(run.log().has_each_step_once(5));
+}
+
+TEST(Training, KeepsTheWeightsOfTheBestScore) {
+  ToyRun run;
+  std::vector<std::vector<float>> seen;
+  const auto score = [&](const Model& model, int64_t) {
+    seen.push_back(model.parameters().state().at("up").to_vector());
+    return std::vector{seen.size() == 3 ? 9.0 : 1.0};
+  };
+  run.validation = {{"quiz", 1, {"mark"}, score}};
+  run.start();
+  EXPECT_EQ(run.log()["val_mark"], (std::vector<double>{1, 1, 9, 1, 1}));
+  EXPECT_EQ(read_safetensors(run.folder() / "best.safetensors").tensors.at("up").to_vector(), seen.at(2));
+  EXPECT_EQ(read_safetensors(run.folder() / "weights.safetensors").tensors.at("up").to_vector(), seen.at(4));
+}
+
+TEST(Training, NeverOverwritesARun) {
+  ToyRun run;
+  run.start();
+  const std::string before = read_file(run.folder() / checkpoint_name);
+  EXPECT_TRUE(fails_with([&] { run.start(); }, {run.folder(), "already holds a run", "--resume"}));
+  EXPECT_EQ(read_file(run.folder() / checkpoint_name), before);
+}
+
+TEST(Training, RefusesABatchSmallerThanItsReplicas) {
+  ToyRun run;
+  EXPECT_TRUE(fails_with<UsageError>([&] { run.on("cpu", {}, 8).start(); }, {"--batch-size 8"}));
+  EXPECT_FALSE(is_folder(run.folder()));
+}
+
+}  // namespace
+}  // namespace kinet::testing
