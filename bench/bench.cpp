@@ -22,7 +22,8 @@ const Command command{.name = "bench",
                                    {"train", nullptr, "A training step, not inference"},
                                    {"size", "WxH", "(default 1280x720, or the recipe's crop)"},
                                    {"batch-size", "N", "(default 1, or the recipe's share for one GPU)"},
-                                   {"repeats", "N", "Timed runs, after one to warm up (default 3)"}}}}};
+                                   {"repeats", "N", "Timed runs, after one to warm up (default 3)"},
+                                   {"list", nullptr, "Print the names of the models, and time nothing"}}}}};
 
 double median_seconds(int repeats, const Stream& stream, const std::function<void()>& work) {
   std::vector<double> times;
@@ -37,6 +38,10 @@ double median_seconds(int repeats, const Stream& stream, const std::function<voi
 }
 
 int bench(const Arguments& arguments) {
+  if (arguments.get("list", false)) {
+    for (const ModelInfo& model : models()) std::cout << model.name << "\n";
+    return 0;
+  }
   const ModelInfo& info = find_model(arguments.get<std::string>("model", "ifrnet"));
   const bool training = arguments.get("train", false);
   const Size size = arguments.get("size", training ? info.recipes[0].crop : Size{1280, 720});

@@ -20,8 +20,7 @@ target_compile_options(kinet_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${host
 # HWY_NEON is NEON without AES. A sanitizer build makes do with one.
 set(instruction_sets "HWY_AVX2|HWY_NEON|(HWY_NEON<<1)|HWY_EMU128|HWY_SCALAR")
 if(KINET_SANITIZE)
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${KINET_SANITIZE}>
-                      $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize-recover=all>)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${KINET_SANITIZE};-fno-sanitize-recover=all;-O1;-g1>")
   add_link_options(-fsanitize=${KINET_SANITIZE})
 else()
   string(APPEND instruction_sets "|HWY_AVX3|HWY_SSE4")

@@ -48,6 +48,8 @@ set(gpus_only Gpus/*:Nccl.*)
 function(kinet_register program label filter)
   if(KINET_SANITIZE MATCHES address)
     list(APPEND ARGN KINET_POOL=0) # Each tensor gets an allocation of its own.
+  elseif(KINET_SANITIZE MATCHES thread)
+    list(APPEND ARGN TSAN_OPTIONS=halt_on_error=1)
   endif()
   # Tests are run through this property, which unlike ENVIRONMENT takes a list on its way through the discovery.
   set_target_properties(${program} PROPERTIES CROSSCOMPILING_EMULATOR "env;${ARGN}")
@@ -62,6 +64,8 @@ if(NOT KINET_SANITIZE)
     add_test(NAME gpu COMMAND $<TARGET_FILE:kinet_tests> --gtest_filter=${on_device}:${gpus_only})
     set_tests_properties(gpu PROPERTIES LABELS gpu ENVIRONMENT KINET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
   endif()
+
+  include(Bundle.cmake)
 
   kinet_test_objects(command_tests apps/*.cpp folders_test.cpp)
   target_compile_definitions(command_tests PRIVATE KINET_BIN_DIR="${KINET_BIN_DIR}" KINET_MPIRUN="${MPIEXEC_EXECUTABLE}"

@@ -41,7 +41,7 @@ TEST_F(InferCommand, KeepsTheSizeAndSaysThatItChoseTheCpu) {
 TEST_F(InferCommand, NamesBadPictures) {
   const Path bad = folder / "bad.png";
   const Words words = command("infer") + call({first, bad});
-  EXPECT_TRUE(refuses(words, 1, {bad, "no such file"}));
+  EXPECT_TRUE(refuses(words, 1, {bad, "No such file"}));
   write_file(bad, {read_file(first).substr(0, 200)});
   EXPECT_TRUE(refuses(words, 1, {bad}));
   write_image(bad, Image({20, 21}));
@@ -78,8 +78,8 @@ TEST_F(EmulatedInfer, GivesTheCpusPicture) {
 
 TEST_F(EmulatedInfer, WritesNothingAfterAFailureOfTheGpu) {
   const Words words = emulated_command("infer") + call({first, last});
-  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_REFUSE_LAUNCH=200"} + words, 1, {"kernel", "cuda:0"}));
-  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_FAULT_LAUNCH=200"} + words, 1, {"KINET_SYNC=1"}));
+  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_REFUSE_LAUNCH=40"} + words, 1, {"kernel", "cuda:0"}));
+  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_FAULT_LAUNCH=40"} + words, 1, {"KINET_SYNC=1"}));
   EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_ARCH=35"} + words, 1, {"sm_35", "CUDA_ARCHS=35"}));
   EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_MEMORY_MB=5"} + words, 1, {"free of 5", "--device cpu"}));
 }

@@ -35,6 +35,7 @@ class Toy final : public Model {
 
 ToyRun::ToyRun()
     : settings{.model = "ifrnet-s",
+               .recipe = "vimeo",
                .val = std::vector<DataSource>(),
                .crop = Size{32, 32},
                .batch_size = 7,

@@ -55,7 +55,8 @@ TEST(GpuFaults, OutOfMemoryStatesWantedAndFreeAfterEmptyingTheCache) {
   const Stream stream = Stream::create(Device::cuda(0));
   Tensor::empty({75'000'000}, stream);
   const Tensor larger = Tensor::empty({100'000'000}, stream);
-  EXPECT_TRUE(fails_with<OutOfMemory>([&] { Tensor::empty({50'000'000}, stream); }, {"200", "cuda:0", "free of 500"}));
+  EXPECT_TRUE(
+      fails_with<OutOfMemory>([&] { Tensor::empty({50'000'000}, stream); }, {"wanted 201", "cuda:0", "free of 500"}));
 }
 
 TEST(GpuFaults, InputsOnTwoDevicesAreRefused) {

@@ -1,0 +1,74 @@
+# A thin front for CMake. `make help` lists the targets.
+#
+#   CUDA_ARCHS=90 or "80 90"   build for these cards only (default: all of a release). The build folder remembers it.
+#   CMAKE_FLAGS=...            more flags for CMake, such as -DKINET_CUDA=OFF
+#   JOBS=N                     compilers and tests at a time
+
+JOBS ?= $(shell nproc)
+BUILD ?= build
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+
+empty :=
+comma := ,
+archs = $(subst $(empty) $(empty),;,$(strip $(subst $(comma), ,$(CUDA_ARCHS))))
+# A build folder keeps the generator that it has.
+generator = $(if $(wildcard $(1)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
+configure = cmake -S . -B $(1) $(call generator,$(1)) $(if $(archs),"-DCMAKE_CUDA_ARCHITECTURES=$(archs)") $(CMAKE_FLAGS)
+build = cmake --build $(BUILD) -j $(JOBS) --target
+ctest = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
+
+.PHONY: all demo test emulated test-asan test-tsan lint gpu-check gpu-check-emulated gpu-bundle clean help \
+        configure packages test-packages
+
+all: configure ## Build the library, and the commands into bin/
+	$(build) all
+
+demo: packages all ## Install what is missing, build, train briefly and interpolate a pair
+	tools/demo bin $(BUILD)
+
+test: test-packages configure ## Install what is missing, build and run the tests
+	$(build) all tests
+	$(ctest) $(BUILD)
+
+emulated: test-packages configure ## Build the commands over emulated GPUs, into build/emulated/bin/
+	$(build) emulated
+
+test-asan: sanitizers = address,undefined
+test-tsan: sanitizers = thread
+test-asan test-tsan: test-%: test-packages ## Run the CPU and emulated tests under these sanitizers
+	$(call configure,$(BUILD)/$*) -DKINET_CUDA=ON -DKINET_SANITIZE=$(sanitizers)
+	cmake --build $(BUILD)/$* -j $(JOBS) --target tests
+	$(ctest) $(BUILD)/$*
+
+lint: configure ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
+	JOBS=$(JOBS) tools/lint $(BUILD)
+
+gpu-check: test-packages configure ## Check and time everything on this machine's GPUs
+	$(build) all kinet_tests
+	tools/gpu-check --bin bin --tests $(BUILD)/tests/kinet_tests --out $(BUILD)/gpu-report
+
+gpu-check-emulated: emulated ## The same checks on emulated GPUs
+	$(build) kinet_tests_emulated
+	KINET_EMULATED_GPUS=2 tools/gpu-check --emulated --bin $(BUILD)/emulated/bin \
+	  --tests $(BUILD)/tests/kinet_tests_emulated --out $(BUILD)/emulated/gpu-report
+
+gpu-bundle: test-packages configure ## Pack that check, prebuilt, into build/gpu-bundle/
+	$(build) portable
+	tools/gpu-bundle $(BUILD)/portable $(BUILD)/gpu-bundle
+
+clean: ## Delete what was built. Runs are kept, also those in bin/
+	rm -rf $(BUILD) $(addprefix bin/,train infer evaluate doctor bench)
+
+help:
+	@sed -n 's/^\([a-z -]*\):.* ## \(.*\)/\1: \2/p' Makefile
+
+configure:
+	@$(call configure,$(BUILD)) "-DKINET_BIN_DIR=$(CURDIR)/bin" || \
+	  { echo "If a package is missing, tools/install-packages installs it." >&2; exit 1; }
+
+packages:
+	@tools/install-packages build
+
+test-packages:
+	@tools/install-packages build test

@@ -1,0 +1,18 @@
+# The target `portable`: the programs of `make gpu-bundle`. They need no MPI, carry their C++ library inside them, and
+# look for the other libraries in ../lib.
+
+set(portable_folder ${PROJECT_BINARY_DIR}/portable)
+add_executable(portable_tests)
+target_link_libraries(portable_tests PRIVATE test_support library_tests kinet GTest::gtest)
+set_target_properties(portable_tests PROPERTIES OUTPUT_NAME kinet_tests RUNTIME_OUTPUT_DIRECTORY ${portable_folder})
+foreach(command IN LISTS KINET_COMMANDS)
+  kinet_command(portable_${command} ${command} ${portable_folder} kinet kinet_no_mpi)
+endforeach()
+
+add_custom_target(portable)
+foreach(program IN LISTS KINET_COMMANDS ITEMS tests)
+  # The old kind of search path also applies to what the libraries themselves need.
+  target_link_options(portable_${program} PRIVATE -s -static-libstdc++ -static-libgcc LINKER:--disable-new-dtags)
+  set_target_properties(portable_${program} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib)
+  add_dependencies(portable portable_${program})
+endforeach()
