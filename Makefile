@@ -25,7 +25,7 @@ all: configure ## Build the library, and the commands into bin/
 	$(build) all
 
 demo: packages all ## Install what is missing, build, train briefly and interpolate a pair
-	tools/demo bin $(BUILD)
+	cmake/scripts/demo bin $(BUILD)
 
 test: test-packages configure ## Install what is missing, build and run the tests
 	$(build) all tests
@@ -42,20 +42,20 @@ test-asan test-tsan: test-%: test-packages ## Run the CPU and emulated tests und
 	$(ctest) $(BUILD)/$*
 
 lint: configure ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
-	JOBS=$(JOBS) tools/lint $(BUILD)
+	JOBS=$(JOBS) .ci/lint $(BUILD)
 
 gpu-check: test-packages configure ## Check and time everything on this machine's GPUs
 	$(build) all kinet_tests
-	tools/gpu-check --bin bin --tests $(BUILD)/tests/kinet_tests --out $(BUILD)/gpu-report
+	tests/gpu-check --bin bin --tests $(BUILD)/tests/kinet_tests --out $(BUILD)/gpu-report
 
 gpu-check-emulated: emulated ## The same checks on emulated GPUs
 	$(build) kinet_tests_emulated
-	KINET_EMULATED_GPUS=2 tools/gpu-check --emulated --bin $(BUILD)/emulated/bin \
+	KINET_EMULATED_GPUS=2 tests/gpu-check --emulated --bin $(BUILD)/emulated/bin \
 	  --tests $(BUILD)/tests/kinet_tests_emulated --out $(BUILD)/emulated/gpu-report
 
 gpu-bundle: test-packages configure ## Pack that check, prebuilt, into build/gpu-bundle/
 	$(build) portable
-	tools/gpu-bundle $(BUILD)/portable $(BUILD)/gpu-bundle
+	cmake/scripts/gpu-bundle $(BUILD)/portable $(BUILD)/gpu-bundle
 
 clean: ## Delete what was built. Runs are kept, also those in bin/
 	rm -rf $(BUILD) $(addprefix bin/,train infer evaluate doctor bench)
@@ -65,10 +65,10 @@ help:
 
 configure:
 	@$(call configure,$(BUILD)) "-DKINET_BIN_DIR=$(CURDIR)/bin" || \
-	  { echo "If a package is missing, tools/install-packages installs it." >&2; exit 1; }
+	  { echo "If a package is missing, cmake/scripts/install-packages installs it." >&2; exit 1; }
 
 packages:
-	@tools/install-packages build
+	@cmake/scripts/install-packages build
 
 test-packages:
-	@tools/install-packages build test
+	@cmake/scripts/install-packages build test

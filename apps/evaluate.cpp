@@ -50,9 +50,6 @@ std::vector<double> summed_scores(const Benchmark& benchmark, const Model& model
   }
   console.finish();
   return sums;
-} catch (const OutOfMemory& error) {
-  console.finish();
-  fail(error.what(), " Use --device cpu, or a smaller --scale, which changes the scores.");
 } catch (...) {
   console.finish();
   throw;
@@ -64,7 +61,7 @@ Json means(const std::vector<std::string>& metrics, const std::vector<double>& s
   return row;
 }
 
-int evaluate(const Arguments& arguments) {
+int evaluate(const Arguments& arguments) try {
   const Path path = arguments.required("weights", "a safetensors file or a run's folder");
   const Computer computer = choose_computer(arguments);
   const std::vector<Benchmark> benchmarks = open_benchmarks(arguments);
@@ -98,6 +95,8 @@ int evaluate(const Arguments& arguments) {
   all["sets"] = sets;
   std::cout << (arguments.get("json", false) ? all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : lines);
   return 0;
+} catch (const OutOfMemory& error) {
+  fail(error.what(), " Use --device cpu, or a smaller --scale, which changes the scores.");
 }
 
 }  // namespace

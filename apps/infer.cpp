@@ -25,7 +25,7 @@ const Command command{
                  {"scale", "S", "Estimate motion at this size: below 1 is faster, and follows larger motions"}}}},
     .takes_files = true};
 
-int infer(const Arguments& arguments) {
+int infer(const Arguments& arguments) try {
   const std::vector<std::string>& files = arguments.files;
   if (files.size() != 2) {
     fail<UsageError>("give two pictures, not ", files.size(), ", as in: infer --weights W a.png b.png -o middle.png");
@@ -57,15 +57,13 @@ int infer(const Arguments& arguments) {
                                      .scale = scale,
                                      .model = arguments.get("model", std::string())});
   Stopwatch stopwatch;
-  try {
-    write_image(output, model.interpolate(first, last, time));
-  } catch (const OutOfMemory& error) {
-    fail(error.what(), " Estimate motion at a smaller size, with --scale ", scale / 2,
-         computer.device.is_cuda() ? ", or use --device cpu." : ".");
-  }
+  write_image(output, model.interpolate(first, last, time));
   std::cerr << fmt::format("Wrote {} ({}) in {:.2f} s, with {} on {}.\n", output.string(), text(first.size()),
                            stopwatch.lap(), model.model_name(), computer.description);
   return 0;
+} catch (const OutOfMemory& error) {
+  fail(error.what(), " Estimate motion at a smaller size, with --scale ", arguments.get("scale", 1.0) / 2,
+       choose_computer(arguments).device.is_cuda() ? ", or use --device cpu." : ".");
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ double median_seconds(int repeats, const Stream& stream, const std::function<voi
   return times[times.size() / 2];
 }
 
-int bench(const Arguments& arguments) {
+int bench(const Arguments& arguments) try {
   if (arguments.get("list", false)) {
     for (const ModelInfo& model : models()) std::cout << model.name << "\n";
     return 0;
@@ -76,6 +76,8 @@ int bench(const Arguments& arguments) {
              stream.pool().usage().peak_reserved / 1000000)
       << "\n";
   return 0;
+} catch (const OutOfMemory& error) {
+  fail(error.what(), " Give a smaller --size or --batch-size.");
 }
 
 }  // namespace

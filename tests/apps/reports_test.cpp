@@ -49,6 +49,15 @@ TEST(ReportCommands, BenchPrintsJson) {
   EXPECT_GT(figures.at("seconds"), 0);
 }
 
+TEST(EmulatedReports, NameAFlagWhenNotEvenTheWeightsFit) {
+  const TemporaryFolder folder;
+  write_weights(folder / "w", "ifrnet-s", find_model("ifrnet-s").make({}, 1)->parameters().state());
+  const Words small{"env", "KINET_EMULATED_MEMORY_MB=5"};
+  const Words flags{"--data=synthetic", "--weights", folder / "w"};
+  EXPECT_TRUE(run(small + emulated_command("evaluate") + flags).failed(1, {"free of 5", "--device cpu"}));
+  EXPECT_TRUE(run(small + emulated_command("bench")).failed(1, {"free of 5", "--size"}));
+}
+
 TEST(EmulatedDoctor, TestsEachDeviceAndGoesOnPastAFailure) {
   const Outcome outcome = run(Words{"env", "KINET_EMULATED_FAULT_LAUNCH=5"} + emulated_command("doctor"));
   EXPECT_TRUE(outcome.failed(1, {"cuda:0"}));

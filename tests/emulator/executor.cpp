@@ -127,6 +127,7 @@ const char* execute_block() {
   }
   while (block.finished < block.size) {
     if (const char* fault = release_threads()) {
+      order_threads();
       for (Fiber*& fiber : block.fibers) delete std::exchange(fiber, nullptr);  // They stop inside the kernel.
       return fault;
     }
@@ -187,6 +188,7 @@ uint64_t shuffle(unsigned mask, uint64_t value, int source) {
   thread.mask = mask;
   thread.value = value;
   thread.source = source;
+  KINET_IF_TSAN(__tsan_release(&block.handed_in));  // Only the scheduler learns of it: a shuffle is no barrier.
   thread.fiber->suspend();
   return thread.value;
 }
