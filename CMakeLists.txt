@@ -5,6 +5,7 @@ set(KINET_CUDA AUTO CACHE STRING "Build the CUDA backend: AUTO, ON or OFF")
 option(KINET_MPI "Let the train command run under mpirun and srun, if MPI is found" ON)
 option(KINET_TESTS "Configure the tests and the GPU emulator, if GoogleTest is found" ${PROJECT_IS_TOP_LEVEL})
 option(KINET_WERROR "Treat warnings, and registers spilled by a CUDA kernel, as errors" OFF)
+option(KINET_PRECOMPILE "Precompile the standard headers: a first build is quicker, but ccache cannot help" OFF)
 set(KINET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize: address,undefined or thread")
 set(KINET_BIN_DIR ${PROJECT_BINARY_DIR}/bin CACHE PATH "Where the commands go")
 
@@ -50,6 +51,14 @@ function(kinet_objects name)
   target_link_libraries(${name} PRIVATE kinet_options kinet_dependencies)
 endfunction()
 
+# Most of a small file's compile time goes on the standard headers.
+function(kinet_precompile name)
+  if(KINET_PRECOMPILE)
+    target_precompile_headers(${name} PRIVATE <algorithm> <chrono> <cmath> <condition_variable> <filesystem> <functional>
+                              <map> <memory> <mutex> <optional> <set> <span> <sstream> <thread> <vector> ${ARGN})
+  endif()
+endfunction()
+
 list(TRANSFORM library_folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
 file(GLOB_RECURSE KINET_KERNEL_SOURCES CONFIGURE_DEPENDS core/*.cu kernels/*.cu)
@@ -67,6 +76,7 @@ endfunction()
 kinet_add_folders(${KINET_WITH_CUDA} core/cuda kernels/cuda)
 kinet_add_folders(${KINET_WITH_NCCL} train/nccl)
 kinet_objects(kinet_host ${host_sources})
+kinet_precompile(kinet_host)
 
 add_library(kinet STATIC $<TARGET_OBJECTS:kinet_host>)
 add_library(kinet::kinet ALIAS kinet)

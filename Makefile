@@ -37,7 +37,7 @@ emulated: test-packages configure ## Build the commands over emulated GPUs, into
 test-asan: sanitizers = address,undefined
 test-tsan: sanitizers = thread
 test-asan test-tsan: test-%: test-packages ## Run the CPU and emulated tests under these sanitizers
-	$(call configure,$(BUILD)/$*) -DKINET_CUDA=ON -DKINET_SANITIZE=$(sanitizers)
+	$(call configure,$(BUILD)/$*) -DKINET_CUDA=ON -DKINET_PRECOMPILE=ON -DKINET_SANITIZE=$(sanitizers)
 	cmake --build $(BUILD)/$* -j $(JOBS) --target tests
 	$(ctest) $(BUILD)/$*
 

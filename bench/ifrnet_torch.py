@@ -72,7 +72,9 @@ class Ifrnet(nn.Module):
         out = self.decode(4, before[4], after[4], torch.full_like(before[4][:, :1], time))
         flow = out[:, :4]
         for level in (3, 2, 1):
-            out = self.decode(level, out[:, 4:], warp(before[level], flow[:, :2]), warp(after[level], flow[:, 2:]), flow)
+            out = self.decode(
+                level, out[:, 4:], warp(before[level], flow[:, :2]), warp(after[level], flow[:, 2:]), flow
+            )
             flow = out[:, :4] + 2 * functional.interpolate(flow, scale_factor=2.0, mode="bilinear")
         blend = torch.lerp(warp(after[0], flow[:, 2:]), warp(before[0], flow[:, :2]), out[:, 4:5].sigmoid())
         return (blend + brightness + out[:, 5:]).clamp(0, 1)

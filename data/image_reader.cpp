@@ -29,32 +29,32 @@ constexpr const char* truncated = "the file is truncated. Copy or download it ag
 struct Source {
   std::string_view rest;
   bool ran_out = false;
-
-  static constexpr stbi_io_callbacks callbacks{
-      .read =
-          [](void* user, char* to, int wanted) {
-            auto& source = *static_cast<Source*>(user);
-            source.ran_out = source.ran_out || (source.rest.empty() && wanted > 0);
-            const size_t count = source.rest.copy(to, wanted);
-            source.rest.remove_prefix(count);
-            return static_cast<int>(count);
-          },
-      .skip =
-          [](void* user, int count) {
-            std::string_view& rest = static_cast<Source*>(user)->rest;
-            rest.remove_prefix(std::min<size_t>(count, rest.size()));
-          },
-      .eof = [](void* user) { return static_cast<int>(static_cast<Source*>(user)->rest.empty()); }};
 };
+
+constexpr stbi_io_callbacks callbacks{
+    .read =
+        [](void* user, char* to, int wanted) {
+          auto& source = *static_cast<Source*>(user);
+          source.ran_out = source.ran_out || (source.rest.empty() && wanted > 0);
+          const size_t count = source.rest.copy(to, wanted);
+          source.rest.remove_prefix(count);
+          return static_cast<int>(count);
+        },
+    .skip =
+        [](void* user, int count) {
+          std::string_view& rest = static_cast<Source*>(user)->rest;
+          rest.remove_prefix(std::min<size_t>(count, rest.size()));
+        },
+    .eof = [](void* user) { return static_cast<int>(static_cast<Source*>(user)->rest.empty()); }};
 
 Image decode_with_stb(std::string_view bytes) {
   Source header{bytes};
-  const bool wide = stbi_is_16_bit_from_callbacks(&Source::callbacks, &header) != 0;
+  const bool wide = stbi_is_16_bit_from_callbacks(&callbacks, &header) != 0;
   Source source{bytes};
   Size size;
   int channels = 0;
   const auto load = [&](auto* function) -> void* {
-    return function(&Source::callbacks, &source, &size.width, &size.height, &channels, 0);
+    return function(&callbacks, &source, &size.width, &size.height, &channels, 0);
   };
   const std::unique_ptr<void, void (*)(void*)> pixels(
       wide ? load(stbi_load_16_from_callbacks) : load(stbi_load_from_callbacks), stbi_image_free);

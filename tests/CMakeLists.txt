@@ -37,6 +37,7 @@ endfunction()
 
 kinet_test_objects(test_support support/*.cpp)
 kinet_test_objects(library_tests autograd/*.cpp core/*.cpp data/*.cpp models/*.cpp train/*.cpp)
+kinet_precompile(library_tests <gtest/gtest.h>)
 
 # The suites whose results depend on the device under test.
 set(device_suites Ops.* Tape.* Tensors.* RandomPrograms.* Loading.* *Ifrnet* WeightsFiles.* OptimizerState.*

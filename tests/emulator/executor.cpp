@@ -7,12 +7,10 @@
 #include <algorithm>
 #include <utility>
 
-// NOLINTBEGIN(readability-identifier-naming): these are CUDA's names.
 uint3 threadIdx;
 uint3 blockIdx;
 dim3 blockDim;
 dim3 gridDim;
-// NOLINTEND(readability-identifier-naming)
 
 namespace kinet::emulator {
 namespace {

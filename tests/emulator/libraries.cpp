@@ -7,7 +7,6 @@
 #include <cmath>
 #include <cstdint>
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
 extern "C" void* __real_dlopen(const char* path, int flags);
 extern "C" void* __real_dlsym(void* handle, const char* name);
 
@@ -49,5 +48,7 @@ extern "C" void* __wrap_dlsym(void* handle, const char* name) {
   return stand_in != nullptr ? stand_in : __real_dlsym(handle, name);
 }
 
+// cuDNN starts cuBLASLt while it plans, and that leaks when it finds no driver.
+extern "C" const char* __lsan_default_suppressions() { return "leak:cublasLtCreate"; }
+
 }  // namespace kinet::emulator
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

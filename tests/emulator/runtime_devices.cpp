@@ -63,8 +63,6 @@ cudaError_t release(void* address, bool pinned) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name): NVIDIA's interface.
-
 const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
 
 const char* cudaGetErrorString(cudaError_t error) {
@@ -155,5 +153,3 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   if (is_pageable(to)) machine->finish(queue);
   return conclude(machine->fault(queue->device));
 }
-
-// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

@@ -12,8 +12,6 @@ using kinet::emulator::conclude;
 using kinet::emulator::Machine;
 using kinet::emulator::Queue;
 
-// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name): NVIDIA's interface.
-
 struct CUstream_st {};
 
 struct CUevent_st {
@@ -232,5 +230,3 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
   delete executable;
   return cudaSuccess;
 }
-
-// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

@@ -10,7 +10,6 @@
 #include <cstring>
 #include <functional>
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): these are CUDA's names.
 #undef __shared__
 #define __shared__ static  // Blocks run one at a time.
 #undef __launch_bounds__
@@ -67,4 +66,3 @@ template <class T>
 T atomicAdd(T* address, T value) {
   return std::atomic_ref<T>(*address).fetch_add(value, std::memory_order_relaxed);
 }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -15,7 +15,7 @@ struct Split {
   int gpus_needed;
 };
 
-void PrintTo(const Split& split, std::ostream* out) { *out << split.name; }  // NOLINT(*-identifier-naming)
+void PrintTo(const Split& split, std::ostream* out) { *out << split.name; }
 
 class Replicas : public ::testing::TestWithParam<Split> {
  protected:

@@ -51,6 +51,7 @@ TEST(GpuFaults, WithKinetSyncOneNamesOpLayerShapesAndDevice) {
 }
 
 TEST(GpuFaults, OutOfMemoryStatesWantedAndFreeAfterEmptyingTheCache) {
+  const ScopedVariable caching("KINET_POOL", "1");
   const Reconfigured small([](Settings& settings) { settings.memory_bytes = 500'000'000; });
   const Stream stream = Stream::create(Device::cuda(0));
   Tensor::empty({75'000'000}, stream);
