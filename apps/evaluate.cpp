@@ -1,8 +1,9 @@
 #include <fmt/core.h>
 #include <kinet/apps/command.h>
+#include <kinet/apps/model_flags.h>
 #include <kinet/apps/progress.h>
 #include <kinet/models/weights.h>
-#include <kinet/train/interpolation_task.h>
+#include <kinet/train/task.h>
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -18,24 +19,22 @@ const Command command{
     .usage = "--weights FILE --data SETS [--json]",
     .examples =
         "  evaluate --weights runs/ifrnet/best.safetensors --data ~/vimeo_triplet\n"
-        "  evaluate --weights runs/ifrnet --data snu-hard+ucf101 --root snu=DIR --root ucf101=DIR --json\n",
+        "  evaluate --weights runs/ifrnet --data snu-hard+ucf101 --root snu=DIR --root ucf101=DIR --json\n"
+        "  evaluate --weights runs/rpknet --data sintel-clean+sintel-final --root sintel=DIR --iters 32\n",
     .groups = {{"Evaluation",
                 {{"weights", "FILE", "A safetensors file, or the folder of a run"},
                  {"model", "NAME", "Refuse weights of any other model (default: recognise it)"},
                  {"data", "SETS", "A folder, a list file, synthetic, or several joined by +"},
                  {"root", "NAME=DIR", "Where a named set is; may be repeated"},
-                 {"scale", "S", "Estimate motion at this size (default: the benchmark's own)"},
-                 {"json", nullptr, "Print one JSON object"}}}}};
+                 {"scale", "S", "For interpolation, estimate motion at this size (default: the benchmark's own)"},
+                 {"json", nullptr, "Print one JSON object"}}},
+               model_flags()}};
 
-std::vector<Benchmark> open_benchmarks(const Arguments& arguments) {
-  const std::string mix = arguments.required("data", "a folder or a list of triplets");
+std::vector<Benchmark> open_benchmarks(const Arguments& arguments, const Task& task) {
+  const SetOptions options{.size = {256, 256}, .scale = arguments.get("scale", std::optional<double>())};
   std::vector<Benchmark> benchmarks;
-  for (const DataSource& source : parse_mix(mix, parse_roots(arguments.all("root")))) {
-    for (TripletSet& set : open_triplets(source, Split::test, {256, 256})) {
-      check_triplets(set, false);
-      set.protocol.scale = arguments.get("scale", set.protocol.scale);
-      benchmarks.push_back(interpolation_benchmark(set));
-    }
+  for (const DataSource& source : parse_mix(arguments.get("data", std::string()), parse_roots(arguments.all("root")))) {
+    for (const Benchmark& benchmark : task.open_benchmarks(source, options)) benchmarks.push_back(benchmark);
   }
   return benchmarks;
 }
@@ -61,15 +60,24 @@ Json means(const std::vector<std::string>& metrics, const std::vector<double>& s
   return row;
 }
 
+std::string title_of(std::string metric) {
+  if (metric == "flall") return "Fl-all";
+  if (!metric.starts_with("px"))
+    std::transform(metric.begin(), metric.end(), metric.begin(), [](unsigned char c) { return std::toupper(c); });
+  return metric;
+}
+
 int evaluate(const Arguments& arguments) try {
   const Path path = arguments.required("weights", "a safetensors file or a run's folder");
   const Computer computer = choose_computer(arguments);
-  const std::vector<Benchmark> benchmarks = open_benchmarks(arguments);
+  arguments.required("data", "a folder, a list file or synthetic");
   const Weights weights = read_weights(path, arguments.get("model", std::string()));
+  const ModelSettings settings = weights.settle(apply_model_flags(arguments));
+  const std::vector<Benchmark> benchmarks = open_benchmarks(arguments, task_of(*weights.model));
   bind_thread(computer.device);
-  const std::unique_ptr<Model> model = weights.instantiate(Stream::create(computer.device, computer.options));
+  const std::unique_ptr<Model> model = weights.instantiate(Stream::create(computer.device, computer.options), settings);
   Console console;
-  console.notice(text("Scoring ", weights.model->name, " on ", computer.description, "."));
+  console.notice(text("Scoring ", weights.model->name, describe(settings), " on ", computer.description, "."));
 
   const std::vector<std::string>& metrics = benchmarks.front().metrics;
   std::vector<double> totals(metrics.size());
@@ -83,11 +91,8 @@ int evaluate(const Arguments& arguments) try {
     sets.push_back({{"name", benchmark.name}});
     sets.back().update(means(metrics, sums, benchmark.size));
     lines += text(benchmark.name, ": ", benchmark.size, " samples");
-    for (std::string metric : metrics) {
-      const double mean = sets.back()[metric];
-      std::transform(metric.begin(), metric.end(), metric.begin(), [](unsigned char c) { return std::toupper(c); });
-      lines += fmt::format("  {} {:.4f}", metric, mean);
-    }
+    for (const std::string& metric : metrics)
+      lines += fmt::format("  {} {:.4f}", title_of(metric), sets.back()[metric].get<double>());
     lines += "\n";
   }
   Json all{{"model", weights.model->name}};
@@ -96,7 +101,7 @@ int evaluate(const Arguments& arguments) try {
   std::cout << (arguments.get("json", false) ? all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : lines);
   return 0;
 } catch (const OutOfMemory& error) {
-  fail(error.what(), " Use --device cpu, or a smaller --scale, which changes the scores.");
+  fail(error.what(), " Use --device cpu. For interpolation a smaller --scale also helps, but changes the scores.");
 }
 
 }  // namespace

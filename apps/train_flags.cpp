@@ -1,4 +1,6 @@
+#include <kinet/apps/model_flags.h>
 #include <kinet/apps/train_flags.h>
+#include <kinet/models/registry.h>
 
 namespace kinet::apps {
 namespace {
@@ -20,6 +22,11 @@ void apply_data_flags(TrainSettings& settings, const Arguments& arguments) {
   };
   remember(settings.data);
   if (arguments.has("data")) settings.data = parse_mix(arguments.required("data", ""), roots);
+  if (settings.data.empty() && !roots.empty() && (!settings.recipe.empty() || !arguments.has("val"))) {
+    if (settings.model.empty() || settings.recipe.empty())
+      fail<UsageError>("--root only says where a set is. Name the sets with --data, or give --model and --recipe.");
+    settings.data = parse_mix(find_model(settings.model).recipe(settings.recipe).data, roots);
+  }
   if (!arguments.has("val")) return;
   const std::string val = arguments.required("val", "");
   settings.val = val == "none" ? Sources() : parse_mix(val, roots);
@@ -40,11 +47,13 @@ const Command train_command{
         "  train --model ifrnet --gpus 4                         on the built-in synthetic scenes\n"
         "  train --model ifrnet --data ~/vimeo_triplet --gpus 2,3\n"
         "  train --model ifrnet --data 'vimeo+3*mine' --root vimeo=DIR --root mine=DIR --val vimeo-test\n"
+        "  train --model rpknet --recipe chairs --root chairs=DIR\n"
+        "  train --model neuflow --data sintel+3*homography --root sintel=DIR --root homography=DIR --val sintel-val\n"
         "  train --weights runs/ifrnet --data frames/ --steps 2000 --lr 2e-5 --out runs/tuned\n"
         "  train --resume runs/ifrnet\n",
     .groups = {{"Run",
-                {{"model", "NAME", "ifrnet, ifrnet-s or ifrnet-l"},
-                 {"recipe", "NAME", "vimeo or gopro (default: by the data)"},
+                {{"model", "NAME", "ifrnet, ifrnet-s, ifrnet-l, rpknet, neuflow or neuflow2"},
+                 {"recipe", "NAME", "vimeo or gopro; for flow chairs, things, sintel or kitti (default: by the data)"},
                  {"weights", "FILE", "Start a new run from these weights"},
                  {"resume", "DIR", "Continue this run from its last checkpoint, with its settings"},
                  {"out", "DIR", "The run's folder (default runs/MODEL)"},
@@ -57,6 +66,7 @@ const Command train_command{
                  {"val", "SETS", "What to validate on, or none (default: the data's test split)"},
                  {"crop", "WxH", "The size of the samples"},
                  {"batch-size", "N", "Samples in a step, over all devices"},
+                 {"no-augment", nullptr, "Only crop the samples"},
                  {"skip-bad", nullptr, "Count samples that cannot be read, and go on"},
                  {"workers", "N", "Loader threads in this process (default: by the CPUs granted)"},
                  {"queue-mb", "N", "The most that the loader's queue holds in this process (default 512)"}}},
@@ -68,20 +78,21 @@ const Command train_command{
                {"Optimiser",
                 {{"optimizer", "NAME", "adamw (the default), adam or sgd"},
                  {"lr", "RATE", "The peak learning rate"},
-                 {"schedule", "NAME", "cosine (the default), one-cycle, step or constant"},
+                 {"schedule", "NAME", "cosine, one-cycle, step or constant"},
                  {"final-lr", "RATE", "Where cosine and one-cycle end"},
                  {"warmup", "STEPS", "Steps of linear rise (default 0; for one-cycle 5% of the run)"},
-                 {"decay-every", "STEPS", "For the step schedule (default: a third of the run)"},
-                 {"decay-factor", "F", "For the step schedule (default 0.1)"},
+                 {"decay-every", "STEPS", "For the step schedule (default: the recipe's, or a third of the run)"},
+                 {"decay-factor", "F", "For the step schedule (default: the recipe's, or 0.1)"},
                  {"momentum", "F", "SGD's momentum, or Adam's first beta (default 0.9)"},
-                 {"weight-decay", "F", "(default 0)"},
-                 {"clip", "NORM", "Limit the norm of the whole gradient (default 0: no limit)"},
+                 {"weight-decay", "F", "(default: the recipe's)"},
+                 {"clip", "NORM", "Limit the norm of the whole gradient; 0 for no limit"},
                  {"skip-nonfinite", "N", "Pass over up to N steps whose loss or gradient is not finite (default 0)"}}},
                {"Watching",
                 {{"save-every", "STEPS", "(default 1000; 0: only at the end)"},
                  {"log-every", "STEPS", "(default 10)"},
-                 {"val-every", "STEPS", "(default: the recipe's number of epochs)"},
-                 {"preview-every", "STEPS", "(default 1000; 0: never)"}}}}};
+                 {"val-every", "STEPS", "(default: the recipe's)"},
+                 {"preview-every", "STEPS", "(default 1000; 0: never)"}}},
+               model_flags()}};
 
 TrainSettings apply_flags(TrainSettings settings, const Arguments& arguments) {
   // Flags that say one thing in different ways replace the stored ones together.
@@ -93,7 +104,9 @@ TrainSettings apply_flags(TrainSettings settings, const Arguments& arguments) {
     settings.replicas = defaults.replicas;
   }
   for_each_setting(settings, [&]<class Field>(const char* flag, Field& field) {
-    if constexpr (!std::is_same_v<Field, Sources> && !std::is_same_v<Field, std::optional<Sources>>) {
+    if constexpr (std::is_same_v<Field, ModelSettings>) {
+      field = apply_model_flags(arguments, field);
+    } else if constexpr (!std::is_same_v<Field, Sources> && !std::is_same_v<Field, std::optional<Sources>>) {
       field = arguments.get(flag, field);
     }
   });

@@ -63,6 +63,21 @@ Tensor Saved::unpack(const CallSite& site) const {
 OpHalf::OpHalf(const CallSite& site, Stream stream, std::vector<Tensor> inputs)
     : site_(site), current_(site_), stream_(std::move(stream)), inputs_(std::move(inputs)) {}
 
+void OpHalf::require_image(const Tensor& x) const {
+  require(x.rank() == 4 && x.numel() > 0, "needs an [N, H, W, C] image, got ", x.shape());
+}
+
+void OpHalf::require_flow(const Tensor& image, const Tensor& flow) const {
+  require_image(image);
+  require(flow.shape() == image.shape().with_channels(2), "image ", image.shape(),
+          " needs a 2-channel flow of its size, got ", flow.shape());
+}
+
+void OpHalf::require_per_channel(const char* role, const Tensor& tensor, int64_t channels) const {
+  require(!tensor.defined() || tensor.shape() == Shape{channels}, "its ", role, " must be [", channels, "], got ",
+          tensor.shape());
+}
+
 void OpHalf::check_anomalies() const {
   // An op may call another while it fills in a kernel's arguments, so each checks only what it asked to write.
   auto& unchecked = Tape::current().unchecked;

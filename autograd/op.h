@@ -51,6 +51,11 @@ class OpHalf {
   void require(bool condition, const Parts&... why) const {
     if (!condition) fail(site_, ": ", why...);
   }
+  void require_image(const Tensor& x) const;
+  /// That `flow` has two channels and the size of `image`.
+  void require_flow(const Tensor& image, const Tensor& flow) const;
+  /// That `tensor` is [channels] or undefined.
+  void require_per_channel(const char* role, const Tensor& tensor, int64_t channels) const;
 
  protected:
   OpHalf(const CallSite& site, Stream stream, std::vector<Tensor> inputs);

@@ -30,6 +30,14 @@ const std::vector<Sample> samples{
     {"warp", {{2, 9, 7, 3}, {2, 9, 7, 2}}, [](const Tensors& t) { return warp(t[0], t[1]); }},
     {"resize", {{2, 5, 7, 3}}, [](const Tensors& t) { return resize(t[0], {.scale = 2}); }},
     {"arithmetic", {{2, 9, 7, 3}, {3}}, [](const Tensors& t) { return mean(sigmoid(t[0]) * t[1], {1}); }},
+    {"depthwise_conv2d",
+     {{2, 9, 7, 5}, {5, 3, 3, 1}, {5}},
+     [](const Tensors& t) { return depthwise_conv2d(t[0], t[1], t[2]); }},
+    {"group_norm", {{2, 9, 7, 6}}, [](const Tensors& t) { return gelu(group_norm(t[0], 2, 1e-5F).out); }},
+    {"correlation",
+     {{1, 5, 7, 6}, {1, 5, 7, 6}, {1, 5, 7, 2}},
+     [](const Tensors& t) { return Correlation(t[0], t[1], 2)(t[2]); }},
+    {"splat", {{2, 9, 7, 3}, {2, 9, 7, 2}}, [](const Tensors& t) { return splat(t[0], t[1]); }},
     {"census_loss", {{1, 6, 5, 2}, {1, 6, 5, 2}}, [](const Tensors& t) { return census_loss(t[0], t[1], 1); }}};
 
 Tensor noise(const Shape& shape, uint64_t seed, const Stream& stream) {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <kinet/apps/command.h>
+#include <kinet/apps/model_flags.h>
 #include <kinet/autograd/tape.h>
 #include <kinet/models/registry.h>
 #include <kinet/train/deadline.h>
@@ -23,7 +24,8 @@ const Command command{.name = "bench",
                                    {"size", "WxH", "(default 1280x720, or the recipe's crop)"},
                                    {"batch-size", "N", "(default 1, or the recipe's share for one GPU)"},
                                    {"repeats", "N", "Timed runs, after one to warm up (default 3)"},
-                                   {"list", nullptr, "Print the names of the models, and time nothing"}}}}};
+                                   {"list", nullptr, "Print the names of the models, and time nothing"}}},
+                                 model_flags()}};
 
 double median_seconds(int repeats, const Stream& stream, const std::function<void()>& work) {
   std::vector<double> times;
@@ -51,7 +53,7 @@ int bench(const Arguments& arguments) try {
   const Computer computer = choose_computer(arguments);
   bind_thread(computer.device);
   const Stream stream = Stream::create(computer.device, computer.options);
-  const std::unique_ptr<Model> model = info.make(stream, 1);
+  const std::unique_ptr<Model> model = info.make(stream, 1, apply_model_flags(arguments));
   const NamedTensors batch = info.example_batch(samples, size, stream);
 
   double seconds = 0;

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <set>
 
 namespace kinet {
 namespace {
@@ -103,6 +104,21 @@ Listing list_folder(const Path& folder) {
   }
   return listing;
 }
+
+void for_folders(const Path& root, const std::function<void(const Listing&)>& visit) {
+  std::set<Path> visited;
+  for (std::vector<Path> waiting{root}; !waiting.empty();) {
+    const Path folder = std::move(waiting.back());
+    waiting.pop_back();
+    std::error_code unknown;
+    if (!visited.insert(std::filesystem::canonical(folder, unknown)).second) continue;
+    const Listing listing = list_folder(folder);
+    visit(listing);
+    waiting.insert(waiting.end(), listing.folders.rbegin(), listing.folders.rend());
+  }
+}
+
+Path inside(const Path& root, const char* folder) { return is_folder(root / folder) ? root / folder : root; }
 
 bool is_file(const Path& path) {
   std::error_code unknown;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,13 @@ struct Listing {
 
 /// A folder's entries in natural order, without the hidden ones.
 Listing list_folder(const Path& folder);
+
+/// Visits `root` and every folder under it, once each, also where links lead in circles.
+void for_folders(const Path& root, const std::function<void(const Listing&)>& visit);
+
+/// `root / folder` if that is a folder, else `root`. Archives unpack into a folder of their own, and people name either
+/// it or the one above.
+Path inside(const Path& root, const char* folder);
 
 /// False also if the path cannot be examined.
 bool is_file(const Path& path);

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <kinet/core/shape.h>
-#include <kinet/data/file.h>
+#include <kinet/data/image.h>
+
+#include <optional>
 
 namespace kinet {
 
@@ -14,10 +15,23 @@ struct FlowField {
   FlowField() = default;
   /// No motion, all valid.
   explicit FlowField(Size field_size);
+
+  /// Marks a pixel as unknown.
+  void forget(int64_t pixel);
 };
 
-/// Middlebury's `.flo`.
-FlowField read_flo(const Path& path);
-void write_flo(const Path& path, const FlowField& flow);
+/// Reads Middlebury's .flo, PFM, NumPy's .npy or KITTI's 16-bit PNG, told apart by content.
+FlowField read_flow(const std::filesystem::path& path);
+
+/// Writes .flo, .pfm, .npy, or for .png KITTI's encoding, whole or not at all. That ends at 512 pixels: longer
+/// components are clamped, and their number is returned.
+int64_t write_flow(const std::filesystem::path& path, const FlowField& flow);
+
+/// Middlebury's colour code: the hue is the direction, and full saturation the length `radius`, by default the longest.
+/// Longer vectors are darker, and unknown ones black.
+Image colour_flow(const FlowField& flow, std::optional<float> radius = {});
+
+/// From [H, W, 2] or [1, H, W, 2]. Throws if a value is not finite.
+FlowField to_flow(const Tensor& tensor);
 
 }  // namespace kinet

@@ -18,17 +18,19 @@ void Image::set_level(int64_t index, int level) {
   if (bits_ == 16) bytes_[2 * index + 1] = static_cast<uint8_t>(level >> 8);
 }
 
-Tensor to_tensor(const Image& image, const Stream& stream) {
-  const auto [width, height] = image.size();
-  const bool on_gpu = stream.device().is_cuda();
-  const Tensor host = Tensor::empty({1, height, width, 3}, on_gpu ? Stream() : stream);
-  auto* value = static_cast<float*>(host.write_bytes());
+void copy_colours(const Image& image, float* out) {
   const auto white = static_cast<float>(image.white());
-  for (int y = 0; y < height; ++y) {
-    for (int x = 0; x < width; ++x) {
-      for (int c = 0; c < 3; ++c) *value++ = static_cast<float>(image.colour(x, y, c)) / white;
+  for (int y = 0; y < image.size().height; ++y) {
+    for (int x = 0; x < image.size().width; ++x) {
+      for (int c = 0; c < 3; ++c) *out++ = static_cast<float>(image.colour(x, y, c)) / white;
     }
   }
+}
+
+Tensor to_tensor(const Image& image, const Stream& stream) {
+  const bool on_gpu = stream.device().is_cuda();
+  const Tensor host = Tensor::empty({1, image.size().height, image.size().width, 3}, on_gpu ? Stream() : stream);
+  copy_colours(image, static_cast<float*>(host.write_bytes()));
   return on_gpu ? host.copy_to(stream) : host;
 }
 

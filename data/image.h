@@ -48,7 +48,10 @@ Image read_image(const std::filesystem::path& path);
 /// Writes PNG, JPEG, PPM or BMP, by extension, whole or not at all. PNG and PPM keep 16 bits.
 void write_image(const std::filesystem::path& path, const Image& image);
 
-/// [1, H, W, 3] RGB in [0, 1]. Alpha is left out.
+/// Writes [H, W, 3] RGB in [0, 1]. Alpha is left out.
+void copy_colours(const Image& image, float* out);
+
+/// The same, as [1, H, W, 3].
 Tensor to_tensor(const Image& image, const Stream& stream = {});
 
 /// From [H, W, C] or [1, H, W, C] in [0, 1], rounded to the nearest level. Throws if a value is not finite.

@@ -103,7 +103,9 @@ Image decode_pnm(std::string_view bytes) {
   return image;
 }
 
-Image decode(std::string_view bytes) {
+}  // namespace
+
+Image decode_image(std::string_view bytes) {
   if (bytes.empty()) fail("the file is empty. Copy or download it again.");
   if (bytes.starts_with("P5") || bytes.starts_with("P6")) return decode_pnm(bytes);
   if (bytes.starts_with("\x89PNG") || bytes.starts_with("\xFF\xD8") || bytes.starts_with("BM")) {
@@ -127,12 +129,10 @@ Image decode(std::string_view bytes) {
   fail("it is not a picture. Give a PNG, JPEG, BMP or binary PPM file.");
 }
 
-}  // namespace
-
 Image read_image(const Path& path) {
   const std::string bytes = read_file(path);
   try {
-    return decode(bytes);
+    return decode_image(bytes);
   } catch (const Error& error) {
     fail("cannot read ", path.string(), ": ", error.what());
   }
@@ -141,6 +141,12 @@ Image read_image(const Path& path) {
 bool has_image_extension(const Path& path) {
   static constexpr std::array known{".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm"};
   return std::find(known.begin(), known.end(), extension_of(path)) != known.end();
+}
+
+std::vector<Path> pictures_of(const Listing& listing) {
+  std::vector<Path> pictures;
+  std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(pictures), has_image_extension);
+  return pictures;
 }
 
 }  // namespace kinet

@@ -19,6 +19,9 @@ struct DataSource {
   bool operator==(const DataSource& other) const = default;
 };
 
+/// Which part of a set is meant when its options do not say.
+enum class Split : uint8_t { train, test };
+
 /// The folder or list of each name.
 using Roots = std::map<std::string, Path>;
 

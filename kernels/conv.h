@@ -23,8 +23,7 @@ struct Conv {
   Epilogue epilogue;
   Pixels<float> out;
 };
-void run(CpuStream& stream, const Conv& args);
-void run(CudaStream& stream, const Conv& args);
+KINET_DECLARE_RUN(Conv);
 
 /// From the narrow grid to the wide one.
 struct ConvTransposed {
@@ -34,8 +33,7 @@ struct ConvTransposed {
   Epilogue epilogue;
   Pixels<float> out;
 };
-void run(CpuStream& stream, const ConvTransposed& args);
-void run(CudaStream& stream, const ConvTransposed& args);
+KINET_DECLARE_RUN(ConvTransposed);
 
 /// Accumulates the weight gradient, from one grid's values and the other's gradient.
 struct ConvWeightGradient {
@@ -44,7 +42,6 @@ struct ConvWeightGradient {
   Window window;
   float* d_weight;
 };
-void run(CpuStream& stream, const ConvWeightGradient& args);
-void run(CudaStream& stream, const ConvWeightGradient& args);
+KINET_DECLARE_RUN(ConvWeightGradient);
 
 }  // namespace kinet::kernels

@@ -2,6 +2,7 @@
 
 #include <kinet/core/dtype.h>
 #include <kinet/core/walk.h>
+#include <kinet/kernels/maths.h>
 #include <kinet/kernels/views.h>
 
 namespace kinet::kernels {
@@ -12,12 +13,22 @@ enum class Formula : uint8_t {
   copy,
   affine,
   sigmoid,
+  tanh,
+  gelu,
+  leaky_relu,
+  inverse_root,
   clamp,
   add,
   subtract,
   multiply,
   divide,
+  multiply_add,
+  move_towards,
   sigmoid_gradient,
+  tanh_gradient,
+  gelu_gradient,
+  leaky_relu_gradient,
+  inverse_root_gradient,
   clamp_gradient,
   divisor_gradient,
   count_
@@ -39,8 +50,7 @@ struct Map {
     return {out.shape, {out.strides, strides(a), strides(b), strides(c)}};
   }
 };
-void run(CpuStream& stream, const Map& args);
-void run(CudaStream& stream, const Map& args);
+KINET_DECLARE_RUN(Map);
 
 /// Copies between views of one shape and any element types.
 struct Convert {
@@ -51,8 +61,7 @@ struct Convert {
 
   Walk<2> walk() const { return {to.shape, {from.strides, to.strides}}; }
 };
-void run(CpuStream& stream, const Convert& args);
-void run(CudaStream& stream, const Convert& args);
+KINET_DECLARE_RUN(Convert);
 
 /// A `Map` with its formula fixed at compile time, as the loops of both backends see it.
 template <Formula F>
@@ -72,7 +81,15 @@ struct MapElement {
       case Formula::affine:
         return a[i] * p + q;
       case Formula::sigmoid:
-        return 1 / (1 + expf(-a[i]));
+        return 1 / (1 + exponential(-a[i]));
+      case Formula::tanh:
+        return hyperbolic_tangent(a[i]);
+      case Formula::gelu:
+        return a[i] * normal_share(a[i]);
+      case Formula::leaky_relu:
+        return a[i] > 0 ? a[i] : a[i] * p;
+      case Formula::inverse_root:
+        return 1 / sqrtf(a[i] + p);
       case Formula::clamp:
         return lesser(greater(a[i], p), q);  // Keeps NaN.
       case Formula::add:
@@ -83,9 +100,21 @@ struct MapElement {
         return a[i] * b[j];
       case Formula::divide:
         return a[i] / b[j];
-      // In the gradients, a is the output's gradient.
+      case Formula::multiply_add:
+        return a[i] * b[j] + c[k];
+      case Formula::move_towards:
+        return a[i] + (fabsf(b[j] * q) < INFINITY ? p * (b[j] * q - a[i]) : 0);
+      // In the gradients, a is the output's gradient, and b the input or the output.
       case Formula::sigmoid_gradient:
-        return a[i] * b[j] * (1 - b[j]);  // b is the output.
+        return a[i] * b[j] * (1 - b[j]);
+      case Formula::tanh_gradient:
+        return a[i] * (1 - b[j] * b[j]);
+      case Formula::gelu_gradient:
+        return a[i] * (normal_share(b[j]) + b[j] * normal_density(b[j]));
+      case Formula::leaky_relu_gradient:
+        return a[i] * (b[j] > 0 ? 1 : p);
+      case Formula::inverse_root_gradient:
+        return -0.5F * a[i] * b[j] * b[j] * b[j];
       case Formula::clamp_gradient:
         return b[j] >= p && b[j] <= q ? a[i] : 0;
       default:

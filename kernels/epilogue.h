@@ -18,8 +18,7 @@ struct ApplyEpilogue {
   Epilogue epilogue;
   Pixels<float> out;
 };
-void run(CpuStream& stream, const ApplyEpilogue& args);
-void run(CudaStream& stream, const ApplyEpilogue& args);
+KINET_DECLARE_RUN(ApplyEpilogue);
 
 /// All of an epilogue's gradients in one pass. Each output may be left out.
 struct EpilogueBackward {
@@ -31,7 +30,6 @@ struct EpilogueBackward {
   float* d_bias = nullptr;
   float* d_slope = nullptr;
 };
-void run(CpuStream& stream, const EpilogueBackward& args);
-void run(CudaStream& stream, const EpilogueBackward& args);
+KINET_DECLARE_RUN(EpilogueBackward);
 
 }  // namespace kinet::kernels

@@ -35,6 +35,23 @@ struct Charbonnier {
   KINET_HOST_DEVICE float slope(int64_t i) const { return (a[i] - b[i]) / value(i); }
 };
 
+/// The mean of |a - b| over dense flows, taken as 0 where the truth b is not valid or not shorter than `limit`.
+struct FlowError {
+  const float* a;
+  const float* b;
+  const float* valid;
+  int64_t count;
+  float limit;
+
+  KINET_HOST_DEVICE float difference(int64_t i) const {
+    const float* truth = b + i / 2 * 2;
+    return valid[i / 2] >= 0.5F && truth[0] * truth[0] + truth[1] * truth[1] < limit * limit ? a[i] - b[i] : 0;
+  }
+  KINET_HOST_DEVICE float scale() const { return 1 / static_cast<float>(count); }
+  KINET_HOST_DEVICE float value(int64_t i) const { return fabsf(difference(i)); }
+  KINET_HOST_DEVICE float slope(int64_t i) const { return difference(i) > 0 ? 1.0F : difference(i) < 0 ? -1.0F : 0.0F; }
+};
+
 /// IFRNet's flow distillation: the mean of ((a - b)^2 + e^2)^(p / 2) over dense flows, where p and e come from how
 /// far the finest flow is from the label b at that pixel.
 struct Distillation {
@@ -98,18 +115,14 @@ struct Census {
   }
 };
 
-void run(CpuStream& stream, const Loss<Charbonnier>& args);
-void run(CudaStream& stream, const Loss<Charbonnier>& args);
-void run(CpuStream& stream, const LossBackward<Charbonnier>& args);
-void run(CudaStream& stream, const LossBackward<Charbonnier>& args);
-void run(CpuStream& stream, const Loss<Distillation>& args);
-void run(CudaStream& stream, const Loss<Distillation>& args);
-void run(CpuStream& stream, const LossBackward<Distillation>& args);
-void run(CudaStream& stream, const LossBackward<Distillation>& args);
-void run(CpuStream& stream, const Loss<Census>& args);
-void run(CudaStream& stream, const Loss<Census>& args);
-void run(CpuStream& stream, const LossBackward<Census>& args);
-void run(CudaStream& stream, const LossBackward<Census>& args);
+KINET_DECLARE_RUN(Loss<Charbonnier>);
+KINET_DECLARE_RUN(LossBackward<Charbonnier>);
+KINET_DECLARE_RUN(Loss<FlowError>);
+KINET_DECLARE_RUN(LossBackward<FlowError>);
+KINET_DECLARE_RUN(Loss<Distillation>);
+KINET_DECLARE_RUN(LossBackward<Distillation>);
+KINET_DECLARE_RUN(Loss<Census>);
+KINET_DECLARE_RUN(LossBackward<Census>);
 
 /// Element i's gradients, for a term that depends on a[i] - b[i] alone.
 template <class Term>

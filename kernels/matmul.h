@@ -14,6 +14,10 @@ struct Matrices {
   int64_t batch_stride = 0;
   bool transposed = false;
 
+  int64_t column_step() const { return transposed ? pitch : 1; }
+  T* at(int64_t index, int64_t row, int64_t column) const {
+    return data + index * batch_stride + row * (transposed ? 1 : pitch) + column * column_step();
+  }
   Matrices transpose() const { return {data, columns, rows, pitch, batch_stride, !transposed}; }
 };
 
@@ -25,7 +29,6 @@ struct Matmul {
   Matrices<float> out;
   bool accumulate = false;
 };
-void run(CpuStream& stream, const Matmul& args);
-void run(CudaStream& stream, const Matmul& args);
+KINET_DECLARE_RUN(Matmul);
 
 }  // namespace kinet::kernels

@@ -50,8 +50,7 @@ struct PlanUpdate {
     plan->second_correction = 1 - pow(rule.beta2, plan->updates);
   }
 };
-void run(CpuStream& stream, const PlanUpdate& args);
-void run(CudaStream& stream, const PlanUpdate& args);
+KINET_DECLARE_RUN(PlanUpdate);
 
 /// One optimiser step over the flat block, as PyTorch's Adam, AdamW and SGD take it.
 struct Update {
@@ -98,7 +97,6 @@ struct Update {
     weights[i] = weights[i] * f.shrink - f.rate * direction;
   }
 };
-void run(CpuStream& stream, const Update& args);
-void run(CudaStream& stream, const Update& args);
+KINET_DECLARE_RUN(Update);
 
 }  // namespace kinet::kernels

@@ -23,7 +23,6 @@ struct Sum {
     return {shape, {x.strides}};
   }
 };
-void run(CpuStream& stream, const Sum& args);
-void run(CudaStream& stream, const Sum& args);
+KINET_DECLARE_RUN(Sum);
 
 }  // namespace kinet::kernels

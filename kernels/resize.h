@@ -5,12 +5,13 @@
 
 namespace kinet::kernels {
 
-/// Bilinear resampling of one axis, with half-pixel centres.
+/// Bilinear resampling of one axis.
 struct ResizeAxis {
-  float step;  ///< Input pixels per output pixel.
+  float step;    ///< Input pixels per output pixel.
+  float centre;  ///< Of the first pixel, from the place that stays fixed: 0.5, or 0 for aligned corners.
 
   KINET_HOST_DEVICE Between source(int index, int length) const {
-    return {(static_cast<float>(index) + 0.5F) * step - 0.5F, length};
+    return {(static_cast<float>(index) + centre) * step - centre, length};
   }
 
   /// The weight that output `index` gives to input `sample`.
@@ -24,10 +25,11 @@ struct ResizeAxis {
   };
   /// Covers the outputs that read input `sample`. Those clamped at the far border all read the last one.
   KINET_HOST_DEVICE Range readers(int sample, int length, int outputs) const {
-    const auto centre = static_cast<float>(sample);
+    if (step == 0) return {0, outputs};
+    const float place = static_cast<float>(sample) + centre;
     const auto limit = static_cast<float>(outputs);
-    const float begin = lesser(greater((centre - 0.5F) / step - 0.5F, 0.0F), limit);
-    const float end = lesser((centre + 1.5F) / step + 0.75F, limit);
+    const float begin = lesser(greater((place - 1) / step - centre, 0.0F), limit);
+    const float end = lesser((place + 1) / step - centre + 1.25F, limit);
     return {static_cast<int>(begin), sample == length - 1 ? outputs : static_cast<int>(end)};
   }
 };
@@ -44,8 +46,7 @@ struct Resize {
     return {x, n, rows.source(y, x.height), columns.source(column, x.width)};
   }
 };
-void run(CpuStream& stream, const Resize& args);
-void run(CudaStream& stream, const Resize& args);
+KINET_DECLARE_RUN(Resize);
 
 /// Accumulates. Each input gathers from its readers, so there are no atomics and the result is repeatable.
 struct ResizeBackward {
@@ -70,7 +71,6 @@ struct ResizeBackward {
     }
   }
 };
-void run(CpuStream& stream, const ResizeBackward& args);
-void run(CudaStream& stream, const ResizeBackward& args);
+KINET_DECLARE_RUN(ResizeBackward);
 
 }  // namespace kinet::kernels

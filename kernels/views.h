@@ -10,6 +10,11 @@ namespace kinet {
 class CpuStream;
 class CudaStream;
 
+/// Declares that a kernel runs on both backends.
+#define KINET_DECLARE_RUN(Kernel)                  \
+  void run(CpuStream& stream, const Kernel& args); \
+  void run(CudaStream& stream, const Kernel& args)
+
 namespace kernels {
 
 /// [N, H, W, C] with a distance between pixels, so that a channel slice needs no copy. Null if left out.
@@ -23,6 +28,7 @@ struct Pixels {
   int64_t pitch = 0;
 
   KINET_HOST_DEVICE int64_t count() const { return int64_t{batch} * height * width; }
+  KINET_HOST_DEVICE int64_t per_image() const { return int64_t{height} * width; }
   KINET_HOST_DEVICE T* at(int64_t pixel) const { return data + pixel * pitch; }
   KINET_HOST_DEVICE T* at(int64_t n, int64_t y, int64_t x) const { return at((n * height + y) * width + x); }
   KINET_HOST_DEVICE T& operator()(int64_t pixel, int64_t channel) const { return at(pixel)[channel]; }

@@ -11,8 +11,7 @@ struct Warp {
   Pixels<const float> flow;
   Pixels<float> out;
 };
-void run(CpuStream& stream, const Warp& args);
-void run(CudaStream& stream, const Warp& args);
+KINET_DECLARE_RUN(Warp);
 
 /// Both gradients accumulate, and either may be left out.
 struct WarpBackward {
@@ -22,8 +21,7 @@ struct WarpBackward {
   Pixels<float> d_image;
   Pixels<float> d_flow;
 };
-void run(CpuStream& stream, const WarpBackward& args);
-void run(CudaStream& stream, const WarpBackward& args);
+KINET_DECLARE_RUN(WarpBackward);
 
 /// The pixels of `image` that pixel (n, y, x) of the output is made from.
 template <class T>

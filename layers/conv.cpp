@@ -1,3 +1,6 @@
+#include <kinet/autograd/ops/copy.h>
+#include <kinet/autograd/ops/depthwise.h>
+#include <kinet/core/error.h>
 #include <kinet/layers/conv.h>
 
 #include <cmath>
@@ -8,17 +11,38 @@ namespace {
 // PyTorch counts the second axis of its weight, which for a transposed convolution is the output's channels.
 Init fan_in(int channels, int kernel) { return {.spread = 1 / (std::sqrt(channels) * kernel)}; }
 
+Init xavier(int in, int out, int kernel) { return {.spread = std::sqrt(6.0 / (in + out)) / kernel}; }
+
+Tensor prefix(const Tensor& values, int64_t count) { return values.defined() ? values.slice(0, 0, count) : values; }
+
 }  // namespace
 
 Conv2d::Conv2d(const Scope& scope, int in, int out, const ConvOptions& options)
     : name_(scope.name()),
       geometry_{options.stride, options.padding, options.padding},
-      weight_(scope.parameter("weight", {out, options.kernel, options.kernel, in}, fan_in(in, options.kernel))),
-      bias_(scope.parameter("bias", {out}, fan_in(in, options.kernel))) {}
+      weight_(scope.parameter("weight", {out, options.kernel, options.kernel, in},
+                              options.xavier ? xavier(in, out, options.kernel) : fan_in(in, options.kernel))),
+      bias_(options.bias ? scope.parameter("bias", {out}, fan_in(in, options.kernel)) : Tensor()),
+      leaks_(options.leak ? full({out}, *options.leak, weight_.stream()) : Tensor()) {}
 
 Tensor Conv2d::operator()(const Tensor& x, const Fused& fused, SourceLine where) const {
   const InLayer layer(name_);
-  return conv2d(x, weight_, bias_, geometry_, fused, where);
+  if (!leaks_.defined() || fused.activation.slope().defined())
+    return conv2d(x, weight_, bias_, geometry_, fused, where);
+  return conv2d(x, weight_, bias_, geometry_, {fused.residual, Activation::prelu(leaks_), fused.into}, where);
+}
+
+Tensor Conv2d::partial(const Tensor& x, int64_t out, const Fused& fused, int64_t first) const {
+  const int64_t end = first + x.size(-1);
+  if (out < 1 || out > weight_.size(0) || first < 0 || end > weight_.size(3)) {
+    fail(name_.c_str(), " has ", weight_.size(0), " filters of ", weight_.size(3), " channels, so it cannot run ", out,
+         " of them on channels ", first, " to ", end - 1);
+  }
+  Conv2d part = *this;
+  part.weight_ = prefix(weight_, out).channels(first, end);
+  part.bias_ = prefix(bias_, out);
+  part.leaks_ = prefix(leaks_, out);
+  return part(x, fused);
 }
 
 ConvTranspose2d::ConvTranspose2d(const Scope& scope, int in, int out, const ConvOptions& options)
@@ -30,6 +54,28 @@ ConvTranspose2d::ConvTranspose2d(const Scope& scope, int in, int out, const Conv
 Tensor ConvTranspose2d::operator()(const Tensor& x, const Fused& fused, SourceLine where) const {
   const InLayer layer(name_);
   return conv_transpose2d(x, weight_, bias_, geometry_, fused, where);
+}
+
+DepthwiseConv2d::DepthwiseConv2d(const Scope& scope, int channels, Size kernel)
+    : name_(scope.name()),
+      weight_(scope.parameter("weight", {channels, kernel.height, kernel.width, 1},
+                              fan_in(kernel.height * kernel.width, 1))),
+      bias_(scope.parameter("bias", {channels}, fan_in(kernel.height * kernel.width, 1))) {}
+
+Tensor DepthwiseConv2d::operator()(const Tensor& x, const Tensor& residual) const {
+  const InLayer layer(name_);
+  const int64_t used = std::min(x.size(-1), weight_.size(0));
+  return depthwise_conv2d(x, prefix(weight_, used), prefix(bias_, used), residual);
+}
+
+Linear::Linear(const Scope& scope, int in, int out, bool bias)
+    : name_(scope.name()),
+      weight_(scope.parameter("weight", {out, in}, xavier(in, out, 1))),
+      bias_(bias ? scope.parameter("bias", {out}, fan_in(in, 1)) : Tensor()) {}
+
+Tensor Linear::operator()(const Tensor& x) const {
+  const InLayer layer(name_);
+  return conv2d(x, weight_.reshape({weight_.size(0), 1, 1, weight_.size(1)}), bias_);
 }
 
 Activation make_prelu(const Scope& scope, int channels) {

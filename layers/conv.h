@@ -3,19 +3,44 @@
 #include <kinet/autograd/ops/conv.h>
 #include <kinet/layers/parameters.h>
 
-// Convolution layers, initialised as PyTorch's are.
+// Convolution layers. Each owns `weight` and `bias`, initialised as PyTorch's are unless it says otherwise.
 namespace kinet {
 
 struct ConvOptions {
   int kernel = 3;
   int stride = 1;
   int padding = 0;
+  bool bias = true;
+  bool xavier = false;  ///< Xavier's uniform initialisation for the weight.
+  /// If set, a leaky ReLU of this slope is fused in, unless a call brings another activation.
+  std::optional<float> leak;
 };
 
-/// Owns `weight` and `bias`.
+/// The options for a kernel with the padding that keeps the size.
+inline ConvOptions padded(int kernel, std::optional<float> leak = {}) {
+  return {.kernel = kernel, .padding = kernel / 2, .leak = leak};
+}
+
 class Conv2d {
  public:
   Conv2d(const Scope& scope, int in, int out, const ConvOptions& options);
+  Tensor operator()(const Tensor& x, const Fused& fused = {}, SourceLine where = SourceLine::here()) const;
+
+  /// RPKNet's partial-kernel convolution: the layer with only its first `out` filters, and of each only as many input
+  /// channels as x has, from channel `first` on. The part is a view, so its gradient lands in the whole.
+  Tensor partial(const Tensor& x, int64_t out, const Fused& fused = {}, int64_t first = 0) const;
+
+ private:
+  LayerName name_;
+  ConvGeometry geometry_;
+  Tensor weight_;
+  Tensor bias_;
+  Tensor leaks_;
+};
+
+class ConvTranspose2d {
+ public:
+  ConvTranspose2d(const Scope& scope, int in, int out, const ConvOptions& options);
   Tensor operator()(const Tensor& x, const Fused& fused = {}, SourceLine where = SourceLine::here()) const;
 
  private:
@@ -25,15 +50,26 @@ class Conv2d {
   Tensor bias_;
 };
 
-/// Owns `weight` and `bias`.
-class ConvTranspose2d {
+/// Keeps the size. An image with fewer channels than the layer uses its first filters.
+class DepthwiseConv2d {
  public:
-  ConvTranspose2d(const Scope& scope, int in, int out, const ConvOptions& options);
-  Tensor operator()(const Tensor& x, const Fused& fused = {}, SourceLine where = SourceLine::here()) const;
+  DepthwiseConv2d(const Scope& scope, int channels, Size kernel);
+  Tensor operator()(const Tensor& x, const Tensor& residual = {}) const;
 
  private:
   LayerName name_;
-  ConvGeometry geometry_;
+  Tensor weight_;
+  Tensor bias_;
+};
+
+/// Over the channels of each pixel. The weight is [out, in], with Xavier's initialisation.
+class Linear {
+ public:
+  Linear(const Scope& scope, int in, int out, bool bias = true);
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  LayerName name_;
   Tensor weight_;
   Tensor bias_;
 };

@@ -38,14 +38,31 @@ Tensor seeded_uniform(const std::string& name, const Shape& shape, Init init, ui
   return values;
 }
 
-Tensor Parameters::add(const std::string& name, const Shape& shape, Init init) {
-  if (std::any_of(list_.begin(), list_.end(), [&](const Parameter& other) { return other.name == name; })) {
-    fail("two parameters are named ", name, ". Give each layer a scope of its own.");
+Tensor Parameters::make(const std::string& name, const Shape& shape, Init init) const {
+  for (const std::vector<Parameter>* taken : {&list_, &buffers_}) {
+    if (std::any_of(taken->begin(), taken->end(), [&](const Parameter& other) { return other.name == name; })) {
+      fail("two parameters are named ", name, ". Give each layer a scope of its own.");
+    }
   }
-  Tensor value = require_grad(Tensor::empty(shape, stream_));
+  Tensor value = Tensor::empty(shape, stream_);
   if (seed_) load_from_file_order(value, seeded_uniform(name, in_file_order(value).shape(), init, *seed_));
-  list_.push_back({name, value});
   return value;
+}
+
+Tensor Parameters::add(const std::string& name, const Shape& shape, Init init) {
+  list_.push_back({name, require_grad(make(name, shape, init))});
+  return list_.back().value;
+}
+
+Tensor Parameters::add_buffer(const std::string& name, const Shape& shape, Init init) {
+  buffers_.push_back({name, make(name, shape, init)});
+  return buffers_.back().value;
+}
+
+std::vector<Parameter> Parameters::with_buffers() const {
+  std::vector<Parameter> all = list_;
+  all.insert(all.end(), buffers_.begin(), buffers_.end());
+  return all;
 }
 
 int64_t Parameters::count() const {
@@ -56,7 +73,7 @@ int64_t Parameters::count() const {
 
 NamedTensors Parameters::state() const {
   NamedTensors state;
-  for (const auto& [name, value] : list_) state[name] = in_file_order(value).copy_to(Device::cpu());
+  for (const auto& [name, value] : with_buffers()) state[name] = in_file_order(value).copy_to(Device::cpu());
   return state;
 }
 
@@ -64,7 +81,7 @@ std::string Parameters::mismatch(const NamedTensors& state) const {
   NamedTensors unused = state;
   std::vector<std::string> missing;
   std::vector<std::string> misshapen;
-  for (const auto& [name, value] : list_) {
+  for (const auto& [name, value] : with_buffers()) {
     const auto entry = unused.extract(name);
     if (entry.empty()) {
       missing.push_back(name);
@@ -75,7 +92,9 @@ std::string Parameters::mismatch(const NamedTensors& state) const {
     }
   }
   std::vector<std::string> extra;
-  for (const auto& entry : unused) extra.push_back(entry.first);
+  for (const auto& entry : unused) {
+    if (!entry.first.ends_with(".num_batches_tracked")) extra.push_back(entry.first);  // PyTorch's, without effect.
+  }
 
   std::vector<std::string> findings;
   add_finding(findings, missing, "missing");
@@ -86,7 +105,7 @@ std::string Parameters::mismatch(const NamedTensors& state) const {
 
 void Parameters::load(const NamedTensors& state) const {
   if (const std::string faults = mismatch(state); !faults.empty()) fail("the weights do not fit the model: ", faults);
-  for (const auto& [name, value] : list_) load_from_file_order(value, state.at(name));
+  for (const auto& [name, value] : with_buffers()) load_from_file_order(value, state.at(name));
 }
 
 }  // namespace kinet

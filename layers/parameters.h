@@ -39,10 +39,13 @@ class Parameters {
 
   /// A new tensor that collects gradients.
   Tensor add(const std::string& name, const Shape& shape, Init init);
+  /// A new tensor that is stored with the parameters but not optimised, such as a running mean.
+  Tensor add_buffer(const std::string& name, const Shape& shape, Init init);
 
   const Stream& stream() const { return stream_; }
   const std::vector<Parameter>& list() const { return list_; }
-  /// The number of values in all of them.
+  const std::vector<Parameter>& buffers() const { return buffers_; }
+  /// The number of values in all the parameters.
   int64_t count() const;
 
   /// Host copies, as in a PyTorch `state_dict`.
@@ -55,9 +58,13 @@ class Parameters {
   void load(const NamedTensors& state) const;
 
  private:
+  Tensor make(const std::string& name, const Shape& shape, Init init) const;
+  std::vector<Parameter> with_buffers() const;
+
   Stream stream_;
   std::optional<uint64_t> seed_;
   std::vector<Parameter> list_;
+  std::vector<Parameter> buffers_;
 };
 
 /// A place in the tree of names. Layers register parameters through it under the authors' names, so that the
@@ -76,6 +83,10 @@ class Scope {
 
   Tensor parameter(const std::string& name, const Shape& shape, Init init) const {
     return parameters_->add((*this / name).name_, shape, init);
+  }
+
+  Tensor buffer(const std::string& name, const Shape& shape, Init init) const {
+    return parameters_->add_buffer((*this / name).name_, shape, init);
   }
 
  private:

@@ -8,16 +8,17 @@
 
 namespace kinet {
 
-Interpolator::Interpolator(const Path& weights, const InterpolatorOptions& options) : scale_(options.scale) {
-  const Weights stored = read_weights(weights, options.model);
-  name_ = stored.model->name;
-  model_ = stored.instantiate(Stream::create(options.device, {options.threads, options.precision}));
+Interpolator::Interpolator(const Path& weights, const InterpolatorOptions& options)
+    : Interpolator(read_weights(weights, options.model), options) {}
+
+Interpolator::Interpolator(const Weights& weights, const InterpolatorOptions& options)
+    : name_(weights.model->name), scale_(options.scale) {
+  weights.require_task(TaskKind::interpolation);
+  model_ = weights.instantiate(Stream::create(options.device, {options.threads, options.precision}));
 }
 
 Image Interpolator::interpolate(const Image& first, const Image& last, float time) const {
-  if (first.size() != last.size()) {
-    fail("the frames differ in size, ", first.size(), " and ", last.size(), ". Resize or crop one of them.");
-  }
+  require_one_size(first.size(), last.size());
   if (!(time >= 0 && time <= 1)) fail<UsageError>("the time must be from 0 to 1, not ", time);
   const NoGrad unrecorded;
   const Stream& stream = model_->parameters().stream();

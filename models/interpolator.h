@@ -8,6 +8,7 @@
 namespace kinet {
 
 class Model;
+struct Weights;
 
 struct InterpolatorOptions {
   Device device;
@@ -23,6 +24,7 @@ struct InterpolatorOptions {
 class Interpolator {
  public:
   explicit Interpolator(const std::filesystem::path& weights, const InterpolatorOptions& options = {});
+  explicit Interpolator(const Weights& weights, const InterpolatorOptions& options = {});
 
   const std::string& model_name() const { return name_; }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kinet/layers/parameters.h>
+#include <kinet/models/settings.h>
 
 namespace kinet {
 
@@ -17,6 +18,9 @@ class Model {
 
   const Parameters& parameters() const { return parameters_; }
 
+  /// Takes every setting that the model has, as `ModelInfo::settle` gives them.
+  void configure(ModelSettings settings) { settings_ = std::move(settings); }
+
   virtual Losses loss(const NamedTensors& batch) const = 0;
 
  protected:
@@ -25,8 +29,20 @@ class Model {
 
   Scope root() { return Scope(parameters_); }
 
+  const std::string& setting(const std::string& name) const;
+  double number(const std::string& name) const;
+
  private:
   Parameters parameters_;
+  ModelSettings settings_;
 };
+
+/// Of an [N, H, W, C] image, times `factor`.
+inline Size size_of(const Tensor& image, int factor = 1) {
+  return {factor * static_cast<int>(image.size(2)), factor * static_cast<int>(image.size(1))};
+}
+
+/// Throws unless two frames have the same size.
+void require_one_size(Size first, Size last);
 
 }  // namespace kinet

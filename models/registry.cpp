@@ -1,56 +1,64 @@
-#include <kinet/autograd/ops.h>
 #include <kinet/core/error.h>
-#include <kinet/models/ifrnet/ifrnet.h>
-#include <kinet/models/registry.h>
+#include <kinet/core/parse.h>
+#include <kinet/models/catalogue.h>
+
+#include <algorithm>
 
 namespace kinet {
 namespace {
 
-NamedTensors example_triplets(int samples, Size size, const Stream& stream) {
-  const auto field = [&](const char* name, int channels, Init init) {
-    return seeded_uniform(name, {samples, size.height, size.width, channels}, init, 1).copy_to(stream);
-  };
-  return {{"first", field("first", 3, {0.5, 0.5})},
-          {"middle", field("middle", 3, {0.5, 0.5})},
-          {"last", field("last", 3, {0.5, 0.5})},
-          {"flow", field("flow", 4, {0, 2})},
-          {"time", full({samples}, 0.5F, stream)}};
-}
-
-ModelInfo ifrnet(const char* name, const IfrnetSize& size) {
-  const Recipe vimeo{.name = "vimeo",
-                     .epochs = 300,
-                     .batch_size = 24,
-                     .per_device = 6,
-                     .crop = {224, 224},
-                     .learning_rate = 1e-4,
-                     .final_learning_rate = 1e-5,
-                     .epochs_per_validation = 1};
-  Recipe gopro = vimeo;
-  gopro.name = "gopro";
-  gopro.epochs = 600;
-  gopro.batch_size = 56;  // Eight clips, each at seven times.
-  gopro.per_device = 14;
-  gopro.epochs_per_validation = 8;
-  return {.name = name,
-          .stride = Ifrnet::stride,
-          .recipes = {vimeo, gopro},
-          .make = [size](const Stream& stream,
-                         std::optional<uint64_t> seed) { return std::make_unique<Ifrnet>(size, stream, seed); },
-          .example_batch = example_triplets,
-          .infer =
-              [](const Model& model, const NamedTensors& batch) {
-                return dynamic_cast<const Ifrnet&>(model)
-                    .interpolate(batch.at("first"), batch.at("last"), batch.at("time"))
-                    .frame;
-              }};
+void check(const SettingRule& rule, const std::string& value) {
+  if (std::find(rule.words.begin(), rule.words.end(), value) != rule.words.end()) return;
+  const std::optional<double> number = parse_number<double>(value);
+  if (number && *number >= rule.low && *number <= rule.high && (!rule.whole || parse_number<int>(value))) return;
+  std::vector<std::string> choices = rule.words;
+  if (rule.low <= rule.high) choices.push_back(text(rule.low, " to ", rule.high));
+  fail<UsageError>("--", rule.name, " cannot be '", value, "'. Give ", join(choices, " or "), ".");
 }
 
 }  // namespace
 
+const Recipe& ModelInfo::recipe(const std::string& recipe_name) const {
+  std::vector<std::string> names;
+  for (const Recipe& known : recipes) {
+    if (known.name == recipe_name) return known;
+    names.push_back(known.name);
+  }
+  fail<UsageError>(name, " has no recipe '", recipe_name, "'. Use one of ", join(names), ".");
+}
+
+ModelSettings ModelInfo::settle(ModelSettings given) const {
+  ModelSettings settled;
+  for (const SettingRule& rule : rules) {
+    const auto entry = given.extract(rule.name);
+    check(rule, settled[rule.name] = entry ? entry.mapped() : rule.usual);
+  }
+  if (!given.empty()) fail<UsageError>(name, " has no setting --", given.begin()->first, ". Leave it out.");
+  return settled;
+}
+
+ModelSettings ModelInfo::stored_part(const ModelSettings& given) const {
+  ModelSettings settled = settle(given);
+  for (const SettingRule& rule : rules) {
+    if (!rule.stored) settled.erase(rule.name);
+  }
+  return settled;
+}
+
+std::unique_ptr<Model> ModelInfo::make(const Stream& stream, std::optional<uint64_t> seed,
+                                       const ModelSettings& given) const {
+  ModelSettings settled = settle(given);
+  std::unique_ptr<Model> model = construct(stream, seed);
+  model->configure(std::move(settled));
+  return model;
+}
+
 const std::vector<ModelInfo>& models() {
-  static const std::vector<ModelInfo> all{ifrnet("ifrnet", ifrnet_base), ifrnet("ifrnet-s", ifrnet_small),
-                                          ifrnet("ifrnet-l", ifrnet_large)};
+  static const std::vector<ModelInfo> all = [] {
+    std::vector<ModelInfo> list = ifrnet_models();
+    list.insert(list.end(), {rpknet_model(), neuflow_model(), neuflow2_model()});
+    return list;
+  }();
   return all;
 }
 
@@ -61,6 +69,13 @@ const ModelInfo& find_model(std::string_view name) {
     names.push_back(model.name);
   }
   fail<UsageError>("there is no model '", name, "'. Use one of ", join(names), ".");
+}
+
+std::string describe(ModelSettings settings) {
+  settings.erase("gamma");
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : settings) parts.push_back(text(name, " ", value));
+  return parts.empty() ? "" : text(" (", join(parts), ")");
 }
 
 }  // namespace kinet

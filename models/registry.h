@@ -7,33 +7,75 @@
 
 namespace kinet {
 
-/// A published way to train a model.
+/// A published way to train a model, with AdamW.
 struct Recipe {
   std::string name;
-  int64_t epochs;
+  std::string data;    ///< A mix of named sets.
+  int64_t epochs = 0;  ///< One of these two is the length.
+  int64_t steps = 0;
   int batch_size;  ///< Over all devices.
   int per_device;  ///< The share of it that the authors gave one GPU.
   Size crop;
+  std::string schedule;
   double learning_rate;
-  double final_learning_rate;
-  int64_t epochs_per_validation;
+  double final_learning_rate = 0;  ///< For the cosine schedule.
+  int64_t decay_every = 0;         ///< These two are for the step schedule.
+  double decay_factor = 0.1;
+  double weight_decay = 0;
+  double clip = 0;
+  int64_t epochs_per_validation = 1;
+  int64_t steps_per_validation = 0;  ///< If set, in place of the epochs.
+  std::string augmentation;          ///< Whose, where a task has several.
+  ModelSettings settings;
 };
+
+/// One of a model's `ModelSettings`. It takes one of `words`, or a number from `low` to `high`.
+struct SettingRule {
+  std::string name;
+  std::string usual;
+  std::vector<std::string> words;
+  double low = 1;
+  double high = 0;
+  bool whole = true;
+  /// Weights work only with the value that they were trained with, so their files keep it.
+  bool stored = false;
+};
+
+enum class TaskKind : uint8_t { interpolation, flow };
 
 /// What the commands, the trainer and the tests know about a model. Adding one to `models()` adds it to all three.
 struct ModelInfo {
   std::string name;
+  TaskKind task;
   int stride;                   ///< Training crops are multiples of it.
   std::vector<Recipe> recipes;  ///< The first is the default.
-  std::function<std::unique_ptr<Model>(const Stream& stream, std::optional<uint64_t> seed)> make;
+  std::vector<SettingRule> rules;
+  /// A CPU replica takes no more pixels than these in one pass, unless told to. They need a few gigabytes.
+  int64_t pixels_per_pass;
+  std::function<std::unique_ptr<Model>(const Stream& stream, std::optional<uint64_t> seed)> construct;
   /// A training batch of the right shapes, for planning and timing.
   std::function<NamedTensors(int samples, Size size, const Stream& stream)> example_batch;
   /// Inference on such a batch, of any size.
   std::function<Tensor(const Model& model, const NamedTensors& batch)> infer;
+
+  /// Throws `UsageError`, listing the names, if there is no such recipe.
+  const Recipe& recipe(const std::string& recipe_name) const;
+
+  /// `given`, and the usual value of each other setting. Throws `UsageError` for one that the model cannot take.
+  ModelSettings settle(ModelSettings given) const;
+  /// Those of the settled ones that belong in a weights file.
+  ModelSettings stored_part(const ModelSettings& given) const;
+
+  std::unique_ptr<Model> make(const Stream& stream, std::optional<uint64_t> seed,
+                              const ModelSettings& given = {}) const;
 };
 
 const std::vector<ModelInfo>& models();
 
 /// Throws `UsageError`, listing the names, if there is no such model.
 const ModelInfo& find_model(std::string_view name);
+
+/// " (iters 12, norm-groups 8)", without the settings that only training uses. Empty if there are none.
+std::string describe(ModelSettings settings);
 
 }  // namespace kinet

@@ -40,10 +40,10 @@ kinet_test_objects(library_tests autograd/*.cpp core/*.cpp data/*.cpp models/*.c
 kinet_precompile(library_tests <gtest/gtest.h>)
 
 # The suites whose results depend on the device under test.
-set(device_suites Ops.* Tape.* Tensors.* RandomPrograms.* Loading.* *Ifrnet* WeightsFiles.* OptimizerState.*
+set(device_suites Ops.* Tape.* Tensors.* RandomPrograms.* Loading.* *Vectors.* *Model.* WeightsFiles.* OptimizerState.*
                   Training.* Checkpoints.*)
 list(JOIN device_suites ":" on_device)
-set(gpus_only Gpus/*:Nccl.*)
+set(gpus_only Gpus/*:GpuJobs.*:Nccl.*)
 
 # Registers each test of `program` that passes `filter`, under `label`, with the environment variables that follow.
 function(kinet_register program label filter)
@@ -98,7 +98,10 @@ set(third_gpu KINET_EMULATED_GPUS=4 KINET_TEST_DEVICE=cuda:2)
 set(checks PlantedBugs.*:GpuFaults.*:GpuPrecision.*:NcclStandIn.*)
 if(KINET_SANITIZE)
   # Whole models are too slow here.
-  set(slow *Ifrnet*Vectors*:IfrnetModel.*:WeightsFiles.*:Gpus/*Buckets*)
+  set(slow *Vectors.*:*Model.*:WeightsFiles.*:Gpus/*Buckets*)
+  if(KINET_SANITIZE MATCHES thread)
+    string(APPEND slow :GpuJobs.*Trains*)
+  endif()
   kinet_register(kinet_tests_emulated cpu -${gpus_only}:${checks}:*CudnnPlans.*:${slow})
   kinet_register(kinet_tests_emulated emulated Ops.*:Loading.*:Training.*:${gpus_only}:${checks}-${slow} ${third_gpu})
 else()

@@ -12,7 +12,7 @@ struct RunState {
   int64_t samples_per_epoch = 0;
   int64_t skipped_samples = 0;
   int64_t skipped_steps = 0;
-  std::optional<double> best_score;
+  std::optional<double> best_score;  ///< Negated if a lower one is better.
 };
 
 /// All that resuming needs. docs/training.md describes the file.

@@ -1,8 +1,9 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/core/error.h>
+#include <kinet/data/triplets/augmentation.h>
 #include <kinet/models/ifrnet/ifrnet.h>
 #include <kinet/train/image_metrics.h>
-#include <kinet/train/interpolation_task.h>
+#include <kinet/train/task.h>
 
 namespace kinet {
 namespace {
@@ -37,23 +38,56 @@ std::vector<double> score(const Ifrnet& model, const TripletSet& set, int64_t in
   return {psnr(frame, truth), ssim_3d(frame, truth), interpolation_error(frame, truth)};
 }
 
-}  // namespace
-
-Benchmark interpolation_benchmark(const TripletSet& set) {
-  return {.name = set.name,
-          .size = set.size,
-          .metrics = {"psnr", "ssim", "ie"},
-          .score = [set](const Model& model, int64_t index) {
-            return score(dynamic_cast<const Ifrnet&>(model), set, index);
-          }};
+std::string describe(const TripletSet& set, bool tolerant) {
+  const Size size = check_triplets(set, tolerant);
+  return text(set.name, ": ", set.size, " triplets (", set.layout, ", ", size, set.has_flows ? ", with flow" : "", ")");
 }
 
-Image interpolation_preview(const Model& model, const NamedTensors& sample) {
-  const NoGrad unrecorded;
-  const Tensor& first = sample.at("first");
-  const Tensor& last = sample.at("last");
-  const Tensor frame = dynamic_cast<const Ifrnet&>(model).interpolate(first, last, sample.at("time")).frame;
-  return to_image(concat({0.5F * (first + last), frame, sample.at("middle")}, 2));
+class InterpolationTask final : public Task {
+ public:
+  std::string layout_key(const DataSource& source) const override { return triplet_layout_key(source); }
+  std::optional<DataSource> held_out(const DataSource& source) const override { return held_out_part(source); }
+
+  std::vector<TrainingSet> open_training(const DataSource& source, const Recipe& recipe,
+                                         const SetOptions& options) const override {
+    std::vector<TrainingSet> sets;
+    for (const TripletSet& set : open_triplets(source, Split::train, options.size)) {
+      sets.push_back(
+          {describe(set, options.tolerant), training_samples(set, options.size, recipe.augmentation != "none")});
+    }
+    return sets;
+  }
+
+  std::vector<Benchmark> open_benchmarks(const DataSource& source, const SetOptions& options) const override {
+    std::vector<Benchmark> benchmarks;
+    for (TripletSet& set : open_triplets(source, Split::test, options.size)) {
+      set.protocol.scale = options.scale.value_or(set.protocol.scale);
+      benchmarks.push_back(
+          {.name = set.name,
+           .size = set.size,
+           .metrics = {"psnr", "ssim", "ie"},
+           .score = [set](const Model& model,
+                          int64_t index) { return score(dynamic_cast<const Ifrnet&>(model), set, index); },
+           .description = describe(set, options.tolerant)});
+    }
+    return benchmarks;
+  }
+
+  // The inputs overlaid, the model's frame, and the true one.
+  Image preview(const Model& model, const NamedTensors& sample) const override {
+    const NoGrad unrecorded;
+    const Tensor& first = sample.at("first");
+    const Tensor& last = sample.at("last");
+    const Tensor frame = dynamic_cast<const Ifrnet&>(model).interpolate(first, last, sample.at("time")).frame;
+    return to_image(concat({0.5F * (first + last), frame, sample.at("middle")}, 2));
+  }
+};
+
+}  // namespace
+
+const Task& interpolation_task() {
+  static const InterpolationTask task;
+  return task;
 }
 
 }  // namespace kinet

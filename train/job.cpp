@@ -1,21 +1,33 @@
 #include <kinet/core/error.h>
-#include <kinet/data/triplets/augmentation.h>
 #include <kinet/models/weights.h>
-#include <kinet/train/interpolation_task.h>
 #include <kinet/train/job.h>
+#include <kinet/train/task.h>
 
 #include <algorithm>
 
 namespace kinet {
 namespace {
 
-const Recipe& find_recipe(const ModelInfo& model, const std::string& name) {
-  std::vector<std::string> names;
-  for (const Recipe& recipe : model.recipes) {
-    if (recipe.name == name) return recipe;
-    names.push_back(recipe.name);
+// Unless one is named, the recipe that is named like the layout of the first set, or else the model's first.
+Recipe choose_recipe(const TrainingJob& job) {
+  const TrainSettings& s = job.settings;
+  if (!s.recipe.empty()) return job.model.recipe(s.recipe);
+  const std::string key = s.data.empty() ? "" : task_of(job.model).layout_key(s.data.front());
+  for (const Recipe& recipe : job.model.recipes) {
+    if (recipe.name == key) return recipe;
   }
-  fail<UsageError>(model.name, " has no recipe '", name, "'. Use one of ", join(names), ".");
+  return job.model.recipes.front();
+}
+
+void fill_in(TrainSettings& s, const Recipe& recipe) {
+  s.recipe = recipe.name;
+  s.batch_size = s.batch_size.value_or(recipe.batch_size);
+  s.lr = s.lr.value_or(recipe.learning_rate);
+  s.weight_decay = s.weight_decay.value_or(recipe.weight_decay);
+  s.clip = s.clip.value_or(recipe.clip);
+  if (s.schedule.empty()) s.schedule = recipe.schedule;
+  if (!s.steps && !s.epochs) (recipe.steps > 0 ? s.steps : s.epochs) = std::max(recipe.steps, recipe.epochs);
+  s.model_settings.insert(recipe.settings.begin(), recipe.settings.end());
 }
 
 void settle_crop(TrainingJob& job, const Recipe& recipe) {
@@ -31,44 +43,37 @@ void settle_crop(TrainingJob& job, const Recipe& recipe) {
   job.settings.crop = crop;
 }
 
-std::string describe(const TripletSet& set, const DataSource& source, bool tolerant) {
-  const Size size = check_triplets(set, tolerant);
-  return text(set.name, ": ", set.size, " triplets (", set.layout, ", ", size, set.has_flows ? ", with flow" : "", ")",
-              source.repeats > 1 ? text(", ", source.repeats, " times an epoch") : "");
-}
-
-// Returns whether all of it is GoPro.
-bool open_training_data(TrainingJob& job) {
+void open_training_data(TrainingJob& job, Recipe recipe) {
   TrainSettings& s = job.settings;
   if (s.data.empty()) {
     s.data = {{.name = "synthetic"}};
     job.summary.emplace_back("No --data was given, so this trains on the built-in synthetic scenes.");
   }
-  bool gopro = true;
+  if (s.no_augment) recipe.augmentation = "none";
   for (const DataSource& source : s.data) {
-    for (const TripletSet& set : open_triplets(source, Split::train, s.crop.value())) {
-      job.summary.push_back("Training on " + describe(set, source, s.skip_bad));
-      job.mix.add(training_samples(set, s.crop.value()), source.repeats);
-      gopro = gopro && set.layout == "GoPro";
+    for (const TrainingSet& set : task_of(job.model).open_training(source, recipe, {s.crop.value(), s.skip_bad})) {
+      job.summary.push_back(text("Training on ", set.description,
+                                 source.repeats > 1 ? text(", ", source.repeats, " times an epoch") : ""));
+      job.mix.add(set.samples, source.repeats);
     }
   }
-  return gopro;
 }
 
 void open_validation_data(TrainingJob& job) {
   const TrainSettings& s = job.settings;
+  const Task& task = task_of(job.model);
   std::vector<DataSource> sources = s.val.value_or(std::vector<DataSource>());
   for (const DataSource& source : s.val ? std::vector<DataSource>() : s.data) {
-    const std::optional<DataSource> part = held_out_part(source);
+    const std::optional<DataSource> part = task.held_out(source);
     if (part && std::find(sources.begin(), sources.end(), *part) == sources.end()) sources.push_back(*part);
   }
   for (const DataSource& source : sources) {
-    for (const TripletSet& set : open_triplets(source, Split::test, s.crop.value())) {
-      job.summary.push_back("Validating on " + describe(set, source, s.skip_bad));
-      job.validation.push_back(interpolation_benchmark(set));
+    for (const Benchmark& benchmark : task.open_benchmarks(source, {s.crop.value(), s.skip_bad})) {
+      job.summary.push_back("Validating on " + benchmark.description);
+      job.validation.push_back(benchmark);
     }
     const auto is_same = [&](const DataSource& trained) {
-      return trained.path == source.path && !held_out_part(trained);
+      return trained.path == source.path && !task.held_out(trained);
     };
     if (!source.path.empty() && std::any_of(s.data.begin(), s.data.end(), is_same)) {
       job.summary.push_back(
@@ -82,7 +87,6 @@ void settle_schedule(TrainingJob& job, const Recipe& recipe) {
   TrainSettings& s = job.settings;
   const int batch = s.batch_size.value();
   const int64_t per_epoch = std::max<int64_t>(job.mix.size() / batch, 1);
-  if (!s.steps && !s.epochs) s.epochs = recipe.epochs;
   const int64_t steps = s.steps ? *s.steps : s.epochs.value() * per_epoch;
   const ScheduleKind kind = parse_schedule(s.schedule);
   const bool cycle = kind == ScheduleKind::one_cycle;
@@ -93,9 +97,11 @@ void settle_schedule(TrainingJob& job, const Recipe& recipe) {
                   .peak = s.lr.value(),
                   .final_rate = s.final_lr.value_or(s.lr.value() * fall),
                   .warmup = s.warmup.value_or(cycle ? steps / 20 : 0),
-                  .decay_every = s.decay_every.value_or(std::max<int64_t>((steps + 2) / 3, 1)),
-                  .decay_factor = s.decay_factor};
-  job.validate_every = s.val_every.value_or(recipe.epochs_per_validation * per_epoch);
+                  .decay_every = s.decay_every.value_or(recipe.decay_every > 0 ? recipe.decay_every
+                                                                               : std::max<int64_t>((steps + 2) / 3, 1)),
+                  .decay_factor = s.decay_factor.value_or(recipe.decay_factor)};
+  job.validate_every = s.val_every.value_or(recipe.steps_per_validation > 0 ? recipe.steps_per_validation
+                                                                            : recipe.epochs_per_validation * per_epoch);
   job.summary.push_back(text("Global batch ", batch, " of ", s.crop.value(), " crops; ", steps, " steps in all, ",
                              per_epoch, " an epoch; ", s.optimizer, " at ", s.lr.value(), ", ", s.schedule, "."));
   if (job.mix.size() < batch) job.summary.emplace_back("There are fewer samples than one batch, so they are repeated.");
@@ -105,21 +111,24 @@ TrainingJob open_job(TrainSettings settings) {
   validate(settings);
   if (settings.steps && settings.epochs)
     fail<UsageError>("--steps and --epochs both set the length. Give one of them.");
-  TrainingJob job{.settings = std::move(settings), .preview = interpolation_preview};
+  TrainingJob job{.settings = std::move(settings)};
   TrainSettings& s = job.settings;
   job.model = find_model(s.model);
-  const Recipe& first = job.model.recipes.front();
-  settle_crop(job, s.recipe.empty() ? first : find_recipe(job.model, s.recipe));
-  const bool gopro = open_training_data(job);
-  if (s.recipe.empty()) s.recipe = gopro ? "gopro" : first.name;
-  const Recipe& recipe = find_recipe(job.model, s.recipe);
-  s.batch_size = s.batch_size.value_or(recipe.batch_size);
-  s.lr = s.lr.value_or(recipe.learning_rate);
+  job.preview = [&task = task_of(job.model)](const Model& model, const NamedTensors& sample) {
+    return task.preview(model, sample);
+  };
+  const Recipe recipe = choose_recipe(job);
+  fill_in(s, recipe);
+  s.model_settings = job.model.settle(s.model_settings);
+  job.summary.push_back(text("The recipe is ", recipe.name, describe(s.model_settings), "."));
+  settle_crop(job, recipe);
+  open_training_data(job, recipe);
   open_validation_data(job);
   settle_schedule(job, recipe);
-  job.optimizer = {
-      .kind = parse_optimizer(s.optimizer), .momentum = s.momentum, .weight_decay = s.weight_decay, .max_norm = s.clip};
-  job.pixels_per_pass = int64_t{first.per_device} * first.crop.width * first.crop.height;
+  job.optimizer = {.kind = parse_optimizer(s.optimizer),
+                   .momentum = s.momentum,
+                   .weight_decay = s.weight_decay.value(),
+                   .max_norm = s.clip.value()};
   job.state.samples_per_epoch = job.mix.size();
   return job;
 }
@@ -131,6 +140,7 @@ TrainingJob new_job(TrainSettings settings) {
   if (!settings.weights.empty()) {
     Weights stored = read_weights(settings.weights, settings.model);
     settings.model = stored.model->name;
+    settings.model_settings.insert(stored.settings.begin(), stored.settings.end());
     weights = std::move(stored.state);
   }
   if (settings.model.empty()) fail<UsageError>("say what to train, as in --model ", models().front().name, ".");
@@ -148,6 +158,12 @@ TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings) {
     if (settings.*field == was.*field) continue;
     fail<UsageError>("--resume cannot change --", flag, ": the run in ", was.out, " has '", was.*field,
                      "'. Leave that flag out, or start a new run with --weights ", was.out, ".");
+  }
+  const ModelInfo& model = find_model(was.model);
+  for (const auto& [name, value] : model.stored_part(was.model_settings)) {
+    if (model.stored_part(settings.model_settings).at(name) == value) continue;
+    fail<UsageError>("--resume cannot change --", name, ": the run in ", was.out, " has '", value,
+                     "'. Leave that flag out.");
   }
   std::error_code absent;
   const bool in_place = std::filesystem::equivalent(settings.out, was.out, absent);

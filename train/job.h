@@ -21,8 +21,6 @@ struct TrainingJob {
   OptimizerOptions optimizer;
   Schedule schedule;
   int64_t validate_every = 0;
-  /// The pixels of the authors' share of a batch. A CPU replica takes no more in one pass, unless told to.
-  int64_t pixels_per_pass = 0;
 
   NamedTensors weights;  ///< To start from. Empty for the seed's.
   NamedTensors optimizer_state;

@@ -10,8 +10,8 @@ namespace {
 constexpr int64_t most_skip_notices = 20;
 
 std::unique_ptr<Model> make_model(const TrainingJob& job, const Stream& stream) {
-  if (job.weights.empty()) return job.model.make(stream, job.settings.seed);
-  std::unique_ptr<Model> model = job.model.make(stream, std::nullopt);
+  if (job.weights.empty()) return job.model.make(stream, job.settings.seed, job.settings.model_settings);
+  std::unique_ptr<Model> model = job.model.make(stream, std::nullopt, job.settings.model_settings);
   model->parameters().load(job.weights);
   return model;
 }
@@ -53,7 +53,7 @@ LoaderOptions Replica::loader_options() const {
 int Replica::passes(int64_t samples) const {
   if (settings_.accumulate || stream_.device().is_cuda()) return settings_.accumulate.value_or(1);
   const Size crop = settings_.crop.value();
-  return static_cast<int>(ceil_div(samples * crop.width * crop.height, job_.pixels_per_pass));
+  return static_cast<int>(ceil_div(samples * crop.width * crop.height, job_.model.pixels_per_pass));
 }
 
 // A run that names no set is not held up at its end for one that it never asked for.
@@ -182,7 +182,17 @@ void Replica::handle_non_finite(const StepResult& result, const Pending& step) {
                     job_.mix.describe(step.samples.front().index) + "."));
 }
 
+// Each replica has running statistics of its own. Those that are scored must be those that are saved.
+void Replica::take_first_buffers() {
+  for (const Parameter& buffer : model_->parameters().buffers()) {
+    std::vector<float> values = buffer.value.to_vector();
+    team_.broadcast(member_, std::as_writable_bytes(std::span(values)));
+    stream_.copy(buffer.value.write_bytes(), values.data(), values.size() * sizeof(float));
+  }
+}
+
 Scalars Replica::validate() {
+  take_first_buffers();
   Scalars scores;
   double deciding = 0;
   for (const Benchmark& benchmark : job_.validation) {
@@ -214,12 +224,13 @@ Scalars Replica::validate() {
                           sums[i] / sums.back());
       line += fmt::format(" {} {:.4f}", metric, scores.back().second);
     }
-    deciding += sums[0] / sums.back() / static_cast<double>(job_.validation.size());
+    deciding +=
+        (benchmark.lower_is_better ? -sums[0] : sums[0]) / sums.back() / static_cast<double>(job_.validation.size());
     if (folder_ != nullptr) run_.hooks.notice(line);
   }
   if (deciding > state_.best_score.value_or(-INFINITY)) {
     state_.best_score = deciding;
-    if (folder_ != nullptr) folder_->save_best(settings_.model, model_->parameters().state());
+    if (folder_ != nullptr) folder_->save_best(settings_, model_->parameters().state());
   }
   return scores;
 }

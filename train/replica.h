@@ -45,6 +45,7 @@ class Replica {
   /// Reads the pending step's result, and does what follows a step: validation, logs, preview and checkpoint.
   void settle();
   void handle_non_finite(const StepResult& result, const Pending& step);
+  void take_first_buffers();
   Scalars validate();
   void preview();
   void save();

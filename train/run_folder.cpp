@@ -105,11 +105,12 @@ void RunFolder::save_preview(int64_t step, const Image& picture) {
 void RunFolder::save(const Checkpoint& checkpoint) {
   if (metrics_) metrics_->sync();  // Steps that a checkpoint holds are never logged again.
   write_checkpoint(path_ / checkpoint_name, checkpoint);
-  write_weights(path_ / weights_name, checkpoint.settings.model, checkpoint.weights);
+  write_weights(path_ / weights_name, checkpoint.settings.model, checkpoint.weights,
+                checkpoint.settings.model_settings);
 }
 
-void RunFolder::save_best(const std::string& model, const NamedTensors& weights) const {
-  write_weights(path_ / best_name, model, weights);
+void RunFolder::save_best(const TrainSettings& settings, const NamedTensors& weights) const {
+  write_weights(path_ / best_name, settings.model, weights, settings.model_settings);
 }
 
 }  // namespace kinet

@@ -26,7 +26,7 @@ class RunFolder {
 
   /// The checkpoint, then the weights.
   void save(const Checkpoint& checkpoint);
-  void save_best(const std::string& model, const NamedTensors& weights) const;
+  void save_best(const TrainSettings& settings, const NamedTensors& weights) const;
 
  private:
   RunFolder(Path path, int lock) : path_(std::move(path)), lock_(lock) {}

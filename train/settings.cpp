@@ -45,7 +45,7 @@ void validate(const TrainSettings& s) {
   require_range("val-every", s.val_every, 1);
   if (s.crop) require_range("crop", std::max(s.crop->width, s.crop->height), 1, 16384);
   parse_optimizer(s.optimizer);
-  parse_schedule(s.schedule);
+  if (!s.schedule.empty()) parse_schedule(s.schedule);
   parse_precision(s.precision);
 }
 

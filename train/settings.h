@@ -2,6 +2,7 @@
 
 #include <kinet/core/shape.h>
 #include <kinet/data/source.h>
+#include <kinet/models/settings.h>
 
 #include <optional>
 
@@ -15,6 +16,7 @@ struct TrainSettings {
   std::string weights;
   std::string out;
   uint64_t seed = 1234;
+  ModelSettings model_settings;
 
   std::vector<DataSource> data;
   std::optional<std::vector<DataSource>> val;  ///< Unset: the test split of `data`, if it has one.
@@ -24,17 +26,18 @@ struct TrainSettings {
   std::optional<int64_t> steps;
   std::optional<int64_t> epochs;
   bool skip_bad = false;
+  bool no_augment = false;
 
   std::string optimizer = "adamw";
   double momentum = 0.9;
-  double weight_decay = 0;
-  double clip = 0;
-  std::string schedule = "cosine";
+  std::optional<double> weight_decay;
+  std::optional<double> clip;
+  std::string schedule;
   std::optional<double> lr;
   std::optional<double> final_lr;
   std::optional<int64_t> warmup;
   std::optional<int64_t> decay_every;
-  double decay_factor = 0.1;
+  std::optional<double> decay_factor;
   int64_t skip_nonfinite = 0;
 
   std::string device = "auto";
@@ -62,6 +65,7 @@ void for_each_setting(Settings& s, const Visit& visit) {
   visit("weights", s.weights);
   visit("out", s.out);
   visit("seed", s.seed);
+  visit("model-settings", s.model_settings);
   visit("data", s.data);
   visit("val", s.val);
   visit("crop", s.crop);
@@ -70,6 +74,7 @@ void for_each_setting(Settings& s, const Visit& visit) {
   visit("steps", s.steps);
   visit("epochs", s.epochs);
   visit("skip-bad", s.skip_bad);
+  visit("no-augment", s.no_augment);
   visit("optimizer", s.optimizer);
   visit("momentum", s.momentum);
   visit("weight-decay", s.weight_decay);

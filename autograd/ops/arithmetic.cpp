@@ -15,15 +15,19 @@ Tensor unary(const Op& op, const Expression& expression) {
   return out;
 }
 
-Tensor binary(const Op& op, Formula formula, const Tensor& a, const Tensor& b) {
-  op.require(b.defined(), "its second tensor holds nothing");
-  Shape shape = (a.rank() > b.rank() ? a : b).shape();
+Shape broadcast_shape(const Op& op, const Shape& a, const Tensor& other) {
+  op.require(other.defined(), "one of its tensors holds nothing");
+  const Shape& b = other.shape();
+  Shape shape = a.rank() > b.rank() ? a : b;
   for (int axis = -std::min(a.rank(), b.rank()); axis < 0; ++axis) {
-    op.require(a.size(axis) == b.size(axis) || a.size(axis) == 1 || b.size(axis) == 1, a.shape(), " and ", b.shape(),
-               " do not broadcast together");
-    shape[axis] = a.size(axis) == 1 ? b.size(axis) : a.size(axis);
+    op.require(a[axis] == b[axis] || a[axis] == 1 || b[axis] == 1, a, " and ", b, " do not broadcast together");
+    shape[axis] = a[axis] == 1 ? b[axis] : a[axis];
   }
-  Tensor out = op.empty(shape);
+  return shape;
+}
+
+Tensor binary(const Op& op, Formula formula, const Tensor& a, const Tensor& b) {
+  Tensor out = op.empty(broadcast_shape(op, a.shape(), b));
   evaluate(op, {formula, a, b}, out);
   return out;
 }
@@ -31,6 +35,38 @@ Tensor binary(const Op& op, Formula formula, const Tensor& a, const Tensor& b) {
 void add_gradient(Backward& b, const Target& input, const Expression& expression) {
   if (input.wanted()) add_gradient(b, input, b.d_out().shape(), expression);
 }
+
+enum class Needs : uint8_t { input, output };
+
+// A function of one tensor, whose gradient is the formula `slope` of the output's gradient and of what it needs.
+Tensor function(const char* name, const Expression& expression, Formula slope, Needs needs) {
+  const Op op(name, {expression.a});
+  Tensor out = unary(op, expression);
+  if (op.recording()) {
+    op.record(out,
+              [x = Op::target(expression.a), slope, p = expression.p, q = expression.q,
+               kept = needs == Needs::input ? Op::save("input", expression.a) : Op::save("output", out)](Backward& b) {
+                add_gradient(b, x, {.formula = slope, .a = b.d_out(), .b = b.value(kept), .p = p, .q = q});
+              });
+  }
+  return out;
+}
+
+struct ProductBackward {
+  Target left, right;
+  Saved first, second;
+
+  ProductBackward(const Tensor& a, const Tensor& b)
+      : left(Op::target(a)),
+        right(Op::target(b)),
+        first(Op::save_if(needs_grad(b), "first factor", a)),
+        second(Op::save_if(needs_grad(a), "second factor", b)) {}
+
+  void operator()(Backward& pass) const {
+    add_gradient(pass, left, {Formula::multiply, pass.d_out(), pass.value(second)});
+    add_gradient(pass, right, {Formula::multiply, pass.d_out(), pass.value(first)});
+  }
+};
 
 Tensor reduce(const char* name, const Tensor& x, const std::vector<int>& axes, bool average) {
   const Op op(name, {x});
@@ -83,13 +119,7 @@ Tensor operator-(const Tensor& a, const Tensor& b) {
 Tensor operator*(const Tensor& a, const Tensor& b) {
   const Op op("multiply", {a, b});
   Tensor out = binary(op, Formula::multiply, a, b);
-  if (op.recording()) {
-    op.record(out, [left = Op::target(a), right = Op::target(b), first = Op::save_if(needs_grad(b), "first factor", a),
-                    second = Op::save_if(needs_grad(a), "second factor", b)](Backward& pass) {
-      add_gradient(pass, left, {Formula::multiply, pass.d_out(), pass.value(second)});
-      add_gradient(pass, right, {Formula::multiply, pass.d_out(), pass.value(first)});
-    });
-  }
+  if (op.recording()) op.record(out, ProductBackward(a, b));
   return out;
 }
 
@@ -117,27 +147,39 @@ Tensor affine(const Tensor& x, float scale, float shift) {
   return out;
 }
 
-Tensor sigmoid(const Tensor& x) {
-  const Op op("sigmoid", {x});
-  Tensor out = unary(op, {Formula::sigmoid, x});
+Tensor multiply_add(const Tensor& a, const Tensor& b, const Tensor& c) {
+  const Op op("multiply_add", {a, b, c});
+  Tensor out = op.empty(broadcast_shape(op, broadcast_shape(op, a.shape(), b), c));
+  evaluate(op, {Formula::multiply_add, a, b, c}, out);
   if (op.recording()) {
-    op.record(out, [x = Op::target(x), y = Op::save("output", out)](Backward& b) {
-      add_gradient(b, x, {Formula::sigmoid_gradient, b.d_out(), b.value(y)});
+    op.record(out, [product = ProductBackward(a, b), added = Op::target(c)](Backward& pass) {
+      product(pass);
+      add_gradient(pass, added, {Formula::copy, pass.d_out()});
     });
   }
   return out;
 }
 
+Tensor sigmoid(const Tensor& x) {
+  return function("sigmoid", {Formula::sigmoid, x}, Formula::sigmoid_gradient, Needs::output);
+}
+Tensor tanh(const Tensor& x) { return function("tanh", {Formula::tanh, x}, Formula::tanh_gradient, Needs::output); }
+Tensor gelu(const Tensor& x) { return function("gelu", {Formula::gelu, x}, Formula::gelu_gradient, Needs::input); }
+
+Tensor leaky_relu(const Tensor& x, float slope) {
+  return function("leaky_relu", {.formula = Formula::leaky_relu, .a = x, .p = slope}, Formula::leaky_relu_gradient,
+                  Needs::input);
+}
+
+Tensor inverse_root(const Tensor& x, float epsilon) {
+  return function("inverse_root", {.formula = Formula::inverse_root, .a = x, .p = epsilon},
+                  Formula::inverse_root_gradient, Needs::output);
+}
+
 Tensor clamp(const Tensor& x, float low, float high) {
-  const Op op("clamp", {x});
-  op.require(low <= high, "the range ", low, " to ", high, " is empty");
-  Tensor out = unary(op, {.formula = Formula::clamp, .a = x, .p = low, .q = high});
-  if (op.recording()) {
-    op.record(out, [x = Op::save("input", x), low, high](Backward& b) {
-      add_gradient(b, x, {.formula = Formula::clamp_gradient, .a = b.d_out(), .b = b.value(x), .p = low, .q = high});
-    });
-  }
-  return out;
+  if (!(low <= high)) fail("clamp: the range ", low, " to ", high, " is empty");
+  return function("clamp", {.formula = Formula::clamp, .a = x, .p = low, .q = high}, Formula::clamp_gradient,
+                  Needs::input);
 }
 
 Tensor sum(const Tensor& x, const std::vector<int>& axes) { return reduce("sum", x, axes, false); }

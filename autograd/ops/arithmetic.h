@@ -22,7 +22,18 @@ inline Tensor operator*(const Tensor& x, float scale) { return affine(x, scale, 
 inline Tensor operator*(float scale, const Tensor& x) { return affine(x, scale, 0); }
 inline Tensor operator/(const Tensor& x, float divisor) { return affine(x, 1 / divisor, 0); }
 
+/// a * b + c.
+Tensor multiply_add(const Tensor& a, const Tensor& b, const Tensor& c);
+
 Tensor sigmoid(const Tensor& x);
+Tensor tanh(const Tensor& x);
+/// The exact one, not the approximation by tanh.
+Tensor gelu(const Tensor& x);
+/// At 0 the derivative is the slope.
+Tensor leaky_relu(const Tensor& x, float slope);
+inline Tensor relu(const Tensor& x) { return leaky_relu(x, 0); }
+/// 1 / sqrt(x + epsilon).
+Tensor inverse_root(const Tensor& x, float epsilon = 0);
 /// The gradient passes where low <= x <= high.
 Tensor clamp(const Tensor& x, float low, float high);
 

@@ -24,11 +24,6 @@ struct Transposed {
   static constexpr bool transposed = true;
 };
 
-void require_per_channel(const Op& op, const char* role, const Tensor& tensor, int64_t channels) {
-  op.require(!tensor.defined() || tensor.shape() == Shape{channels}, "its ", role, " must be [", channels, "], got ",
-             tensor.shape());
-}
-
 Shape checked_output_shape(const Op& op, const ConvInputs& in, const ConvGeometry& geometry, bool transposed) {
   const Shape& x = in.x.shape();
   const Shape& weight = in.weight.shape();
@@ -44,8 +39,8 @@ Shape checked_output_shape(const Op& op, const ConvInputs& in, const ConvGeometr
   };
   const Shape out{x[0], length(1, geometry.pad_y), length(2, geometry.pad_x), weight[transposed ? 3 : 0]};
   op.require(out[1] > 0 && out[2] > 0, "the image ", x, " is too small for the weight ", weight);
-  require_per_channel(op, "bias", in.bias, out[3]);
-  require_per_channel(op, "slope", in.slope, out[3]);
+  op.require_per_channel("bias", in.bias, out[3]);
+  op.require_per_channel("slope", in.slope, out[3]);
   op.require(!in.residual.defined() || in.residual.shape() == out, "its residual must be ", out, ", got ",
              in.residual.shape());
   return out;
@@ -142,7 +137,7 @@ Tensor prelu(const Tensor& x, const Tensor& slope) {
   const Tensor slopes = dense(slope);
   const Op op("prelu", {input, slopes});
   op.require(slopes.defined(), "its slope holds nothing");
-  require_per_channel(op, "slope", slopes, x.size(-1));
+  op.require_per_channel("slope", slopes, x.size(-1));
   Tensor out = op.empty(x.shape());
   op.run(kernels::ApplyEpilogue{.x = read(input), .epilogue = {.slope = read(slopes)}, .out = write(out)});
   if (op.recording()) {

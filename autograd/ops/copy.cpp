@@ -141,4 +141,8 @@ Tensor pad(const Tensor& x, const Padding& padding) {
   return out;
 }
 
+Tensor unpad(const Tensor& x, const Padding& padding) {
+  return x.slice(1, padding.top, x.size(1) - padding.bottom).slice(2, padding.left, x.size(2) - padding.right);
+}
+
 }  // namespace kinet

@@ -38,5 +38,7 @@ struct Padding {
 
 /// Adds rows and columns around an [N, H, W, C] image. With nothing to add, returns `x`.
 Tensor pad(const Tensor& x, const Padding& padding);
+/// The view that `pad` was given.
+Tensor unpad(const Tensor& x, const Padding& padding);
 
 }  // namespace kinet

@@ -41,6 +41,17 @@ Tensor charbonnier_loss(const Tensor& a, const Tensor& b, float epsilon) {
   });
 }
 
+Tensor flow_loss(const Tensor& flow, const Tensor& truth, const Tensor& valid, float limit) {
+  if (flow.rank() != 4 || flow.size(3) != 2 || valid.shape() != flow.shape().with_channels(1)) {
+    fail("flow_loss: needs an [N, H, W, 2] flow and a 1-channel mask of its size, got ", flow.shape(), " and ",
+         valid.shape());
+  }
+  return loss("flow_loss", {flow, truth, valid.detach()}, [limit](const Operands& in) {
+    return kernels::FlowError{
+        .a = read(in[0]), .b = read(in[1]), .valid = read(in[2]), .count = in[0].numel(), .limit = limit};
+  });
+}
+
 Tensor census_loss(const Tensor& a, const Tensor& b, int radius) {
   if (a.rank() != 4) fail("census_loss: needs [N, H, W, C] images, got ", a.shape());
   if (radius < 1 || radius > 64) fail("census_loss: the radius must be from 1 to 64, got ", radius);

@@ -9,6 +9,10 @@ namespace kinet {
 /// The mean of sqrt((a - b)^2 + epsilon^2).
 Tensor charbonnier_loss(const Tensor& a, const Tensor& b, float epsilon = 1e-3F);
 
+/// The mean of |flow - truth| over all components of all pixels. A pixel adds 0, whatever it holds, if `valid`
+/// ([N, H, W, 1]) is under 0.5 there or the true flow is not shorter than `limit`.
+Tensor flow_loss(const Tensor& flow, const Tensor& truth, const Tensor& valid, float limit = 400);
+
 /// The soft census distance of two [N, H, W, C] images, channel by channel, over windows of (2 radius + 1)^2 pixels.
 Tensor census_loss(const Tensor& a, const Tensor& b, int radius);
 

@@ -5,18 +5,11 @@
 #include <kinet/kernels/warp.h>
 
 namespace kinet {
-namespace {
-
-void require_image(const Op& op, const Tensor& x) {
-  op.require(x.rank() == 4 && x.numel() > 0, "needs an [N, H, W, C] image, got ", x.shape());
-}
-
-}  // namespace
 
 Tensor resize(const Tensor& x, const ResizeOptions& options) {
   const Tensor input = pitched(x);
   const Op op("resize", {input});
-  require_image(op, x);
+  op.require_image(x);
   op.require(options.scale >= 0 && options.scale <= 65536, "the scale cannot be ", options.scale);
   const auto length = [&](int axis, int64_t given) {
     return options.size == Size() ? static_cast<int64_t>(static_cast<double>(x.size(axis)) * options.scale) : given;
@@ -25,9 +18,13 @@ Tensor resize(const Tensor& x, const ResizeOptions& options) {
   op.require(shape[1] > 0 && shape[2] > 0, "the result for ", x.shape(), " would be ", shape,
              ". Give a larger size or scale.");
   const auto sampling = [&](int axis) {
+    if (options.align_corners) {
+      const auto gaps = static_cast<float>(shape[axis] - 1);
+      return kernels::ResizeAxis{gaps > 0 ? static_cast<float>(x.size(axis) - 1) / gaps : 0, 0};
+    }
     const double step =
         options.scale > 0 ? 1 / options.scale : static_cast<double>(x.size(axis)) / static_cast<double>(shape[axis]);
-    return kernels::ResizeAxis{static_cast<float>(step)};
+    return kernels::ResizeAxis{static_cast<float>(step), 0.5F};
   };
   Tensor out = op.empty(shape);
   op.run(kernels::Resize{
@@ -42,13 +39,18 @@ Tensor resize(const Tensor& x, const ResizeOptions& options) {
   return out;
 }
 
+Tensor repeat_pixels(const Tensor& x, int factor) {
+  Op("repeat_pixels", {x}).require_image(x);
+  const Tensor out = Tensor::empty({x.size(0), x.size(1), factor, x.size(2), factor, x.size(3)}, x.stream());
+  assign(out, pitched(x).reshape(out.shape().with(2, 1).with(4, 1)));
+  return out.reshape({x.size(0), x.size(1) * factor, x.size(2) * factor, x.size(3)});
+}
+
 Tensor warp(const Tensor& image, const Tensor& flow, const Tensor& into, SourceLine where) {
   const Tensor source = pitched(image);
   const Tensor shifts = pitched(flow);
   Op op("warp", {source, shifts}, where);
-  require_image(op, image);
-  op.require(flow.shape() == image.shape().with_channels(2), "image ", image.shape(),
-             " needs a 2-channel flow of its size, got ", flow.shape());
+  op.require_flow(image, flow);
   Tensor out = op.output(image.shape(), into);
   op.run(kernels::Warp{.image = read(source), .flow = read(shifts), .out = write(out)});
   if (op.recording()) {

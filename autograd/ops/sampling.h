@@ -11,10 +11,15 @@ struct ResizeOptions {
   double scale = 0;
   /// Multiplies the values, as a flow needs.
   float gain = 1;
+  /// The centres of the corner pixels stay in place, and not the image's edges.
+  bool align_corners = false;
 };
 
-/// Bilinear, with half-pixel centres and no antialiasing: PyTorch's `interpolate` with `align_corners=False`.
+/// Bilinear, without antialiasing, as PyTorch's `interpolate`. A scale of 0.5 is 2x2 average pooling.
 Tensor resize(const Tensor& x, const ResizeOptions& options);
+
+/// Enlarges by the nearest neighbour.
+Tensor repeat_pixels(const Tensor& x, int factor);
 
 /// Samples `image` bilinearly at each pixel plus `flow` (pixels, x first), clamped to the border: PyTorch's
 /// `grid_sample` with border padding and `align_corners=True`. A NaN in the flow gives NaN at that pixel.

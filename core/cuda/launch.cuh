@@ -9,6 +9,8 @@ namespace kinet {
 constexpr int warp_size = 32;
 /// Every kernel runs with this many threads a block, and says so with `__launch_bounds__`.
 constexpr int block_size = 256;
+/// The blocks that must fit on a multiprocessor. Left to itself, ptxas spills registers to fit more.
+constexpr int resident_blocks = 2;
 
 /// A launch's geometry. Grids are capped, so kernels cover their work with `grid_stride_x` and `grid_stride_y`.
 struct Grid {

@@ -3,7 +3,7 @@
 namespace kinet {
 namespace {
 
-__global__ void __launch_bounds__(block_size) probe_kernel() {}
+__global__ void __launch_bounds__(block_size, resident_blocks) probe_kernel() {}
 
 }  // namespace
 

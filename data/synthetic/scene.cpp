@@ -80,6 +80,10 @@ Scene::Scene(Size size, Random random, float motion) : size_(size) {
 
 Scene::~Scene() = default;
 
+Scene usual_scene(Size size, const Random& random) {
+  return {size, random.fork(0), std::clamp(static_cast<float>(std::min(size.width, size.height)) / 8, 2.0F, 24.0F)};
+}
+
 Image Scene::draw(float time) const {
   Image image(size_);
   uint8_t* levels = image.data();

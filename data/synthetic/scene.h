@@ -36,4 +36,11 @@ class Scene {
   std::vector<Layer> layers_;
 };
 
+/// The built-in data set has so many scenes in an epoch, and so many fixed ones for testing.
+constexpr int64_t scenes_per_epoch = 10000;
+constexpr int64_t test_scenes = 32;
+
+/// One of its scenes. Motions grow with the frames, so that most of what a frame shows is in the other too.
+Scene usual_scene(Size size, const Random& random);
+
 }  // namespace kinet

@@ -1,3 +1,4 @@
+#include <kinet/data/taps.h>
 #include <kinet/data/triplets/augmentation.h>
 
 #include <algorithm>
@@ -6,36 +7,13 @@
 namespace kinet {
 namespace {
 
-/// The two pixels of a frame's axis that one pixel of the crop is made from.
-struct Tap {
-  int low;
-  int high;
-  float fraction;
-};
-
-std::vector<Tap> taps_along(int count, int start, bool flip, double scale, int length) {
-  std::vector<Tap> taps;
-  for (int i = 0; i < count; ++i) {
-    const double position = std::clamp((start + (flip ? count - 1 - i : i) + 0.5) / scale - 0.5, 0.0, length - 1.0);
-    const auto low = static_cast<int>(position);
-    taps.push_back({low, std::min(low + 1, length - 1), static_cast<float>(position - low)});
-  }
-  return taps;
-}
-
-template <class At>
-float blend(const Tap& column, const Tap& row, const At& at) {
-  if (column.fraction == 0 && row.fraction == 0) return at(column.low, row.low);
-  const auto across = [&](int y) { return std::lerp(at(column.low, y), at(column.high, y), column.fraction); };
-  return std::lerp(across(row.low), across(row.high), row.fraction);
-}
-
 // What is cut from the frames, before any transposition.
 Size window_of(Size crop, bool transpose) { return transpose ? Size{crop.height, crop.width} : crop; }
 
 class TripletSamples final : public Dataset {
  public:
-  TripletSamples(TripletSet set, Size crop) : set_(std::move(set)), crop_(crop) {}
+  TripletSamples(TripletSet set, Size crop, bool augmented)
+      : set_(std::move(set)), crop_(crop), augmented_(augmented) {}
 
   int64_t size() const override { return set_.size; }
   int group_size() const override { return set_.group_size; }
@@ -50,24 +28,26 @@ class TripletSamples final : public Dataset {
 
   void draw(int64_t index, Random random, const SampleBuffers& out) const override {
     const Triplet triplet = set_.read(index, random);
-    (set_.is_synthetic ? Augmentation() : Augmentation::draw(random, triplet.frames[0].size(), crop_))
+    (set_.is_synthetic ? Augmentation() : Augmentation::draw(random, triplet.frames[0].size(), crop_, augmented_))
         .apply(triplet, crop_, out);
   }
 
  private:
   TripletSet set_;
   Size crop_;
+  bool augmented_;
 };
 
 }  // namespace
 
-Augmentation Augmentation::draw(Random random, Size frames, Size crop) {
+Augmentation Augmentation::draw(Random random, Size frames, Size crop, bool augmented) {
   Augmentation drawn{.scale = random.chance(0.1) ? 2.0 : 1.0,
                      .reverse_channels = random.chance(0.5),
                      .flip_rows = random.chance(0.3),
                      .flip_columns = random.chance(0.5),
                      .transpose = random.chance(0.05),
                      .reverse_time = random.chance(0.5)};
+  if (!augmented) drawn = {};
   const Size window = window_of(crop, drawn.transpose);
   drawn.scale = std::max({drawn.scale, 1.0 * window.width / frames.width, 1.0 * window.height / frames.height});
   const auto start = [&](int length, int wanted) {
@@ -118,8 +98,8 @@ void Augmentation::apply(const Triplet& triplet, Size crop, const SampleBuffers&
   }
 }
 
-std::shared_ptr<const Dataset> training_samples(TripletSet set, Size crop) {
-  return std::make_shared<TripletSamples>(std::move(set), crop);
+std::shared_ptr<const Dataset> training_samples(TripletSet set, Size crop, bool augmented) {
+  return std::make_shared<TripletSamples>(std::move(set), crop, augmented);
 }
 
 }  // namespace kinet

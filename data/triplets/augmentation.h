@@ -17,13 +17,13 @@ struct Augmentation {
   bool reverse_time = false;
 
   /// With the recipe's probabilities. Frames that are smaller than the crop are enlarged to cover it.
-  static Augmentation draw(Random random, Size frames, Size crop);
+  static Augmentation draw(Random random, Size frames, Size crop, bool augmented = true);
 
   /// Writes `first`, `middle`, `last` and `time`, and if `out` has them, `flow` and `has_flow`.
   void apply(const Triplet& triplet, Size crop, const SampleBuffers& out) const;
 };
 
 /// The set's samples, cropped and augmented for training. Synthetic scenes are varied enough as they are.
-std::shared_ptr<const Dataset> training_samples(TripletSet set, Size crop);
+std::shared_ptr<const Dataset> training_samples(TripletSet set, Size crop, bool augmented = true);
 
 }  // namespace kinet

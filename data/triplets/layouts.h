@@ -29,9 +29,6 @@ TripletSet open_triplet_list(const Path& list);
 /// Every three consecutive pictures of `root` and of each folder under it.
 TripletSet open_frame_folders(const Path& root);
 
-/// The pictures directly in a listed folder.
-std::vector<Path> pictures_of(const Listing& listing);
-
 struct TripletFiles {
   std::array<Path, 3> frames;
   float time = 0.5F;

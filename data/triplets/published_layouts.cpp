@@ -1,4 +1,5 @@
 #include <kinet/core/error.h>
+#include <kinet/data/image_codec.h>
 #include <kinet/data/triplets/layouts.h>
 
 #include <algorithm>
@@ -6,9 +7,6 @@
 
 namespace kinet {
 namespace {
-
-// Archives unpack into a folder of their own, and people name either it or the one above.
-Path inside(const Path& root, const char* folder) { return is_folder(root / folder) ? root / folder : root; }
 
 bool is_vimeo(const Path& root) {
   const Path folder = inside(root, "vimeo_triplet");

@@ -1,4 +1,5 @@
 #include <kinet/core/error.h>
+#include <kinet/data/set_checks.h>
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/data/triplets/layouts.h>
 
@@ -7,19 +8,14 @@
 namespace kinet {
 namespace {
 
-constexpr int64_t scenes_per_epoch = 10000;
-constexpr int64_t test_scenes = 32;
-
 Triplet read_triplet(const TripletFiles& files) {
   Triplet triplet{{read_image(files.frames[0]), read_image(files.frames[1]), read_image(files.frames[2])}, files.time};
   const auto require_size = [&](const Path& path, Size size) {
-    if (size == triplet.frames[0].size()) return;
-    fail(path.string(), " is ", size, " but ", files.frames[0].string(), " is ", triplet.frames[0].size(),
-         ". The files of one sample must have one size.");
+    require_sample_size(path, size, files.frames[0], triplet.frames[0].size());
   };
   for (const int i : {1, 2}) require_size(files.frames.at(i), triplet.frames.at(i).size());
   for (const Path& path : files.flows) {
-    const FlowField& flow = triplet.flows.emplace_back(read_flo(path));
+    const FlowField& flow = triplet.flows.emplace_back(read_flow(path));
     require_size(path, flow.size);
     if (std::find(flow.valid.begin(), flow.valid.end(), 0) != flow.valid.end()) {
       fail(path.string(), " has unknown or non-finite vectors, but flow labels must be dense. Compute it again.");
@@ -29,11 +25,9 @@ Triplet read_triplet(const TripletFiles& files) {
 }
 
 TripletSet synthetic_triplets(bool for_training, Size size) {
-  // Motions grow with the frames, so that most of what a frame shows is in the other too.
-  const float motion = std::clamp(static_cast<float>(std::min(size.width, size.height)) / 8, 2.0F, 24.0F);
   const auto draw = [=](int64_t index, Random given) {
     Random random = for_training ? given : Random("test scene", index);
-    const Scene scene(size, random.fork(0), motion);
+    const Scene scene = usual_scene(size, random);
     const float time = !for_training || random.chance(0.5) ? 0.5F : random.uniform(0.05, 0.95);
     Triplet triplet{{scene.draw(0), scene.draw(time), scene.draw(1)}, time};
     if (for_training) triplet.flows = {scene.flow(time, 0), scene.flow(time, 1)};
@@ -47,12 +41,9 @@ TripletSet synthetic_triplets(bool for_training, Size size) {
 }
 
 Selection select(const DataSource& source, const std::vector<std::string>& allowed, Split split) {
+  require_options(source, allowed);
   Selection selection;
   for (const std::string& option : source.options) {
-    if (std::find(allowed.begin(), allowed.end(), option) == allowed.end()) {
-      fail<UsageError>("the set ", source.name, " has no option '", option, "'. ",
-                       allowed.empty() ? "It takes none." : text("It takes ", join(allowed), "."));
-    }
     const bool train = option.starts_with("train");
     const bool test = option.ends_with("val") || option == "test";
     selection.train = selection.train || train;
@@ -87,10 +78,7 @@ const TripletLayout* layout_of(const DataSource& source) {
 std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size scene_size) {
   if (source.path.empty())
     return {synthetic_triplets(select(source, {"train", "val", "test"}, split).train, scene_size)};
-  if (!is_file(source.path) && !is_folder(source.path)) {
-    fail("cannot find the set ", source.name, " at ", source.path.string(),
-         ". Check the path, or give another with --root ", source.name, "=DIR.");
-  }
+  require_present(source);
   const TripletLayout* layout = layout_of(source);
   const Selection selection = select(source, layout != nullptr ? layout->options : std::vector<std::string>(), split);
   std::vector<TripletSet> sets =
@@ -105,15 +93,17 @@ std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size
 }  // namespace
 
 std::string TripletSet::describe(int64_t index) const {
-  if (!files) return text("scene ", index, " of ", name);
-  const std::array<Path, 3> paths = files(index);
-  return text(paths[0].string(), ", ", paths[1].string(), ", ", paths[2].string());
+  return files ? describe_files(files(index)) : text("scene ", index, " of ", name);
 }
 
 TripletSet set_of_files(std::string layout, int64_t size, const std::function<TripletFiles(int64_t)>& locate) {
   return {.layout = std::move(layout),
           .size = size,
-          .files = [=](int64_t index) { return locate(index).frames; },
+          .files =
+              [=](int64_t index) {
+                const std::array<Path, 3> frames = locate(index).frames;
+                return std::vector(frames.begin(), frames.end());
+              },
           .read = [=](int64_t index, Random /*unused*/) { return read_triplet(locate(index)); }};
 }
 
@@ -137,24 +127,15 @@ std::optional<DataSource> held_out_part(const DataSource& source) {
   return test;
 }
 
+std::string triplet_layout_key(const DataSource& source) {
+  const TripletLayout* layout = layout_of(source);
+  return layout != nullptr ? layout->name : "";
+}
+
 Size check_triplets(const TripletSet& set, bool tolerant) {
-  const int64_t probes = std::min<int64_t>(set.size, 200);  // Looking at every file of a large set takes minutes.
-  const auto probe = [&](int64_t i) { return i * set.size / probes; };
-  for (int64_t i = 0; i < probes && set.files && !tolerant; ++i) {
-    for (const Path& path : set.files(probe(i))) {
-      if (!is_file(path))
-        fail("the set ", set.name, " lacks ", path.string(),
-             ". Restore it, or leave its sample out. In training, --skip-bad does that.");
-    }
-  }
-  for (int64_t i = 0;; ++i) {
-    try {
-      return set.read(probe(i), Random(0)).frames[0].size();
-    } catch (const Error& error) {
-      if (!tolerant) fail(error.what(), " In training, --skip-bad leaves such samples out.");
-      if (i + 1 == probes) fail("no sample of the set ", set.name, " could be read. The last try: ", error.what());
-    }
-  }
+  return check_samples(
+      set.name, set.size, set.files, [&](int64_t index) { return set.read(index, Random(0)).frames[0].size(); },
+      tolerant);
 }
 
 }  // namespace kinet

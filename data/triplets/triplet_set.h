@@ -36,15 +36,12 @@ struct TripletSet {
   Protocol protocol;
 
   /// The three frames' files. Null for synthetic scenes.
-  std::function<std::array<Path, 3>(int64_t index)> files;
+  std::function<std::vector<Path>(int64_t index)> files;
   /// Only synthetic training scenes depend on `random`.
   std::function<Triplet(int64_t index, Random random)> read;
 
   std::string describe(int64_t index) const;
 };
-
-/// Which part of a set is meant when its options do not say.
-enum class Split : uint8_t { train, test };
 
 /// Recognises the source's layout and lists its samples, reading no picture. SNU-FILM gives a set per difficulty,
 /// and the others one. Synthetic scenes are drawn at `scene_size`.
@@ -53,8 +50,10 @@ std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Siz
 /// The test split that comes with a source, if its layout has one apart from the samples that it trains on.
 std::optional<DataSource> held_out_part(const DataSource& source);
 
-/// Looks for the files of a spread of samples and reads one. With `tolerant`, one good sample is enough.
-/// Returns the size of its frames.
+/// The name of the source's layout, if it is a published one.
+std::string triplet_layout_key(const DataSource& source);
+
+/// As `check_samples`.
 Size check_triplets(const TripletSet& set, bool tolerant);
 
 }  // namespace kinet

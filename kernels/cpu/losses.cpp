@@ -31,6 +31,10 @@ void charbonnier(CpuStream& stream, const Loss<Charbonnier>& args) { difference_
 void charbonnier_backward(CpuStream& stream, const LossBackward<Charbonnier>& args) {
   difference_loss_backward(stream, args);
 }
+void flow_error(CpuStream& stream, const Loss<FlowError>& args) { difference_loss(stream, args); }
+void flow_error_backward(CpuStream& stream, const LossBackward<FlowError>& args) {
+  difference_loss_backward(stream, args);
+}
 void distillation(CpuStream& stream, const Loss<Distillation>& args) { difference_loss(stream, args); }
 void distillation_backward(CpuStream& stream, const LossBackward<Distillation>& args) {
   difference_loss_backward(stream, args);
@@ -107,6 +111,8 @@ namespace kinet::kernels {
 
 KINET_DISPATCH(Loss<Charbonnier>, charbonnier)
 KINET_DISPATCH(LossBackward<Charbonnier>, charbonnier_backward)
+KINET_DISPATCH(Loss<FlowError>, flow_error)
+KINET_DISPATCH(LossBackward<FlowError>, flow_error_backward)
 KINET_DISPATCH(Loss<Distillation>, distillation)
 KINET_DISPATCH(LossBackward<Distillation>, distillation_backward)
 KINET_DISPATCH(Loss<Census>, census)

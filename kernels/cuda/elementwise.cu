@@ -6,7 +6,8 @@ namespace kinet::kernels {
 namespace {
 
 template <class Element>
-__global__ void __launch_bounds__(block_size) map_kernel(Element element, Walk<4> walk, float* out, bool accumulate) {
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    map_kernel(Element element, Walk<4> walk, float* out, bool accumulate) {
   for (const int64_t i : grid_stride_x(walk.count)) {
     const auto at = walk.at(i);
     const float value = element.evaluate(at.of[1], at.of[2], at.of[3]);
@@ -14,7 +15,7 @@ __global__ void __launch_bounds__(block_size) map_kernel(Element element, Walk<4
   }
 }
 
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, resident_blocks)
     convert_kernel(const void* from, DType from_type, void* to, DType to_type, Walk<2> walk) {
   for (const int64_t i : grid_stride_x(walk.count)) {
     const auto at = walk.at(i);

@@ -5,7 +5,7 @@
 namespace kinet::kernels {
 namespace {
 
-__global__ void __launch_bounds__(block_size) epilogue_kernel(ApplyEpilogue args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) epilogue_kernel(ApplyEpilogue args) {
   const Epilogue& epilogue = args.epilogue;
   for (const int64_t pixel : grid_stride_y(args.x.count())) {
     for (const int64_t c : grid_stride_x(args.x.channels)) {
@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(block_size) epilogue_kernel(ApplyEpilogue args
 }
 
 // A thread keeps to one channel. The block adds up its rows in shared memory, and the blocks meet by atomics.
-__global__ void __launch_bounds__(block_size) epilogue_backward_kernel(EpilogueBackward args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) epilogue_backward_kernel(EpilogueBackward args) {
   __shared__ float2 sums[block_size];
   const int64_t channels = args.d_out.channels;
   for (const int64_t c : grid_stride_x(round_up<int64_t>(channels, blockDim.x))) {

@@ -14,7 +14,7 @@ struct DifferenceSeries {
 };
 
 template <class Term>
-__global__ void __launch_bounds__(block_size) difference_backward_kernel(LossBackward<Term> args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) difference_backward_kernel(LossBackward<Term> args) {
   for (const int64_t i : grid_stride_x(args.term.count)) add_difference_gradient(args, i);
 }
 
@@ -43,7 +43,7 @@ struct CensusSeries {
   __device__ void finish(int64_t /*output*/, float sum) const { *loss.out = sum * loss.term.scale(); }
 };
 
-__global__ void __launch_bounds__(block_size) census_backward_kernel(LossBackward<Census> args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) census_backward_kernel(LossBackward<Census> args) {
   const float factor = *args.d_out * args.term.scale();
   for (const int64_t i : grid_stride_x(args.term.a.count() * args.term.a.channels)) {
     float for_a = 0;
@@ -66,6 +66,14 @@ void run(CudaStream& stream, const Loss<Charbonnier>& args) {
 
 void run(CudaStream& stream, const LossBackward<Charbonnier>& args) {
   launch(stream, "charbonnier_backward", difference_backward_kernel<Charbonnier>, Grid::over(args.term.count), args);
+}
+
+void run(CudaStream& stream, const Loss<FlowError>& args) {
+  sum_series(stream, "flow_error", DifferenceSeries<FlowError>{args}, 1, args.term.count);
+}
+
+void run(CudaStream& stream, const LossBackward<FlowError>& args) {
+  launch(stream, "flow_error_backward", difference_backward_kernel<FlowError>, Grid::over(args.term.count), args);
 }
 
 void run(CudaStream& stream, const Loss<Distillation>& args) {

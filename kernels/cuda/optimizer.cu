@@ -13,7 +13,7 @@ struct SquaresSeries {
 };
 
 template <bool Adaptive>
-__global__ void __launch_bounds__(block_size) update_kernel(Update args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) update_kernel(Update args) {
   const Update::Factors factors = args.factors();
   for (const int64_t i : grid_stride_x(args.count)) {
     if (args.changes(i)) args.apply<Adaptive>(factors, i);

@@ -20,7 +20,7 @@ struct AxisSeries {
   }
 };
 
-__global__ void __launch_bounds__(block_size) short_sums_kernel(AxisSeries series) {
+__global__ void __launch_bounds__(block_size, resident_blocks) short_sums_kernel(AxisSeries series) {
   for (const int64_t output : grid_stride_x(series.outputs.count)) {
     float sum = 0;
     for (int64_t i = 0; i < series.terms.count; ++i) sum += series.term(output, i);

@@ -5,7 +5,7 @@
 namespace kinet::kernels {
 namespace {
 
-__global__ void __launch_bounds__(block_size) resize_kernel(Resize args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) resize_kernel(Resize args) {
   for (const int64_t pixel : grid_stride_y(args.out.count())) {
     const auto at = args.out.place(pixel);
     const auto source = args.source(at.n, at.y, at.x);
@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(block_size) resize_kernel(Resize args) {
   }
 }
 
-__global__ void __launch_bounds__(block_size) resize_backward_kernel(ResizeBackward args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) resize_backward_kernel(ResizeBackward args) {
   for (const int64_t pixel : grid_stride_y(args.d_x.count())) {
     const auto at = args.d_x.place(pixel);
     for (const int64_t c : grid_stride_x(args.d_x.channels)) {

@@ -19,7 +19,7 @@ __device__ inline float block_sum(float value) {
 }
 
 template <class Series>
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, resident_blocks)
     partial_sums_kernel(Series series, int64_t outputs, int64_t terms, float* partials) {
   for (const int64_t output : grid_stride_y(outputs)) {
     float sum = 0;
@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(block_size)
 }
 
 template <class Series>
-__global__ void __launch_bounds__(block_size)
+__global__ void __launch_bounds__(block_size, resident_blocks)
     finish_sums_kernel(Series series, int64_t outputs, int pieces, const float* partials) {
   for (const int64_t output : grid_stride_y(outputs)) {
     float sum = 0;

@@ -5,7 +5,7 @@
 namespace kinet::kernels {
 namespace {
 
-__global__ void __launch_bounds__(block_size) warp_kernel(Warp args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) warp_kernel(Warp args) {
   for (const int64_t pixel : grid_stride_y(args.out.count())) {
     const auto at = args.out.place(pixel);
     const auto source = warp_source(args.image, args.flow, at.n, at.y, at.x);
@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(block_size) warp_kernel(Warp args) {
   }
 }
 
-__global__ void __launch_bounds__(block_size) warp_image_gradient_kernel(WarpBackward args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) warp_image_gradient_kernel(WarpBackward args) {
   for (const int64_t pixel : grid_stride_y(args.d_out.count())) {
     const auto at = args.d_out.place(pixel);
     const auto source = warp_source(args.d_image, args.flow, at.n, at.y, at.x);
@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(block_size) warp_image_gradient_kernel(WarpBac
   }
 }
 
-__global__ void __launch_bounds__(block_size) warp_flow_gradient_kernel(WarpBackward args) {
+__global__ void __launch_bounds__(block_size, resident_blocks) warp_flow_gradient_kernel(WarpBackward args) {
   for (const int64_t pixel : grid_stride_x(args.d_out.count())) {
     const auto at = args.d_out.place(pixel);
     add_flow_gradient(args, at.n, at.y, at.x);

@@ -50,8 +50,6 @@ Tensor of_frame(int frame, const Tensor& both) {
 
 Tensor towards(int frame, const Tensor& flow) { return flow.channels(int64_t{2} * frame, int64_t{2} * frame + 2); }
 
-Size size_of_image(const Tensor& image) { return {static_cast<int>(image.size(2)), static_cast<int>(image.size(1))}; }
-
 // [features of the new frame, both frames' features warped to it, flows]
 Tensor decoder_input(const Tensor& features, const Tensor& of_frames, const Tensor& flow) {
   const int64_t c = features.size(-1);
@@ -128,7 +126,7 @@ std::vector<Tensor> Ifrnet::encode(const Tensor& frames, int levels) const {
 Ifrnet::Prediction Ifrnet::forward(const Tensor& first, const Tensor& last, const Tensor& time, double scale,
                                    Intermediates* kept) const {
   const int64_t batch = first.size(0);
-  const Size size = size_of_image(first);
+  const Size size = size_of(first);
   const auto rescale = [&](const Tensor& x, Size to, double factor, float gain = 1) {
     return scale == 1 ? x : resize(x, {.size = to, .scale = factor, .gain = gain});
   };
@@ -177,11 +175,8 @@ Ifrnet::Prediction Ifrnet::interpolate(const Tensor& first, const Tensor& last, 
   const int64_t rows = shortfall(first.size(1), scale);
   const int64_t columns = shortfall(first.size(2), scale);
   const Padding padding{rows / 2, rows - rows / 2, columns / 2, columns - columns / 2, Border::replicate};
-  const Prediction padded = forward(pad(first, padding), pad(last, padding), time, scale, nullptr);
-  const auto crop = [&](const Tensor& x) {
-    return x.slice(1, padding.top, padding.top + first.size(1)).slice(2, padding.left, padding.left + first.size(2));
-  };
-  return {crop(padded.frame), crop(padded.flow), crop(padded.mask)};
+  const Prediction whole = forward(pad(first, padding), pad(last, padding), time, scale, nullptr);
+  return {unpad(whole.frame, padding), unpad(whole.flow, padding), unpad(whole.mask, padding)};
 }
 
 }  // namespace kinet

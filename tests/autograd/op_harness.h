@@ -16,6 +16,10 @@ struct Array {
   int64_t size(int axis) const { return axis - 4 >= -shape.rank() ? shape[axis - 4] : 1; }
   double& operator()(int64_t n, int64_t y, int64_t x, int64_t c) { return values.at(index({n, y, x, c})); }
   double operator()(int64_t n, int64_t y, int64_t x, int64_t c) const { return values.at(index({n, y, x, c})); }
+  /// 0 outside the image.
+  double or_zero(int64_t n, int64_t y, int64_t x, int64_t c) const {
+    return y >= 0 && y < size(1) && x >= 0 && x < size(2) ? (*this)(n, y, x, c) : 0;
+  }
 
   using Visit = std::function<void(int64_t n, int64_t y, int64_t x, int64_t c)>;
   void for_each(const Visit& visit) const;

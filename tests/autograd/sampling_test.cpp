@@ -45,6 +45,33 @@ TEST(Ops, Resize) {
   }
 }
 
+TEST(Ops, ResizeWithAlignedCorners) {
+  for (const Shape& image : {Shape{2, 3, 4, 2}, Shape{1, 1, 13, 3}}) {
+    for (const Size size : {Size{32, 24}, Size{3, 1}}) {
+      const auto source = [](int64_t index, int64_t from, int to) {
+        return to > 1 ? static_cast<double>(index * (from - 1)) / (to - 1) : 0;
+      };
+      check_op(
+          {{image}}, [&](const Tensors& in) { return resize(in[0], {.size = size, .align_corners = true}); },
+          [&](const Arrays& in) {
+            return Array::of(
+                {image[0], size.height, size.width, image[3]}, [&](int64_t n, int64_t y, int64_t x, int64_t c) {
+                  return sample(in[0], n, source(y, image[1], size.height), source(x, image[2], size.width), c);
+                });
+          });
+    }
+  }
+}
+
+TEST(Ops, RepeatPixels) {
+  check_op(
+      {{{2, 3, 5, 3}}}, [](const Tensors& in) { return repeat_pixels(in[0], 2); },
+      [](const Arrays& in) {
+        return Array::of({2, 6, 10, 3},
+                         [&](int64_t n, int64_t y, int64_t x, int64_t c) { return in[0](n, y / 2, x / 2, c); });
+      });
+}
+
 TEST(Ops, Warp) {
   for (const Shape& shape : {Shape{2, 7, 5, 3}, Shape{1, 4, 3, 67}, Shape{1, 1, 9, 1}}) {
     check_op(

@@ -1,5 +1,4 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/data/flow.h>
 #include <kinet/data/image.h>
 #include <kinet/data/safetensors.h>
 #include <kinet/tests/support/support.h>
@@ -76,17 +75,6 @@ TEST(Pictures, ValuesAreRoundedToTheNearestLevel) {
   const Image image = to_image(Tensor::from(std::vector{0.4F / 255, 0.6F / 255, 1.2F}, {1, 1, 3}));
   EXPECT_EQ(std::vector({image.level(0), image.level(1), image.level(2)}), std::vector({0, 1, 255}));
   EXPECT_THROW(to_image(full({1, 1, 3}, NAN)), NonFinite);
-}
-
-TEST(FlowFiles, AreReadAndWrittenBackExactly) {
-  const TemporaryFolder folder;
-  const FlowField dense = read_flo(vector_file("flow/dense.flo"));
-  EXPECT_EQ(dense.vectors, expected("flow", "flow"));
-  write_flo(folder / "a.flo", dense);
-  EXPECT_TRUE(read_file(folder / "a.flo") == read_file(vector_file("flow/dense.flo")));
-  const std::vector<uint8_t> valid = read_flo(vector_file("flow/unknown.flo")).valid;
-  EXPECT_EQ(std::vector<float>(valid.begin(), valid.end()), expected("flow", "valid"));
-  EXPECT_TRUE(fails_with([] { read_flo(vector_file("flow/truncated.flo")); }, {"truncated.flo", "is truncated"}));
 }
 
 TEST(Safetensors, TypesViewsAndMetadataSurvive) {

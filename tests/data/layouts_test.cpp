@@ -5,7 +5,7 @@
 namespace kinet::testing {
 namespace {
 
-using Files = std::array<Path, 3>;
+using Files = std::vector<Path>;
 constexpr Size small{20, 16};
 
 TripletSet open(const Path& path, Split split = Split::train, const std::vector<std::string>& options = {}) {
@@ -36,9 +36,9 @@ TEST(Layouts, VimeoHasTwoSplitsAndOptionalFlow) {
 
   make_folder(root / "flow/00001/1");
   FlowField flow(small);
-  write_flo(root / "flow/00001/1/flow_t0.flo", flow);
+  write_flow(root / "flow/00001/1/flow_t0.flo", flow);
   flow.vectors[0] = 7;
-  write_flo(root / "flow/00001/1/flow_t1.flo", flow);
+  write_flow(root / "flow/00001/1/flow_t1.flo", flow);
   EXPECT_TRUE(open(root.path()).read(0, Random(0)).flows.empty());
   EXPECT_EQ(open(root.path()).read(1, Random(0)).flows.at(1).vectors[0], 7);
 }

@@ -4,6 +4,7 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <cstdint>
@@ -65,4 +66,21 @@ T __shfl_down_sync(unsigned mask, T value, int distance) {
 template <class T>
 T atomicAdd(T* address, T value) {
   return std::atomic_ref<T>(*address).fetch_add(value, std::memory_order_relaxed);
+}
+
+template <class T, class Choose>
+T atomic_choice(T* address, const Choose& choose) {
+  std::atomic_ref<T> cell(*address);
+  T old = cell.load(std::memory_order_relaxed);
+  while (!cell.compare_exchange_weak(old, choose(old), std::memory_order_relaxed)) {
+  }
+  return old;
+}
+
+inline int atomicMax(int* address, int value) {
+  return atomic_choice(address, [=](int old) { return std::max(old, value); });
+}
+
+inline unsigned atomicMin(unsigned* address, unsigned value) {
+  return atomic_choice(address, [=](unsigned old) { return std::min(old, value); });
 }

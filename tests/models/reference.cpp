@@ -27,8 +27,8 @@ NamedTensors reference_weights(const std::string& model) {
   return weights;
 }
 
-std::unique_ptr<Model> reference_model(const std::string& model) {
-  std::unique_ptr<Model> made = find_model(model).make(tested(), std::nullopt);
+std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings) {
+  std::unique_ptr<Model> made = find_model(model).make(tested(), std::nullopt, settings);
   made->parameters().load(reference_weights(model));
   return made;
 }
@@ -42,7 +42,8 @@ Tensor ReferenceCase::operator[](const std::string& key) const {
   return (stored.dtype() == DType::uint8 ? values / full({}, 255) : values).copy_to(tested());
 }
 
-void ReferenceCase::expect_gradients(const Parameters& parameters, double limit) const {
+void ReferenceCase::expect_gradients(const Parameters& parameters, double limit, double median_limit) const {
+  std::vector<double> errors;
   const std::vector<std::string> names = split(trim(setting("grad.names")), '\n');
   ASSERT_EQ(names.size(), parameters.list().size());
   const std::vector<float> digest = file_.tensors.at("grad.digest").to_vector();
@@ -52,9 +53,16 @@ void ReferenceCase::expect_gradients(const Parameters& parameters, double limit)
     const std::vector<float> values = gradient.to_vector();
     const std::vector<float> probe = seeded_uniform("probe/" + parameter.name, gradient.shape(), {0, 1}, 1).to_vector();
     const double norm = digest.at(2 * row);
+    if (norm < 1e-10) {  // It is 0 in theory, and ours is rounding noise.
+      EXPECT_LT(std::sqrt(dot(values, values)), 1e-5) << parameter.name;
+      continue;
+    }
     EXPECT_NEAR(std::sqrt(dot(values, values)), norm, limit * norm) << parameter.name;
-    EXPECT_NEAR(dot(values, probe), digest.at(2 * row + 1), limit * norm) << parameter.name;
+    errors.push_back(std::abs(dot(values, probe) - digest.at(2 * row + 1)) / norm);
+    EXPECT_LE(errors.back(), limit) << parameter.name;
   }
+  std::sort(errors.begin(), errors.end());
+  EXPECT_LE(errors.at(errors.size() / 2), median_limit);
 }
 
 }  // namespace kinet::testing

@@ -10,7 +10,7 @@ namespace kinet::testing {
 NamedTensors reference_weights(const std::string& model);
 
 /// The model on the device under test, with those weights.
-std::unique_ptr<Model> reference_model(const std::string& model);
+std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings = {});
 
 class ReferenceCase {
  public:
@@ -18,10 +18,11 @@ class ReferenceCase {
 
   /// On the device under test. Images become channels-last, and bytes become [0, 1].
   Tensor operator[](const std::string& key) const;
+  bool has(const std::string& key) const { return file_.tensors.contains(key); }
   const std::string& setting(const std::string& key) const { return file_.metadata.at(key); }
 
   /// Compares each parameter's gradient with the case's digest: its norm, and its product with a probe.
-  void expect_gradients(const Parameters& parameters, double limit) const;
+  void expect_gradients(const Parameters& parameters, double limit, double median_limit = 1) const;
 
  private:
   TensorFile file_;

@@ -30,4 +30,29 @@ void write_vimeo(const Path& root, int train, int test, Size size) {
   write_file(root / "tri_testlist.txt", {test_list});
 }
 
+void write_pair(const Path& first, const Path& last, const Path& flow, Size size, uint64_t seed) {
+  write_frames({first, last}, size, seed);
+  make_folder(flow.parent_path());
+  write_flow(flow, Scene(size, Random(seed), 2).flow(0, 0.5F));
+}
+
+void write_chairs(const Path& root, int pairs, Size size) {
+  for (int i = 1; i <= pairs; ++i) {
+    const std::string name = root / "data" / text(100000 + i).substr(1);
+    write_pair(name + "_img1.ppm", name + "_img2.ppm", name + "_flow.flo", size, i);
+  }
+}
+
+void write_sintel(const Path& root, Size size) {
+  for (const char* scene : {"alley_1", "cave_2"}) {
+    const auto file = [&](const char* part, int number, const char* extension) {
+      return root / "training" / part / scene / text("frame_000", number, extension);
+    };
+    for (const char* pass : {"clean", "final"}) {
+      for (const int i : {1, 2})
+        write_pair(file(pass, i, ".png"), file(pass, i + 1, ".png"), file("flow", i, ".flo"), size);
+    }
+  }
+}
+
 }  // namespace kinet::testing

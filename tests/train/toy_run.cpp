@@ -6,9 +6,9 @@ namespace {
 
 class Toy final : public Model {
  public:
-  Toy(const Stream& stream, std::optional<uint64_t> seed, bool wide, decltype(ToyRun::before_pass) before_pass)
-      : Model(stream, seed), before_pass_(std::move(before_pass)) {
-    const int64_t hidden = wide ? 22000 : 5;
+  Toy(const Stream& stream, std::optional<uint64_t> seed, const ToyRun& run)
+      : Model(stream, seed), filter_(run.filter ? run.filter : sigmoid), before_pass_(run.before_pass) {
+    const int64_t hidden = run.wide ? 22000 : 5;
     shared_ = root().parameter("shared", {3, 3, 3, 3}, {0, 0.3});
     root().parameter("unused", {9}, {0, 1});
     up_ = root().parameter("up", {48, hidden}, {0, 0.3});
@@ -19,12 +19,13 @@ class Toy final : public Model {
     before_pass_(batch);
     const Tensor& x = batch.at("x");
     const Shape flat{x.size(0), 48};
-    const Tensor features = conv2d(sigmoid(conv2d(x, shared_, {}, {1, 1, 1})), shared_, {}, {1, 1, 1});
+    const Tensor features = conv2d(filter_(conv2d(x, shared_, {}, {1, 1, 1})), shared_, {}, {1, 1, 1});
     const Tensor hidden = matmul(features.reshape(flat), up_) / std::sqrt(static_cast<float>(up_.size(1)));
     return {charbonnier_loss(matmul(hidden, down_), x.reshape(flat), 0.1F), {{"index", mean(batch.at("index"))}}};
   }
 
  private:
+  decltype(ToyRun::filter) filter_;
   decltype(ToyRun::before_pass) before_pass_;
   Tensor shared_;
   Tensor up_;
@@ -64,10 +65,10 @@ TrainResult ToyRun::resume() { return run(read_checkpoint(folder())); }
 TrainResult ToyRun::run(std::optional<Checkpoint> checkpoint) {
   TrainingJob job = checkpoint ? resumed_job(std::move(*checkpoint), settings) : new_job(settings);
   replicas_ = std::make_shared<Replicas>();
-  job.model.make = [replicas = replicas_, is_wide = wide, hook = before_pass](const Stream& stream, auto seed) {
-    auto model = std::make_unique<Toy>(stream, seed, is_wide, hook);
-    const std::lock_guard lock(replicas->mutex);
-    replicas->parameters.push_back(model->parameters().list());
+  job.model.construct = [this](const Stream& stream, auto seed) {
+    auto model = std::make_unique<Toy>(stream, seed, *this);
+    const std::lock_guard lock(replicas_->mutex);
+    replicas_->parameters.push_back(model->parameters().list());
     return model;
   };
   job.mix = mix;

@@ -22,6 +22,8 @@ class ToyRun {
   std::vector<Benchmark> validation;
   /// Adds enough parameters for their gradients to travel in several buckets.
   bool wide = false;
+  /// Stands between its two convolutions.
+  std::function<Tensor(const Tensor&)> filter;
   /// Called by each replica before each forward pass.
   std::function<void(const NamedTensors& batch)> before_pass = [](const NamedTensors&) {};
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+
+// Comparing two [N, H, W, C] maps of features. The second counts as 0 outside itself.
+namespace kinet {
+
+/// Channel (2 r + 1) i + j is the product of a's pixel with b's pixel i - r below and j - r to the right of it.
+Tensor correlate(const Tensor& a, const Tensor& b, int radius);
+
+enum class CorrelationMode : uint8_t {
+  local,     ///< Multiplies on demand, so memory grows with the pixels.
+  all_pairs  ///< Multiplies all pairs of pixels once. The results are the same.
+};
+
+/// RAFT's lookup, in which x is the slow index: channel (2 r + 1) i + j is the product of a's pixel with b, sampled
+/// bilinearly at that pixel plus its flow plus (i - r, j - r), over the root of C. The flow gets a gradient too.
+class Correlation {
+ public:
+  Correlation(const Tensor& a, const Tensor& b, int radius, CorrelationMode mode = CorrelationMode::local);
+  Tensor operator()(const Tensor& flow) const;
+
+ private:
+  Tensor a_;
+  Tensor b_;
+  int radius_;
+  Tensor pairs_;
+};
+
+}  // namespace kinet

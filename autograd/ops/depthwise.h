@@ -1,0 +1,11 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+
+namespace kinet {
+
+/// Convolves each channel on its own, with the zero padding that keeps the size, then adds `bias` and `residual` if
+/// they are defined. `weight` is [C, height, width, 1], with odd sides.
+Tensor depthwise_conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& residual = {});
+
+}  // namespace kinet

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+
+// Norms. Variances are biased, and epsilon is added to them under the root.
+namespace kinet {
+
+/// Of scale * x, over the last axis. The scale must be positive.
+Tensor softmax(const Tensor& x, float scale = 1);
+
+/// Mean 0 and variance 1 over the last axis.
+Tensor layer_norm(const Tensor& x, float epsilon);
+
+struct Normalised {
+  Tensor out;
+  Tensor mean;  ///< These two are [N, C], the same within a group, and carry no gradient.
+  Tensor variance;
+};
+
+/// The same over each image's groups of adjacent channels, then times `scale` plus `shift`, which are [C] or undefined.
+Normalised group_norm(const Tensor& x, int groups, float epsilon, const Tensor& scale = {}, const Tensor& shift = {});
+
+/// The same over each channel of the whole batch. N is 1 in the moments.
+Normalised batch_norm(const Tensor& x, float epsilon, const Tensor& scale = {}, const Tensor& shift = {});
+
+/// Moves `running` this share of the way to `gain * value`, unrecorded. A non-finite value leaves it as it is.
+void move_towards(const Tensor& running, const Tensor& value, float share, float gain = 1);
+
+}  // namespace kinet

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <kinet/kernels/displacement.h>
+#include <kinet/kernels/rows.h>
+
+// Local correlation. All samples of a pixel's window share their fraction of a pixel, so the products are taken at
+// whole pixels and blended afterwards. Gradients accumulate.
+namespace kinet::kernels {
+
+/// The square of whole pixels that each pixel is compared with, numbered row by row.
+struct SearchWindow {
+  Pixels<const float> flow;  ///< Moves the square, which is then one larger. May be left out.
+  int radius;
+
+  KINET_HOST_DEVICE int side() const { return 2 * radius + (flow ? 2 : 1); }
+
+  /// Calls `visit(number, pixel)` for the square of `source`. The pixel is -1 outside `image`.
+  template <class Image, class Visit>
+  KINET_HOST_DEVICE void for_taps(const Image& image, int64_t source, const Visit& visit) const {
+    const auto at = image.place(source);
+    const int left = at.x - radius + (flow ? Displacement(flow(source, 0)).whole : 0);
+    const int top = at.y - radius + (flow ? Displacement(flow(source, 1)).whole : 0);
+    for (int y = top, tap = 0; y < top + side(); ++y) {
+      for (int x = left; x < left + side(); ++x, ++tap) {
+        const bool inside = y >= 0 && y < image.height && x >= 0 && x < image.width;
+        visit(tap, inside ? (int64_t{at.n} * image.height + y) * image.width + x : -1);
+      }
+    }
+  }
+};
+
+struct WindowProducts {
+  SearchWindow window;
+  Pixels<const float> a;
+  Pixels<const float> b;
+  Pixels<float> out;
+
+  int64_t rows() const { return a.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    window.for_taps(a, pixel, [&](int tap, int64_t other) {
+      const float product = other < 0 ? 0 : lanes.sum(a.channels, [&](int c) { return a(pixel, c) * b(other, c); });
+      if (lanes.leads()) out(pixel, tap) = product;
+    });
+  }
+};
+KINET_DECLARE_RUN(WindowProducts);
+
+struct WindowProductsBackward {
+  SearchWindow window;
+  Pixels<const float> a;
+  Pixels<const float> b;
+  Pixels<const float> d_out;
+  Pixels<float> d_a;
+  Pixels<float> d_b;
+
+  int64_t rows() const { return a.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    window.for_taps(a, pixel, [&](int tap, int64_t other) {
+      if (other < 0) return;
+      const float gradient = d_out(pixel, tap);
+      if (d_a) lanes.each(a.channels, [&](int c) { d_a(pixel, c) += gradient * b(other, c); });
+      if (d_b) lanes.each(a.channels, [&](int c) { lanes.add(&d_b(other, c), gradient * a(pixel, c)); });
+    });
+  }
+};
+KINET_DECLARE_RUN(WindowProductsBackward);
+
+/// The same products, picked from [N, H, W, H W] that holds all pairs. Backward, `from` and `to` are the gradients of
+/// the products and of the pairs.
+struct PickProducts {
+  SearchWindow window;
+  bool backward;
+  Pixels<const float> from;
+  Pixels<float> to;
+
+  int64_t rows() const { return from.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    if (!lanes.leads()) return;
+    window.for_taps(from, pixel, [&, first = pixel - pixel % from.per_image()](int tap, int64_t other) {
+      if (!backward) to(pixel, tap) = other < 0 ? 0 : from(pixel, other - first);
+      if (backward && other >= 0) to(pixel, other - first) += from(pixel, tap);
+    });
+  }
+};
+KINET_DECLARE_RUN(PickProducts);
+
+/// out[(2 r + 1) i + j] = scale times the products, sampled i pixels right of and j below the window's corner.
+struct BlendWindow {
+  SearchWindow window;
+  float scale;
+  Pixels<const float> products;
+  Pixels<float> out;
+
+  int64_t rows() const { return out.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    const Displacement x(window.flow(pixel, 0));
+    const Displacement y(window.flow(pixel, 1));
+    const int side = window.side();
+    lanes.share(out.channels, [&](int k) {
+      const float* corner = products.at(pixel) + k % (side - 1) * side + k / (side - 1);
+      out(pixel, k) = scale * (y.weight(0) * (x.weight(0) * corner[0] + x.weight(1) * corner[1]) +
+                               y.weight(1) * (x.weight(0) * corner[side] + x.weight(1) * corner[side + 1]));
+    });
+  }
+};
+KINET_DECLARE_RUN(BlendWindow);
+
+struct BlendWindowBackward {
+  SearchWindow window;
+  float scale;
+  Pixels<const float> products;  ///< Needed for `d_flow` only.
+  Pixels<const float> d_out;
+  Pixels<float> d_products;
+  Pixels<float> d_flow;
+
+  int64_t rows() const { return d_out.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    const Displacement x(window.flow(pixel, 0));
+    const Displacement y(window.flow(pixel, 1));
+    const int side = window.side();
+    float along_x = 0;
+    float along_y = 0;
+    lanes.share(side * side, [&](int tap) {
+      // The gradient of the output that has this product as its corner (down, right).
+      const auto of = [&](int down, int right) {
+        const int j = tap / side - down;
+        const int i = tap % side - right;
+        return i >= 0 && i < side - 1 && j >= 0 && j < side - 1 ? scale * d_out(pixel, i * (side - 1) + j) : 0.0F;
+      };
+      const float as_top = x.weight(0) * of(0, 0) + x.weight(1) * of(0, 1);
+      const float as_bottom = x.weight(0) * of(1, 0) + x.weight(1) * of(1, 1);
+      if (d_products) d_products(pixel, tap) += y.weight(0) * as_top + y.weight(1) * as_bottom;
+      if (!d_flow) return;
+      along_x += products(pixel, tap) * (y.weight(0) * (of(0, 1) - of(0, 0)) + y.weight(1) * (of(1, 1) - of(1, 0)));
+      along_y += products(pixel, tap) * (as_bottom - as_top);
+    });
+    if (!d_flow) return;
+    along_x = lanes.total(along_x);
+    along_y = lanes.total(along_y);
+    if (!lanes.leads()) return;
+    d_flow(pixel, 0) += along_x;
+    d_flow(pixel, 1) += along_y;
+  }
+};
+KINET_DECLARE_RUN(BlendWindowBackward);
+
+}  // namespace kinet::kernels

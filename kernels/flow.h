@@ -1,0 +1,124 @@
+#pragma once
+
+#include <kinet/kernels/maths.h>
+#include <kinet/kernels/rows.h>
+
+namespace kinet::kernels {
+
+/// Each pixel gets its own x and y.
+struct PixelGrid {
+  Pixels<float> out;
+
+  int64_t rows() const { return out.height; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t y, Lanes lanes) const {
+    lanes.share(2 * out.width, [&](int i) { out.at(0, y, i / 2)[i % 2] = static_cast<float>(i % 2 == 0 ? i / 2 : y); });
+  }
+};
+KINET_DECLARE_RUN(PixelGrid);
+
+/// One cell of a coarse flow, whose 8x8 pixels are each a convex mix of the 3x3 cells around it.
+struct ConvexCell {
+  static constexpr int factor = 8;
+  static constexpr int pixels = factor * factor;
+  static constexpr int neighbours = 9;
+
+  Pixels<const float>::Place at;
+  const float* mask;                ///< [neighbour][pixel]
+  float flows[neighbours][2] = {};  ///< In pixels of the result, and 0 outside the map.
+
+  KINET_HOST_DEVICE ConvexCell(const Pixels<const float>& flow, const Pixels<const float>& masks, int64_t cell)
+      : at(flow.place(cell)), mask(masks.at(cell)) {
+    for (int k = 0; k < neighbours; ++k) {
+      const float* vector = neighbour(flow, k);
+      for (int c = 0; c < 2 && vector != nullptr; ++c) flows[k][c] = factor * vector[c];
+    }
+  }
+
+  template <class T>
+  KINET_HOST_DEVICE T* neighbour(const Pixels<T>& coarse, int k) const {
+    const int y = at.y + k / 3 - 1;
+    const int x = at.x + k % 3 - 1;
+    return y >= 0 && y < coarse.height && x >= 0 && x < coarse.width ? coarse.at(at.n, y, x) : nullptr;
+  }
+
+  template <class T>
+  KINET_HOST_DEVICE T* pixel(const Pixels<T>& fine, int i) const {
+    return fine.at(at.n, at.y * factor + i / factor, at.x * factor + i % factor);
+  }
+
+  struct Mix {
+    float weights[neighbours];
+    float flow[2];
+  };
+
+  KINET_HOST_DEVICE Mix mix(int i) const {
+    Mix result{};
+    float top = mask[i];
+    for (int k = 1; k < neighbours; ++k) top = greater(top, mask[k * pixels + i]);
+    float total = 0;
+    for (int k = 0; k < neighbours; ++k) total += result.weights[k] = exponential(mask[k * pixels + i] - top);
+    const float share = 1 / total;
+    for (int k = 0; k < neighbours; ++k) {
+      result.weights[k] *= share;
+      for (int c = 0; c < 2; ++c) result.flow[c] += result.weights[k] * flows[k][c];
+    }
+    return result;
+  }
+};
+
+struct ConvexUpsample {
+  Pixels<const float> flow;
+  Pixels<const float> mask;
+  Pixels<float> out;
+
+  int64_t rows() const { return flow.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    const ConvexCell cell(flow, mask, index);
+    lanes.share(ConvexCell::pixels, [&](int i) {
+      const ConvexCell::Mix mix = cell.mix(i);
+      for (int c = 0; c < 2; ++c) cell.pixel(out, i)[c] = mix.flow[c];
+    });
+  }
+};
+KINET_DECLARE_RUN(ConvexUpsample);
+
+/// Both gradients accumulate, and either may be left out.
+struct ConvexUpsampleBackward {
+  Pixels<const float> flow;
+  Pixels<const float> mask;
+  Pixels<const float> d_out;
+  Pixels<float> d_flow;
+  Pixels<float> d_mask;
+
+  int64_t rows() const { return flow.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    const ConvexCell cell(flow, mask, index);
+    float sums[ConvexCell::neighbours][2] = {};
+    lanes.share(ConvexCell::pixels, [&](int i) {
+      const ConvexCell::Mix mix = cell.mix(i);
+      const float* gradient = cell.pixel(d_out, i);
+      for (int k = 0; k < ConvexCell::neighbours; ++k) {
+        float pull = 0;
+        for (int c = 0; c < 2; ++c) {
+          sums[k][c] += mix.weights[k] * gradient[c];
+          pull += gradient[c] * (cell.flows[k][c] - mix.flow[c]);
+        }
+        if (d_mask) d_mask(index, k * ConvexCell::pixels + i) += mix.weights[k] * pull;
+      }
+    });
+    if (!d_flow) return;
+    for (int k = 0; k < ConvexCell::neighbours; ++k) {
+      float* to = cell.neighbour(d_flow, k);
+      for (int c = 0; c < 2; ++c) {
+        const float sum = lanes.total(sums[k][c]);
+        if (to != nullptr && lanes.leads()) lanes.add(to + c, ConvexCell::factor * sum);
+      }
+    }
+  }
+};
+KINET_DECLARE_RUN(ConvexUpsampleBackward);
+
+}  // namespace kinet::kernels

@@ -1,0 +1,211 @@
+#pragma once
+
+#include <kinet/kernels/maths.h>
+#include <kinet/kernels/rows.h>
+
+// Kernels that normalise: over a pixel's channels, or over groups of channels of a whole image. Gradients accumulate.
+namespace kinet::kernels {
+
+/// out = softmax(scale * x) over each pixel's channels.
+struct Softmax {
+  Pixels<const float> x;
+  float scale;
+  Pixels<float> out;
+
+  int64_t rows() const { return x.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    const float* in = x.at(pixel);
+    float* to = out.at(pixel);
+    const float top = lanes.max(x.channels, [&](int c) { return in[c]; });
+    const float share = 1 / lanes.sum(x.channels, [&](int c) { return to[c] = exponential(scale * (in[c] - top)); });
+    lanes.each(x.channels, [&](int c) { to[c] *= share; });
+  }
+};
+KINET_DECLARE_RUN(Softmax);
+
+struct SoftmaxBackward {
+  Pixels<const float> out;
+  Pixels<const float> d_out;
+  float scale;
+  Pixels<float> d_x;
+
+  int64_t rows() const { return out.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    const float* y = out.at(pixel);
+    const float* d_y = d_out.at(pixel);
+    const float along = lanes.sum(out.channels, [&](int c) { return y[c] * d_y[c]; });
+    lanes.each(out.channels, [&](int c) { d_x(pixel, c) += scale * y[c] * (d_y[c] - along); });
+  }
+};
+KINET_DECLARE_RUN(SoftmaxBackward);
+
+/// Without `d_out`, each pixel's channels get mean 0 and variance 1 in `out`. With it, `out` is x's gradient.
+struct LayerNorm {
+  Pixels<const float> x;
+  float epsilon;
+  Pixels<const float> d_out;
+  Pixels<float> out;
+
+  int64_t rows() const { return x.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    const float* in = x.at(pixel);
+    float* to = out.at(pixel);
+    const auto mean_of = [&](const auto& term) { return lanes.sum(x.channels, term) / static_cast<float>(x.channels); };
+    const float mean = mean_of([&](int c) { return in[c]; });
+    const float gain = 1 / sqrtf(mean_of([&](int c) { return (in[c] - mean) * (in[c] - mean); }) + epsilon);
+    if (!d_out) return lanes.each(x.channels, [&](int c) { to[c] = (in[c] - mean) * gain; });
+    const float* d_y = d_out.at(pixel);
+    const float level = mean_of([&](int c) { return d_y[c]; });
+    const float tilt = gain * gain * mean_of([&](int c) { return d_y[c] * (in[c] - mean); });
+    lanes.each(x.channels, [&](int c) { to[c] += gain * (d_y[c] - level - tilt * (in[c] - mean)); });
+  }
+};
+KINET_DECLARE_RUN(LayerNorm);
+
+/// For each piece of each image, and each channel: the sums of a and of a (x - centre), where a is `d_out` if that is
+/// given, else x - centre. A centre near the mean keeps float32 accurate.
+struct ChannelSums {
+  static constexpr int piece = 128;
+
+  Pixels<const float> x;       ///< [N, 1, pixels, C], as in the next three.
+  Pixels<const float> centre;  ///< [N, 1, 1, C]
+  Pixels<const float> d_out;
+  Pixels<float> sums;  ///< [N, pieces, 2, C]
+
+  int64_t rows() const { return int64_t{sums.batch} * sums.height; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    const int64_t n = index / sums.height;
+    const int64_t begin = index % sums.height * piece;
+    const auto count = static_cast<int>(lesser<int64_t>(piece, x.width - begin));
+    const float* middle = centre.at(n);
+    const Pixels<const float>& a = d_out ? d_out : x;
+    const float centred = d_out ? 0 : 1;
+    for (int power = 0; power < 2; ++power) {
+      const auto terms = [&](int k) {
+        return [=, from = a.at(n, 0, begin + k), in = x.at(n, 0, begin + k)](int c) {
+          const float distance = in[c] - middle[c];
+          return (from[c] - centred * middle[c]) * (power == 0 ? 1 : distance);
+        };
+      };
+      lanes.columns(x.channels, count, terms, [&](int c, float sum) { sums(2 * index + power, c) = sum; });
+    }
+  }
+};
+KINET_DECLARE_RUN(ChannelSums);
+
+/// What the two kernels below know of a group norm.
+struct ChannelGroups {
+  int groups;
+  int64_t pixels;
+  float epsilon;
+  const float* scale;  ///< [C], or null.
+
+  KINET_HOST_DEVICE float scale_of(int c) const { return scale != nullptr ? scale[c] : 1; }
+
+  template <class Lanes>
+  KINET_HOST_DEVICE static double add_pieces(Lanes lanes, const Pixels<const float>& sums, int64_t n, int power,
+                                             int c) {
+    return lanes.sum(sums.height, [&](int piece) { return double{sums.at(n, piece, power)[c]}; });
+  }
+};
+
+/// The rows of an [N, 1, 4, C] table. A norm gives (x - mean) gain + offset.
+enum Moment : uint8_t { mean_row, variance_row, gain_row, offset_row, moment_rows };
+
+struct GroupMoments {
+  ChannelGroups norm;
+  Pixels<const float> sums;
+  Pixels<const float> centre;
+  const float* shift;  ///< [C], or null.
+  Pixels<float> moments;
+
+  int64_t rows() const { return int64_t{sums.batch} * norm.groups; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    const int64_t n = index / norm.groups;
+    const int size = sums.channels / norm.groups;
+    const int first = static_cast<int>(index % norm.groups) * size;
+    const auto pixels = static_cast<double>(norm.pixels);
+    double mean = 0;
+    double square = 0;
+    for (int c = first; c < first + size; ++c) {
+      const double middle = double{centre(n, c)} - centre(n, first);
+      const double average = ChannelGroups::add_pieces(lanes, sums, n, 0, c) / pixels;
+      mean += (middle + average) / size;
+      square += (ChannelGroups::add_pieces(lanes, sums, n, 1, c) / pixels + middle * (middle + 2 * average)) / size;
+    }
+    const auto variance = static_cast<float>(greater(square - mean * mean, 0.0));
+    lanes.share(size, [&](int i) {
+      moments.at(n, 0, mean_row)[first + i] = static_cast<float>(mean + centre(n, first));
+      moments.at(n, 0, variance_row)[first + i] = variance;
+      moments.at(n, 0, gain_row)[first + i] = norm.scale_of(first + i) / sqrtf(variance + norm.epsilon);
+      moments.at(n, 0, offset_row)[first + i] = shift != nullptr ? shift[first + i] : 0;
+    });
+  }
+};
+KINET_DECLARE_RUN(GroupMoments);
+
+/// The gradients of the scale and shift, and the table that gives the part of x's that comes through the moments.
+struct GroupMomentsBackward {
+  ChannelGroups norm;
+  Pixels<const float> sums;
+  Pixels<const float> moments;
+  Pixels<float> through;  ///< In place of the variance, it has the factor of the output's gradient.
+  float* d_scale;
+  float* d_shift;
+
+  int64_t rows() const { return norm.groups; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t group, Lanes lanes) const {
+    const int size = sums.channels / norm.groups;
+    const int first = static_cast<int>(group) * size;
+    for (int n = 0; n < sums.batch; ++n) {
+      const double gain = 1 / sqrtf(moments.at(n, 0, variance_row)[first] + norm.epsilon);
+      const double weight = -gain / static_cast<double>(norm.pixels * size);
+      double level = 0;
+      double tilt = 0;
+      for (int c = first; c < first + size; ++c) {
+        const double plain = ChannelGroups::add_pieces(lanes, sums, n, 0, c);
+        const double weighted = gain * ChannelGroups::add_pieces(lanes, sums, n, 1, c);
+        level += norm.scale_of(c) * plain;
+        tilt += norm.scale_of(c) * weighted;
+        if (d_scale != nullptr && lanes.leads()) d_scale[c] += static_cast<float>(weighted);
+        if (d_shift != nullptr && lanes.leads()) d_shift[c] += static_cast<float>(plain);
+      }
+      lanes.share(size, [&](int i) {
+        through.at(n, 0, mean_row)[first + i] = moments.at(n, 0, mean_row)[first];
+        through.at(n, 0, variance_row)[first + i] = moments.at(n, 0, gain_row)[first + i];
+        through.at(n, 0, gain_row)[first + i] = static_cast<float>(weight * gain * tilt);
+        through.at(n, 0, offset_row)[first + i] = static_cast<float>(weight * level);
+      });
+    }
+  }
+};
+KINET_DECLARE_RUN(GroupMomentsBackward);
+
+/// Without `d_out`, out = (x - mean) gain + offset. With it, `out` is x's gradient, and `table` is `through`.
+struct ApplyMoments {
+  Pixels<const float> x;
+  Pixels<const float> table;
+  Pixels<const float> d_out;
+  Pixels<float> out;
+
+  int64_t rows() const { return x.count(); }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+    const int64_t n = pixel / x.width;
+    const auto line = [&](int c) {
+      return (x(pixel, c) - table.at(n, 0, mean_row)[c]) * table.at(n, 0, gain_row)[c] + table.at(n, 0, offset_row)[c];
+    };
+    if (!d_out) return lanes.each(x.channels, [&](int c) { out(pixel, c) = line(c); });
+    lanes.each(x.channels,
+               [&](int c) { out(pixel, c) += line(c) + table.at(n, 0, variance_row)[c] * d_out(pixel, c); });
+  }
+};
+KINET_DECLARE_RUN(ApplyMoments);
+
+}  // namespace kinet::kernels

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <kinet/layers/parameters.h>
+
+namespace kinet {
+
+/// Which statistics a batch norm uses: the batch's own, which also move the running ones, or the running ones.
+enum class Phase : uint8_t { training, inference };
+
+/// Owns `running_mean` and `running_var`, and if `affine`, `weight` and `bias`.
+class BatchNorm {
+ public:
+  BatchNorm(const Scope& scope, int channels, float epsilon = 1e-5F, bool affine = true);
+  /// The running statistics move as far as in `calls` calls on this input.
+  Tensor operator()(const Tensor& x, Phase phase, int calls = 1) const;
+
+ private:
+  LayerName name_;
+  float epsilon_;
+  Tensor scale_;
+  Tensor shift_;
+  Tensor mean_;
+  Tensor variance_;
+};
+
+/// Over the channels of each pixel. Owns `weight` and `bias`.
+class LayerNorm {
+ public:
+  LayerNorm(const Scope& scope, int channels, float epsilon = 1e-5F);
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  LayerName name_;
+  float epsilon_;
+  Tensor scale_;
+  Tensor shift_;
+};
+
+}  // namespace kinet

@@ -1,0 +1,18 @@
+#include <kinet/core/error.h>
+#include <kinet/core/parse.h>
+#include <kinet/models/model.h>
+
+namespace kinet {
+
+const std::string& Model::setting(const std::string& name) const {
+  if (!settings_.contains(name)) fail("the model has no setting '", name, "'. Make it with ModelInfo::make.");
+  return settings_.at(name);
+}
+
+double Model::number(const std::string& name) const { return parse_number<double>(setting(name)).value(); }
+
+void require_one_size(Size first, Size last) {
+  if (first != last) fail("the frames differ in size, ", first, " and ", last, ". Resize or crop one of them.");
+}
+
+}  // namespace kinet

@@ -1,0 +1,124 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/models/neuflow/neuflow.h>
+#include <kinet/models/neuflow/parts.h>
+
+namespace kinet::neuflow {
+namespace {
+
+constexpr int width = 90;
+constexpr int token_width = width + 2;
+
+class Block {
+ public:
+  Block(const Scope& scope, int in, Window window)
+      : conv1_(make_conv(scope / "conv1", in, width, window, Bias::without, leak)),
+        conv2_(make_conv(scope / "conv2", width, width, {}, Bias::without, leak)),
+        norm_(scope / "norm", width, 1e-6F, false) {}
+
+  Tensor operator()(const Tensor& x, Phase phase) const {
+    const Tensor t = conv1_(x);
+    return norm_(t + conv2_(t), phase);
+  }
+
+ private:
+  Conv2d conv1_, conv2_;
+  BatchNorm norm_;
+};
+
+class Backbone {
+ public:
+  explicit Backbone(const Scope& scope)
+      : eighths_{Block(scope / "block1_1", 3, {8, 8, 0}), Block(scope / "block1_2", 3, {8, 4, 2}),
+                 Block(scope / "block1_3", 3, {8, 2, 3}), Block(scope / "block1_4", 3, {7, 1, 3})},
+        join8_(scope / "block1_dd.conv_block", 4 * width, {1, 1, 0}),
+        down_(scope / "block1_ds", width, {2, 2, 0}),
+        sixteenth_(scope / "block2", 3, {7, 1, 3}),
+        join16_(scope / "block2_dd.conv_block", 2 * width, {1, 1, 0}) {}
+
+  /// Features at strides 8 and 16.
+  std::array<Tensor, 2> operator()(const Tensor& image, Phase phase) const {
+    const std::vector<Tensor> images = pyramid(image, 5);
+    std::vector<Tensor> parts;
+    for (const Block& block : eighths_) parts.push_back(block(images[parts.size()], phase));
+    const Tensor at8 = join8_(leaky_relu(concat(parts), leak), phase);
+    const Tensor at16 = join16_(leaky_relu(concat({down_(at8, phase), sixteenth_(images[4], phase)}), leak), phase);
+    return {placed(at8), placed(at16)};
+  }
+
+ private:
+  static Tensor placed(const Tensor& x) {
+    const auto step = [&](int axis) { return 1 / static_cast<float>(std::max<int64_t>(x.size(axis) - 1, 1)); };
+    return with_positions(x, {step(1), step(2)}, {0, 0});
+  }
+
+  std::array<Block, 4> eighths_;
+  Block join8_, down_, sixteenth_, join16_;
+};
+
+std::vector<Conv2d> make_refiner(const Scope& scope) {
+  std::vector<Conv2d> chain{make_conv(scope / "conv1.conv", 49 + width + 2, 96, {}, Bias::with, leak)};
+  for (int i = 0; i < 6; ++i)
+    chain.push_back(make_conv(scope / "conv_layers" / std::to_string(i) / "conv", 96, 96, {}, Bias::with, leak));
+  chain.push_back(make_conv(scope / "conv2.conv", 96, 64, {}, Bias::with, leak));
+  chain.push_back(make_conv(scope / "conv3.conv", 64, 32, {}, Bias::with, leak));
+  chain.push_back(make_conv(scope / "conv4", 32, 2, {}, Bias::with));
+  return chain;
+}
+
+// ImageNet's means and deviations.
+Tensor standardise(const Tensor& frame) {
+  const auto colour = [&](int c, float mean, float deviation) {
+    return affine(frame.channels(c, c + 1), 1 / deviation, -mean / deviation);
+  };
+  return concat({colour(0, 0.485F, 0.229F), colour(1, 0.456F, 0.224F), colour(2, 0.406F, 0.225F)});
+}
+
+class Neuflow final : public FlowModel {
+ public:
+  Neuflow(const Stream& stream, std::optional<uint64_t> seed) : FlowModel(stream, seed) {}
+
+ private:
+  Prediction forward(const Tensor& first, const Tensor& last, Phase phase, const Tensor& /*previous*/) const override {
+    const Padding padding = padding_for(first, neuflow_stride);
+    const Tensor image = pad(standardise(first), padding);
+    // Each frame has batch statistics of its own.
+    const auto [first8, first16] = backbone_(image, phase);
+    const auto [last8, last16] = backbone_(pad(standardise(last), padding), phase);
+
+    const Tensor tokens = cross_norm_(cross_(concat({first16, last16}, 0)));
+    const Tensor coarse = attention(flow_query_(of_first(tokens)), flow_key_(of_first(tokens)), match(tokens));
+    const Tensor features = merge2_(gelu(merge1_(concat({concat({first8, last8}, 0), repeat_pixels(tokens, 2)}))));
+    Tensor flow = repeat_pixels(2 * coarse, 2);
+
+    const Tensor warped = warp_with_zeros(of_last(features), flow);
+    Tensor x = concat({correlate(of_first(features), warped, 3), of_first(features), flow});
+    for (const Conv2d& conv : refiner_) x = conv(x);
+    flow = flow + x;
+
+    Prediction prediction;
+    if (phase == Phase::training) {
+      prediction.flows.push_back(
+          unpad(resize(flow, {.size = size_of(image), .gain = 8, .align_corners = true}), padding));
+    }
+    prediction.flows.push_back(unpad(upsampler_(flow, details_(image, phase)), padding));
+    return prediction;
+  }
+
+  Backbone backbone_{root() / "backbone"};
+  CrossAttention cross_{root() / "cross_attn_s16", token_width};
+  LayerNorm cross_norm_{root() / "cross_attn_s16.norm", token_width, 1e-6F};
+  Linear flow_query_{root() / "flow_attn_s16.q_proj", token_width, token_width};
+  Linear flow_key_{root() / "flow_attn_s16.k_proj", token_width, token_width};
+  Conv2d merge1_ = make_conv(root() / "merge_s8.0", 2 * token_width, 2 * width, {}, Bias::without);
+  Conv2d merge2_ = make_conv(root() / "merge_s8.2", 2 * width, width, {}, Bias::without);
+  std::vector<Conv2d> refiner_ = make_refiner(root() / "refine_s8");
+  Block details_{root() / "conv_s8", 3, {8, 8, 0}};
+  Upsampler upsampler_{root() / "upsample_s1", width};
+};
+
+}  // namespace
+}  // namespace kinet::neuflow
+
+std::unique_ptr<kinet::FlowModel> kinet::make_neuflow(const Stream& stream, std::optional<uint64_t> seed) {
+  return std::make_unique<neuflow::Neuflow>(stream, seed);
+}

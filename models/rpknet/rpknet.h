@@ -1,0 +1,34 @@
+#pragma once
+
+#include <kinet/models/flow_model.h>
+
+#include <memory>
+
+namespace kinet {
+
+/// RPKNet (Morimitsu and colleagues, AAAI 2024), as PTLFlow defines it. One recurrent encoder makes features at three
+/// strides, and one recurrent decoder refines the flow through them.
+class Rpknet final : public FlowModel {
+ public:
+  static constexpr int stride = 32;
+
+  Rpknet(const Stream& stream, std::optional<uint64_t> seed);
+  ~Rpknet() override;
+
+ private:
+  class Encoder;
+  class Update;
+  class LevelGate;
+
+  Prediction forward(const Tensor& first, const Tensor& last, Phase phase, const Tensor& previous) const override;
+
+  std::unique_ptr<const Encoder> encoder_;
+  std::unique_ptr<const LevelGate> gate_;
+  std::unique_ptr<const Update> update_;
+};
+
+/// A warm start: each cell takes the flow of the nearest cell that moves to a place inside the map. Of equally near
+/// ones it takes the first, and without any it is 0. This is computed on the host.
+Tensor carry_forward(const Tensor& flow);
+
+}  // namespace kinet

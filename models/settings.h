@@ -1,0 +1,12 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace kinet {
+
+/// What the shapes of a model's weights do not tell, under the names of the flags: {{"iters", "32"}}.
+/// docs/flow.md lists them.
+using ModelSettings = std::map<std::string, std::string>;
+
+}  // namespace kinet
