@@ -1,6 +1,6 @@
 #include <kinet/apps/model_flags.h>
 #include <kinet/apps/train_flags.h>
-#include <kinet/models/registry.h>
+#include <kinet/models/weights.h>
 
 namespace kinet::apps {
 namespace {
@@ -23,6 +23,8 @@ void apply_data_flags(TrainSettings& settings, const Arguments& arguments) {
   remember(settings.data);
   if (arguments.has("data")) settings.data = parse_mix(arguments.required("data", ""), roots);
   if (settings.data.empty() && !roots.empty() && (!settings.recipe.empty() || !arguments.has("val"))) {
+    if (settings.model.empty() && !settings.weights.empty())
+      settings.model = read_weights(settings.weights).model->name;
     if (settings.model.empty() || settings.recipe.empty())
       fail<UsageError>("--root only says where a set is. Name the sets with --data, or give --model and --recipe.");
     settings.data = parse_mix(find_model(settings.model).recipe(settings.recipe).data, roots);

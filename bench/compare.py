@@ -1,6 +1,7 @@
 """Times kinet's inference beside PyTorch's, each in a process of its own, and prints a table."""
 
 import argparse
+import importlib
 import json
 import resource
 import statistics
@@ -8,27 +9,35 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
+
+
+def peer(name: str) -> Any:  # noqa: ANN401
+    """Ours for IFRNet. The flow models are PTLFlow's own."""
+    module = importlib.import_module("ifrnet_torch" if name.startswith("ifrnet") else "ptlflow")
+    return module.Ifrnet(name) if name.startswith("ifrnet") else module.get_model(name)
 
 
 def time_torch(options: argparse.Namespace) -> dict[str, float]:
     import torch
-    from ifrnet_torch import Ifrnet
 
     torch.set_num_threads(options.threads)
     torch.backends.cudnn.allow_tf32 = options.precision == "tf32"
     torch.backends.cudnn.benchmark = True
     layout = getattr(torch, options.layout)
     width, height = map(int, options.size.split("x"))
-    model = Ifrnet(options.models[0]).to(options.device).eval()
+    name = options.models[0]
+    model = peer(name).to(options.device).eval()
     for weight in model.parameters():
         if weight.dim() == 4:
             weight.data = weight.data.contiguous(memory_format=layout)
     frames = [torch.rand(1, 3, height, width, device=options.device).contiguous(memory_format=layout) for _ in "ab"]
+    inputs = frames if name.startswith("ifrnet") else [{"images": torch.stack(frames, dim=1)}]
     times = []
     with torch.inference_mode():
         for _ in range(options.repeats + 1):
             start = time.perf_counter()
-            model(*frames)
+            model(*inputs)
             if options.device != "cpu":
                 torch.cuda.synchronize(options.device)
             times.append(time.perf_counter() - start)
@@ -37,7 +46,7 @@ def time_torch(options: argparse.Namespace) -> dict[str, float]:
 
 
 def measure(command: list[str]) -> tuple[float, float]:
-    figures = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    figures = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
     return figures["seconds"], figures["resident_mb"]
 
 

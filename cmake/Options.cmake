@@ -8,7 +8,7 @@ set(host_flags
     -fopenmp-simd -fno-math-errno -fno-trapping-math
     # Errors name source lines relative to the project.
     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=${PROJECT_BINARY_DIR}/include/kinet/=)
-set(device_flags -Xptxas=--warn-on-spills -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+set(device_flags -Xfatbin=-compress-all -Xptxas=--warn-on-spills -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
 if(KINET_WERROR)
   list(APPEND host_flags -Werror)
   list(APPEND device_flags -Werror=all-warnings -Xcompiler=-Werror)

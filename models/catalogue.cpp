@@ -9,7 +9,8 @@ namespace {
 
 NamedTensors example_frames(int samples, Size size, const Stream& stream, int flow_channels) {
   const auto field = [&](const char* name, int channels, Init init) {
-    return seeded_uniform(name, {samples, size.height, size.width, channels}, init, 1).copy_to(stream);
+    const Tensor one = seeded_uniform(name, {1, size.height, size.width, channels}, init, 1).copy_to(stream);
+    return concat(std::vector(samples, one), 0);
   };
   NamedTensors batch{{"first", field("first", 3, {0.5, 0.5})},
                      {"last", field("last", 3, {0.5, 0.5})},
