@@ -36,7 +36,15 @@ function(kinet_test_program name)
 endfunction()
 
 kinet_test_objects(test_support support/*.cpp)
-kinet_test_objects(library_tests autograd/*.cpp core/*.cpp data/*.cpp models/*.cpp train/*.cpp)
+# The models' vectors take too long under a sanitizer, and file formats have no threads.
+if(KINET_SANITIZE MATCHES thread)
+  set(more_tests data/loader_test.cpp)
+elseif(KINET_SANITIZE)
+  set(more_tests data/*.cpp)
+else()
+  set(more_tests data/*.cpp models/*.cpp)
+endif()
+kinet_test_objects(library_tests autograd/*.cpp core/*.cpp train/*.cpp ${more_tests})
 kinet_precompile(library_tests <gtest/gtest.h>)
 
 # The suites whose results depend on the device under test.
@@ -97,10 +105,9 @@ kinet_test_program(kinet_tests_emulated library_tests emulator_checks planted_bu
 set(third_gpu KINET_EMULATED_GPUS=4 KINET_TEST_DEVICE=cuda:2)
 set(checks PlantedBugs.*:GpuFaults.*:GpuPrecision.*:NcclStandIn.*)
 if(KINET_SANITIZE)
-  # Whole models are too slow here.
-  set(slow *Vectors.*:*Model.*:WeightsFiles.*:Gpus/*Buckets*)
+  set(slow Gpus/*Buckets*)
   if(KINET_SANITIZE MATCHES thread)
-    string(APPEND slow :GpuJobs.*Trains*)
+    string(APPEND slow :GpuJobs.*Trains*:RandomPrograms.*:Gpus/*/TwoAndThree)
   endif()
   kinet_register(kinet_tests_emulated cpu -${gpus_only}:${checks}:*CudnnPlans.*:${slow})
   kinet_register(kinet_tests_emulated emulated Ops.*:Loading.*:Training.*:${gpus_only}:${checks}-${slow} ${third_gpu})

@@ -20,7 +20,8 @@ double mirrored(double position, int length) {
 }
 
 Image view(const Image& photograph, const Matrix3d& to_photograph, Size size) {
-  const auto [width, height] = photograph.size();
+  const int width = photograph.size().width;
+  const int height = photograph.size().height;
   Image frame(size);
   uint8_t* level = frame.data();
   for (int y = 0; y < size.height; ++y) {

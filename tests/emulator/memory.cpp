@@ -55,7 +55,8 @@ void* Memory::allocate(int owner, size_t bytes, bool poison) {
   std::memset(start + bytes, margin_byte, margin);
   KINET_IF_ASAN(ASAN_POISON_MEMORY_REGION(mapping, margin));
   KINET_IF_ASAN(ASAN_POISON_MEMORY_REGION(start + bytes, mapped - margin - bytes));
-  protect(allocation);
+  // Under ASan each tensor is an allocation, and there are too many to open and close for every kernel.
+  if (!under_asan) protect(allocation);
   allocations_.emplace(allocation.mapping, allocation);
   return start;
 }
@@ -104,7 +105,7 @@ void Memory::protect(const Allocation& allocation) const {
 void Memory::open(int device) {
   const int before = open_;
   open_ = device;
-  if (before == device) return;
+  if (before == device || under_asan) return;
   for (const auto& [start, allocation] : allocations_) {
     if (allocation.owner >= 0 && (allocation.owner == before || allocation.owner == device)) protect(allocation);
   }

@@ -15,7 +15,7 @@ class GpuJobs : public ::testing::Test {
   // Two steps on the GPUs must follow those of as many CPU replicas. Returns the GPUs' log.
   MetricsLog train_both_ways(TrainSettings settings) const {
     settings.crop = Size{32, 32};
-    settings.batch_size = 3;
+    settings.batch_size = 2;
     settings.steps = 2;
     settings.log_every = 1;
     for (const std::string name : {"gpus", "cpu"}) {

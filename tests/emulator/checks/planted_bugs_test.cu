@@ -121,11 +121,13 @@ TEST_F(PlantedBugs, AMissingEventWait) {
 }
 
 TEST_F(PlantedBugs, AHostReadOfDeviceMemory) {
+  if (emulator::under_asan) GTEST_SKIP() << "make test catches it";
   EXPECT_EQ(out.to_vector()[0], 0);
   EXPECT_DEATH(EXPECT_EQ(*data(out), 0), "the host touched the memory of cuda:1");
 }
 
 TEST_F(PlantedBugs, AWriteToAnotherDevicesMemory) {
+  if (emulator::under_asan) GTEST_SKIP() << "make test catches it";
   const Tensor foreign = zeros({1}, Stream::create(Device::cuda(0)));
   EXPECT_DEATH(run(write_ones, {}, data(foreign), 1), "work on cuda:1 touched the memory of cuda:0");
 }
