@@ -50,9 +50,11 @@ Pairs list_chairs(const Path& root, const PairOptions& options) {
   }
   Pairs pairs;
   for (const Path& flow : files_in(data, "_flow.flo")) {
-    const int number = number_in(flow, 0, 5);
+    const std::string name = flow.filename();
+    const std::string stem = name.substr(0, name.rfind('_'));
+    const int number = parse_number<int>(stem).value_or(0);
     if (!options.takes(number >= 1 && number <= std::ssize(parts) && parts[number - 1] == "2")) continue;
-    pairs.push_back({data / fmt::format("{:05}_img1.ppm", number), data / fmt::format("{:05}_img2.ppm", number), flow});
+    pairs.push_back({data / (stem + "_img1.ppm"), data / (stem + "_img2.ppm"), flow});
   }
   return pairs;
 }

@@ -42,6 +42,8 @@ TEST_F(PairLayouts, Chairs) {
   EXPECT_EQ(held_out_pairs({"set", folder.path(), {"train"}}).value().label(), "set-val");
   EXPECT_FALSE(held_out_pairs({"set", folder.path()}));
   EXPECT_TRUE(fails_with<UsageError>([&] { open({"clean"}); }, {"'clean'", "trainval"}));
+  write("data/mine_img1.ppm", "data/mine_img2.ppm", "data/mine_flow.flo");
+  EXPECT_EQ(count({"train"}), 3);
   std::filesystem::remove(folder / "data/00002_img2.ppm");
   EXPECT_TRUE(fails_with([&] { check_pairs(open(), false); }, {"00002_img2.ppm"}));
 }
