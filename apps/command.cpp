@@ -37,11 +37,8 @@ void parse_value(const std::string& flag, const std::string& word, bool& value) 
 }
 
 void parse_value(const std::string& flag, const std::string& word, Size& value) {
-  const std::vector<std::string> sides = split(word, 'x');
-  value = {parse_number<int>(sides.front()).value_or(0), parse_number<int>(sides.back()).value_or(0)};
-  if (sides.size() > 2 || value.width < 1 || value.height < 1) {
-    fail<UsageError>("--", flag, " takes WIDTHxHEIGHT, as in 448x256, not '", word, "'.");
-  }
+  if (!parse_size(word)) fail<UsageError>("--", flag, " takes WIDTHxHEIGHT, as in 448x256, not '", word, "'.");
+  value = *parse_size(word);
 }
 
 std::string Arguments::required(const std::string& flag, const char* what) const {

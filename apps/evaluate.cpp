@@ -28,10 +28,13 @@ const Command command{
                  {"root", "NAME=DIR", "Where a named set is; may be repeated"},
                  {"scale", "S", "For interpolation, estimate motion at this size (default: the benchmark's own)"},
                  {"json", nullptr, "Print one JSON object"}}},
-               model_flags()}};
+               flow_flags(),
+               tracker_flags()}};
 
-std::vector<Benchmark> open_benchmarks(const Arguments& arguments, const Task& task) {
-  const SetOptions options{.size = {256, 256}, .scale = arguments.get("scale", std::optional<double>())};
+std::vector<Benchmark> open_benchmarks(const Arguments& arguments, const Task& task, const ModelSettings& settings) {
+  const SetOptions options{
+      .size = parse_size(settings.contains("input-size") ? settings.at("input-size") : "").value_or(Size{256, 256}),
+      .scale = arguments.get("scale", std::optional<double>())};
   std::vector<Benchmark> benchmarks;
   for (const DataSource& source : parse_mix(arguments.get("data", std::string()), parse_roots(arguments.all("root")))) {
     for (const Benchmark& benchmark : task.open_benchmarks(source, options)) benchmarks.push_back(benchmark);
@@ -40,9 +43,9 @@ std::vector<Benchmark> open_benchmarks(const Arguments& arguments, const Task& t
 }
 
 std::vector<double> summed_scores(const Benchmark& benchmark, const Model& model, Console& console) try {
-  std::vector<double> sums(benchmark.metrics.size());
+  std::vector<double> sums(benchmark.width());
   for (int64_t done = 1; done <= benchmark.size; ++done) {
-    const std::vector<double> scores = benchmark.score(model, done - 1);
+    const std::vector<double> scores = benchmark.score(model, done - 1, [] {});
     std::transform(scores.begin(), scores.end(), sums.begin(), sums.begin(), std::plus());
     console.progress(static_cast<double>(done) / static_cast<double>(benchmark.size),
                      text(benchmark.name, " ", done, "/", benchmark.size), done % 100 == 0);
@@ -54,15 +57,16 @@ std::vector<double> summed_scores(const Benchmark& benchmark, const Model& model
   throw;
 }
 
-Json means(const std::vector<std::string>& metrics, const std::vector<double>& sums, int64_t samples) {
+Json results(const Benchmark& benchmark, const std::vector<double>& sums, int64_t samples) {
   Json row{{"samples", samples}};
-  for (size_t i = 0; i < sums.size(); ++i) row[metrics[i]] = sums[i] / static_cast<double>(samples);
+  const std::vector<double> values = benchmark.results(sums, static_cast<double>(samples));
+  for (size_t i = 0; i < values.size(); ++i) row[benchmark.metrics[i]] = values[i];
   return row;
 }
 
 std::string title_of(std::string metric) {
   if (metric == "flall") return "Fl-all";
-  if (!metric.starts_with("px"))
+  if (!metric.starts_with("px") && metric.size() <= 4)
     std::transform(metric.begin(), metric.end(), metric.begin(), [](unsigned char c) { return std::toupper(c); });
   return metric;
 }
@@ -73,14 +77,16 @@ int evaluate(const Arguments& arguments) try {
   arguments.required("data", "a folder, a list file or synthetic");
   const Weights weights = read_weights(path, arguments.get("model", std::string()));
   const ModelSettings settings = weights.settle(apply_model_flags(arguments));
-  const std::vector<Benchmark> benchmarks = open_benchmarks(arguments, task_of(*weights.model));
+  const std::vector<Benchmark> benchmarks = open_benchmarks(arguments, task_of(*weights.model), settings);
   bind_thread(computer.device);
   const std::unique_ptr<Model> model = weights.instantiate(Stream::create(computer.device, computer.options), settings);
   Console console;
-  console.notice(text("Scoring ", weights.model->name, describe(settings), " on ", computer.description, "."));
+  if (!weights.left_out.empty()) console.notice(weights.notice());
+  console.notice(
+      text("Scoring ", weights.model->name, weights.model->describe(settings), " on ", computer.description, "."));
 
   const std::vector<std::string>& metrics = benchmarks.front().metrics;
-  std::vector<double> totals(metrics.size());
+  std::vector<double> totals(benchmarks.front().width());
   int64_t samples = 0;
   Json sets = Json::array();
   std::string lines;
@@ -89,14 +95,15 @@ int evaluate(const Arguments& arguments) try {
     std::transform(sums.begin(), sums.end(), totals.begin(), totals.begin(), std::plus());
     samples += benchmark.size;
     sets.push_back({{"name", benchmark.name}});
-    sets.back().update(means(metrics, sums, benchmark.size));
-    lines += text(benchmark.name, ": ", benchmark.size, " samples");
+    sets.back().update(results(benchmark, sums, benchmark.size));
+    lines +=
+        text(benchmark.name, ": ", benchmark.size, weights.model->task == TaskKind::tracking ? " videos" : " samples");
     for (const std::string& metric : metrics)
       lines += fmt::format("  {} {:.4f}", title_of(metric), sets.back()[metric].get<double>());
     lines += "\n";
   }
   Json all{{"model", weights.model->name}};
-  all.update(means(metrics, totals, samples));
+  all.update(results(benchmarks.front(), totals, samples));
   all["sets"] = sets;
   std::cout << (arguments.get("json", false) ? all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : lines);
   return 0;

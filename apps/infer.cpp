@@ -36,7 +36,8 @@ const Command command{
                  {"radius", "PIXELS",
                   "The length that a flow's picture shows at full saturation (default: the longest)"},
                  {"warm-start", nullptr, "In a folder, rpknet starts each pair from the flow of the one before"}}},
-               model_flags()},
+               flow_flags(),
+               tracker_flags()},
     .takes_files = true};
 
 void interpolate(const Arguments& arguments, const Weights& weights, const Computer& computer) try {

@@ -83,7 +83,8 @@ void infer_flow(const Arguments& arguments, const Weights& weights, const Comput
   require_output(outputs[0], frames);
 
   Console console;
-  console.notice(text("Running ", model.model_name(), describe(model.settings()), " on ", computer.description, "."));
+  console.notice(text("Running ", model.model_name(), weights.model->describe(model.settings()), " on ",
+                      computer.description, "."));
   Stopwatch stopwatch;
   Image last = read_image(frames[0]);
   for (size_t i = 0; i < outputs.size(); ++i) {

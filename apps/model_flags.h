@@ -3,10 +3,12 @@
 #include <kinet/apps/command.h>
 #include <kinet/models/settings.h>
 
+// A flag for each of the models' settings.
 namespace kinet::apps {
 
-/// A flag for each of the models' settings.
-FlagGroup model_flags();
+FlagGroup flow_flags();
+FlagGroup tracker_flags();
+FlagGroup tracker_training_flags();
 
 /// `settings`, with those that were given in their place.
 ModelSettings apply_model_flags(const Arguments& arguments, ModelSettings settings = {});

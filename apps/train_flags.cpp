@@ -24,7 +24,7 @@ void apply_data_flags(TrainSettings& settings, const Arguments& arguments) {
   if (arguments.has("data")) settings.data = parse_mix(arguments.required("data", ""), roots);
   if (settings.data.empty() && !roots.empty() && (!settings.recipe.empty() || !arguments.has("val"))) {
     if (settings.model.empty() && !settings.weights.empty())
-      settings.model = read_weights(settings.weights).model->name;
+      settings.model = read_partial_weights(settings.weights).model->name;
     if (settings.model.empty() || settings.recipe.empty())
       fail<UsageError>("--root only says where a set is. Name the sets with --data, or give --model and --recipe.");
     settings.data = parse_mix(find_model(settings.model).recipe(settings.recipe).data, roots);
@@ -52,11 +52,15 @@ const Command train_command{
         "  train --model rpknet --recipe chairs --root chairs=DIR\n"
         "  train --model neuflow --data sintel+3*homography --root sintel=DIR --root homography=DIR --val sintel-val\n"
         "  train --weights runs/ifrnet --data frames/ --steps 2000 --lr 2e-5 --out runs/tuned\n"
+        "  train --model dla --data ~/kitti_tracking --weights nuscenes.pth --partial\n"
         "  train --resume runs/ifrnet\n",
     .groups = {{"Run",
-                {{"model", "NAME", "ifrnet, ifrnet-s, ifrnet-l, rpknet, neuflow or neuflow2"},
-                 {"recipe", "NAME", "vimeo or gopro; for flow chairs, things, sintel or kitti (default: by the data)"},
+                {{"model", "NAME", "ifrnet, ifrnet-s, ifrnet-l, rpknet, neuflow, neuflow2 or dla"},
+                 {"recipe", "NAME",
+                  "vimeo or gopro; for flow chairs, things, sintel or kitti; for dla kitti, mot, coco, custom or "
+                  "synthetic (default: by the data)"},
                  {"weights", "FILE", "Start a new run from these weights"},
+                 {"partial", nullptr, "Take only those of them that fit, and list the rest"},
                  {"resume", "DIR", "Continue this run from its last checkpoint, with its settings"},
                  {"out", "DIR", "The run's folder (default runs/MODEL)"},
                  {"steps", "N", "The length of the whole run, in steps"},
@@ -94,7 +98,9 @@ const Command train_command{
                  {"log-every", "STEPS", "(default 10)"},
                  {"val-every", "STEPS", "(default: the recipe's)"},
                  {"preview-every", "STEPS", "(default 1000; 0: never)"}}},
-               model_flags()}};
+               flow_flags(),
+               tracker_flags(),
+               tracker_training_flags()}};
 
 TrainSettings apply_flags(TrainSettings settings, const Arguments& arguments) {
   // Flags that say one thing in different ways replace the stored ones together.
@@ -112,6 +118,9 @@ TrainSettings apply_flags(TrainSettings settings, const Arguments& arguments) {
       field = arguments.get(flag, field);
     }
   });
+  if (settings.model == "dla" || settings.model.empty()) {  // CenterTrack's crop is its input size.
+    if (arguments.has("input-size") && !arguments.has("crop")) settings.crop = arguments.get("input-size", Size());
+  }
   validate(settings);
   apply_data_flags(settings, arguments);
   if (settings.val && settings.val->empty() && !arguments.has("val-every")) settings.val_every.reset();

@@ -33,6 +33,11 @@ const std::vector<Sample> samples{
     {"depthwise_conv2d",
      {{2, 9, 7, 5}, {5, 3, 3, 1}, {5}},
      [](const Tensors& t) { return depthwise_conv2d(t[0], t[1], t[2]); }},
+    {"deform_conv2d",
+     {{2, 5, 7, 4}, {2, 5, 7, 18}, {2, 5, 7, 9}, {3, 3, 3, 4}},
+     [](const Tensors& t) {
+       return deform_conv2d(t[0], 0.5F + 0.4F * t[1], t[2], t[3], {}, {{1, 1, 1}});
+     }},
     {"group_norm", {{2, 9, 7, 6}}, [](const Tensors& t) { return gelu(group_norm(t[0], 2, 1e-5F).out); }},
     {"correlation",
      {{1, 5, 7, 6}, {1, 5, 7, 6}, {1, 5, 7, 2}},

@@ -25,7 +25,7 @@ const Command command{.name = "bench",
                                    {"batch-size", "N", "(default 1, or the recipe's share for one GPU)"},
                                    {"repeats", "N", "Timed runs, after one to warm up (default 3)"},
                                    {"list", nullptr, "Print the names of the models, and time nothing"}}},
-                                 model_flags()}};
+                                 flow_flags()}};
 
 double median_seconds(int repeats, const Stream& stream, const std::function<void()>& work) {
   std::vector<double> times;

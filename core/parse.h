@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kinet/core/shape.h>
+
 #include <charconv>
 #include <cstdlib>
 #include <optional>
@@ -29,6 +31,13 @@ inline std::vector<std::string> split(std::string_view line, char separator) {
     }
   }
   return pieces;
+}
+
+/// Reads WIDTHxHEIGHT, or one number for a square. Both are positive.
+inline std::optional<Size> parse_size(std::string_view word) {
+  const std::vector<std::string> sides = split(word, 'x');
+  const Size size{parse_number<int>(sides.front()).value_or(0), parse_number<int>(sides.back()).value_or(0)};
+  return sides.size() <= 2 && size.width > 0 && size.height > 0 ? std::optional(size) : std::nullopt;
 }
 
 /// Without white space at either end.

@@ -18,6 +18,20 @@ void Image::set_level(int64_t index, int level) {
   if (bits_ == 16) bytes_[2 * index + 1] = static_cast<uint8_t>(level >> 8);
 }
 
+Image to_rgb(const Image& image, int bits) {
+  Image rgb(image.size(), 3, bits);
+  int64_t index = 0;
+  for (int y = 0; y < image.size().height; ++y) {
+    for (int x = 0; x < image.size().width; ++x) {
+      for (int c = 0; c < 3; ++c) {
+        const int level = image.colour(x, y, c);
+        rgb.set_level(index++, bits == image.bits() ? level : bits == 8 ? (level + 128) / 257 : level * 257);
+      }
+    }
+  }
+  return rgb;
+}
+
 void copy_colours(const Image& image, float* out) {
   const auto white = static_cast<float>(image.white());
   for (int y = 0; y < image.size().height; ++y) {

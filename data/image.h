@@ -48,6 +48,9 @@ Image read_image(const std::filesystem::path& path);
 /// Writes PNG, JPEG, PPM or BMP, by extension, whole or not at all. PNG and PPM keep 16 bits.
 void write_image(const std::filesystem::path& path, const Image& image);
 
+/// Three channels of 8 or 16 bits. Alpha is left out.
+Image to_rgb(const Image& image, int bits = 8);
+
 /// Writes [H, W, 3] RGB in [0, 1]. Alpha is left out.
 void copy_colours(const Image& image, float* out);
 

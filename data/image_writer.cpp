@@ -14,20 +14,6 @@
 namespace kinet {
 namespace {
 
-Image as_rgb(const Image& image, int bits) {
-  Image rgb(image.size(), 3, bits);
-  int64_t index = 0;
-  for (int y = 0; y < image.size().height; ++y) {
-    for (int x = 0; x < image.size().width; ++x) {
-      for (int c = 0; c < 3; ++c) {
-        const int level = image.colour(x, y, c);
-        rgb.set_level(index++, bits == image.bits() ? level : (level + 128) / 257);
-      }
-    }
-  }
-  return rgb;
-}
-
 // libpng reports an error by jumping back to here, so nothing in this function may have a destructor.
 bool run_libpng(png_structp png, png_infop info, const Image& image, std::string* out) {
   if (setjmp(png_jmpbuf(png)) != 0) return false;
@@ -61,7 +47,7 @@ std::string encode_png(const Image& image) {
 }
 
 std::string encode_ppm(const Image& image) {
-  const Image rgb = as_rgb(image, image.bits());
+  const Image rgb = to_rgb(image, image.bits());
   std::string out = text("P6\n", rgb.size().width, " ", rgb.size().height, "\n", rgb.white(), "\n");
   for (int64_t i = 0; i < int64_t{3} * rgb.size().width * rgb.size().height; ++i) {
     if (rgb.bits() == 16) out += static_cast<char>(rgb.level(i) >> 8);
@@ -86,7 +72,7 @@ std::string encode_image(const Image& image, ImageFormat format) {
   if (format == ImageFormat::png) return encode_png(image);
   if (format == ImageFormat::ppm) return encode_ppm(image);
 
-  const Image rgb = as_rgb(image, 8);
+  const Image rgb = to_rgb(image, 8);
   const auto [width, height] = rgb.size();
   std::string out;
   const auto append = [](void* to, void* bytes, int count) {

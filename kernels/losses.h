@@ -86,6 +86,47 @@ struct Distillation {
   }
 };
 
+/// The sums that a detector of centres is trained by, over dense arrays.
+struct CentreError {
+  enum Kind : uint8_t {
+    background,  ///< -(1 - b)^4 p^2 ln(1 - p), where p is the sigmoid of a, kept from 1e-4 to 1 - 1e-4.
+    centres,     ///< -b (1 - p)^2 ln p.
+    distance     ///< weight |a - b|.
+  };
+
+  Kind kind;
+  const float* a;
+  const float* b;
+  const float* weight;
+  int64_t count;
+
+  static constexpr float largest_logit = 9.21024037F;
+
+  // Both focal terms are w p^2 ln(1 + e^z), where z is the logit of the wrong answer.
+  struct Focal {
+    float weight, chance, surprise;
+  };
+  KINET_HOST_DEVICE Focal focal(int64_t i) const {
+    const float odds = expf(lesser(greater(kind == centres ? -a[i] : a[i], -largest_logit), largest_logit));
+    const float squared = (1 - b[i]) * (1 - b[i]);
+    return {kind == centres ? b[i] : squared * squared, odds / (1 + odds), log1pf(odds)};
+  }
+
+  KINET_HOST_DEVICE float scale() const { return 1; }
+  KINET_HOST_DEVICE float value(int64_t i) const {
+    if (kind == distance) return weight[i] * fabsf(a[i] - b[i]);
+    const Focal f = focal(i);
+    return f.weight * f.chance * f.chance * f.surprise;
+  }
+  KINET_HOST_DEVICE float slope(int64_t i) const {
+    if (kind == distance) return a[i] > b[i] ? weight[i] : a[i] < b[i] ? -weight[i] : 0;
+    if (fabsf(a[i]) > largest_logit) return 0;
+    const Focal f = focal(i);
+    return (kind == centres ? -f.weight : f.weight) * f.chance * f.chance *
+           (2 * (1 - f.chance) * f.surprise + f.chance);
+  }
+};
+
 /// The soft census distance of two dense images, over windows of (2 radius + 1)^2 pixels.
 struct Census {
   Pixels<const float> a;
@@ -121,6 +162,8 @@ KINET_DECLARE_RUN(Loss<FlowError>);
 KINET_DECLARE_RUN(LossBackward<FlowError>);
 KINET_DECLARE_RUN(Loss<Distillation>);
 KINET_DECLARE_RUN(LossBackward<Distillation>);
+KINET_DECLARE_RUN(Loss<CentreError>);
+KINET_DECLARE_RUN(LossBackward<CentreError>);
 KINET_DECLARE_RUN(Loss<Census>);
 KINET_DECLARE_RUN(LossBackward<Census>);
 

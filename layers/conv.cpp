@@ -21,8 +21,10 @@ Conv2d::Conv2d(const Scope& scope, int in, int out, const ConvOptions& options)
     : name_(scope.name()),
       geometry_{options.stride, options.padding, options.padding},
       weight_(scope.parameter("weight", {out, options.kernel, options.kernel, in},
-                              options.xavier ? xavier(in, out, options.kernel) : fan_in(in, options.kernel))),
-      bias_(options.bias ? scope.parameter("bias", {out}, fan_in(in, options.kernel)) : Tensor()),
+                              options.first_weight.value_or(options.xavier ? xavier(in, out, options.kernel)
+                                                                           : fan_in(in, options.kernel)))),
+      bias_(options.bias ? scope.parameter("bias", {out}, options.first_bias.value_or(fan_in(in, options.kernel)))
+                         : Tensor()),
       leaks_(options.leak ? full({out}, *options.leak, weight_.stream()) : Tensor()) {}
 
 Tensor Conv2d::operator()(const Tensor& x, const Fused& fused, SourceLine where) const {
@@ -48,8 +50,9 @@ Tensor Conv2d::partial(const Tensor& x, int64_t out, const Fused& fused, int64_t
 ConvTranspose2d::ConvTranspose2d(const Scope& scope, int in, int out, const ConvOptions& options)
     : name_(scope.name()),
       geometry_{options.stride, options.padding, options.padding},
-      weight_(scope.parameter("weight", {in, options.kernel, options.kernel, out}, fan_in(out, options.kernel))),
-      bias_(scope.parameter("bias", {out}, fan_in(out, options.kernel))) {}
+      weight_(scope.parameter("weight", {in, options.kernel, options.kernel, out},
+                              options.first_weight.value_or(fan_in(out, options.kernel)))),
+      bias_(scope.parameter("bias", {out}, options.first_bias.value_or(fan_in(out, options.kernel)))) {}
 
 Tensor ConvTranspose2d::operator()(const Tensor& x, const Fused& fused, SourceLine where) const {
   const InLayer layer(name_);

@@ -14,6 +14,8 @@ struct ConvOptions {
   bool xavier = false;  ///< Xavier's uniform initialisation for the weight.
   /// If set, a leaky ReLU of this slope is fused in, unless a call brings another activation.
   std::optional<float> leak;
+  std::optional<Init> first_weight;  ///< These two replace the usual first values.
+  std::optional<Init> first_bias;
 };
 
 /// The options for a kernel with the padding that keeps the size.
@@ -29,6 +31,9 @@ class Conv2d {
   /// RPKNet's partial-kernel convolution: the layer with only its first `out` filters, and of each only as many input
   /// channels as x has, from channel `first` on. The part is a view, so its gradient lands in the whole.
   Tensor partial(const Tensor& x, int64_t out, const Fused& fused = {}, int64_t first = 0) const;
+
+  const Tensor& weight() const { return weight_; }
+  const Tensor& bias() const { return bias_; }
 
  private:
   LayerName name_;

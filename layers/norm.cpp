@@ -13,12 +13,42 @@ BatchNorm::BatchNorm(const Scope& scope, int channels, float epsilon, bool affin
       mean_(scope.buffer("running_mean", {channels}, {})),
       variance_(scope.buffer("running_var", {channels}, {.center = 1})) {}
 
+std::pair<Tensor, Tensor> BatchNorm::line() const {
+  const Tensor gain = scale_.defined() ? scale_ * inverse_root(variance_, epsilon_) : inverse_root(variance_, epsilon_);
+  return {gain, shift_.defined() ? shift_ - mean_ * gain : -(mean_ * gain)};
+}
+
+BatchNorm::Filters BatchNorm::fold(const Filters& convolution) const {
+  const InLayer layer(name_);
+  uint64_t versions = 0;  // None ever falls, so their sum changes if any does.
+  bool recorded = false;
+  for (const Tensor* part : {&convolution.weight, &convolution.bias, &scale_, &shift_, &mean_, &variance_}) {
+    versions += part->defined() ? part->version() : 0;
+    recorded = recorded || needs_grad(*part);
+  }
+  const auto same = [](const Tensor& a, const Tensor& b) {
+    return a.defined() == b.defined() && (!a.defined() || (a.storage() == b.storage() && a.layout() == b.layout()));
+  };
+  if (!recorded && versions == folded_versions_ && same(convolution.weight, folded_from_.weight) &&
+      same(convolution.bias, folded_from_.bias)) {
+    return folded_;
+  }
+  const auto [gain, offset] = line();
+  Filters filters{convolution.weight * gain.reshape({gain.size(0), 1, 1, 1}),
+                  convolution.bias.defined() ? multiply_add(convolution.bias, gain, offset) : offset};
+  if (!recorded) {
+    folded_ = filters;
+    folded_from_ = convolution;
+    folded_versions_ = versions;
+  }
+  return filters;
+}
+
 Tensor BatchNorm::operator()(const Tensor& x, Phase phase, int calls) const {
   const InLayer layer(name_);
   if (phase == Phase::inference) {
-    const Tensor gain =
-        scale_.defined() ? scale_ * inverse_root(variance_, epsilon_) : inverse_root(variance_, epsilon_);
-    return multiply_add(x, gain, shift_.defined() ? shift_ - mean_ * gain : -(mean_ * gain));
+    const auto [gain, offset] = line();
+    return multiply_add(x, gain, offset);
   }
   const Normalised result = batch_norm(x, epsilon_, scale_, shift_);
   const int64_t count = x.numel() / x.size(3);

@@ -14,13 +14,28 @@ class BatchNorm {
   /// The running statistics move as far as in `calls` calls on this input.
   Tensor operator()(const Tensor& x, Phase phase, int calls = 1) const;
 
+  struct Filters {
+    Tensor weight;
+    Tensor bias;
+  };
+
+  /// The filters of a convolution that has this norm's inference built in. Unless gradients are being recorded, they
+  /// are kept until a tensor that they were made from changes.
+  Filters fold(const Filters& convolution) const;
+
  private:
+  /// Inference is x times the first plus the second.
+  std::pair<Tensor, Tensor> line() const;
+
   LayerName name_;
   float epsilon_;
   Tensor scale_;
   Tensor shift_;
   Tensor mean_;
   Tensor variance_;
+  mutable Filters folded_;
+  mutable Filters folded_from_;
+  mutable uint64_t folded_versions_ = 0;
 };
 
 /// Over the channels of each pixel. Owns `weight` and `bias`.

@@ -33,8 +33,11 @@ void load_from_file_order(const Tensor& destination, const Tensor& stored) {
 Tensor seeded_uniform(const std::string& name, const Shape& shape, Init init, uint64_t seed) {
   Random random(name, seed);
   Tensor values = Tensor::empty(shape);
-  std::generate_n(static_cast<float*>(values.write_bytes()), values.numel(),
-                  [&] { return static_cast<float>(init.center + init.spread * (2 * random.unit() - 1)); });
+  auto* to = static_cast<float*>(values.write_bytes());
+  for (int64_t i = 0, count = values.numel(); i < count; ++i) {
+    to[i] = init.pattern != nullptr ? init.pattern(shape, i)
+                                    : static_cast<float>(init.center + init.spread * (2 * random.unit() - 1));
+  }
   return values;
 }
 

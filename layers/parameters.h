@@ -12,6 +12,8 @@ namespace kinet {
 struct Init {
   double center = 0;
   double spread = 0;
+  /// If set, it gives each value instead, from the shape and the index in PyTorch's order.
+  float (*pattern)(const Shape& shape, int64_t index) = nullptr;
 };
 
 struct Parameter {

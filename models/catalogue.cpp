@@ -44,7 +44,8 @@ ModelInfo ifrnet(const char* name, const IfrnetSize& size) {
           .stride = Ifrnet::stride,
           .recipes = {vimeo, gopro},
           .pixels_per_pass = int64_t{6} * 224 * 224,
-          .construct = [size](const Stream& stream, auto seed) { return std::make_unique<Ifrnet>(size, stream, seed); },
+          .construct = [size](const Stream& stream, auto seed,
+                              const ModelSettings&) { return std::make_unique<Ifrnet>(size, stream, seed); },
           .example_batch = [](int samples, Size frames,
                               const Stream& stream) { return example_frames(samples, frames, stream, 4); },
           .infer =
@@ -58,7 +59,7 @@ ModelInfo ifrnet(const char* name, const IfrnetSize& size) {
 ModelInfo flow_model(ModelInfo info, const char* gamma) {
   info.task = TaskKind::flow;
   info.rules.push_back({"padding", "split", {"split", "bottom"}});
-  info.rules.push_back({.name = "gamma", .usual = gamma, .low = 0, .high = 1, .whole = false});
+  info.rules.push_back({.name = "gamma", .usual = gamma, .low = 0, .high = 1, .whole = false, .shown = false});
   info.example_batch = [](int samples, Size frames, const Stream& stream) {
     return example_frames(samples, frames, stream, 2);
   };
@@ -123,7 +124,8 @@ ModelInfo rpknet_model() {
                  {.name = "iters", .usual = "12", .high = 999},
                  correlation_rule()},
        .pixels_per_pass = int64_t{480} * 352,
-       .construct = [](const Stream& stream, auto seed) { return std::make_unique<Rpknet>(stream, seed); }},
+       .construct = [](const Stream& stream, auto seed,
+                       const ModelSettings&) { return std::make_unique<Rpknet>(stream, seed); }},
       "0.8");
 }
 
@@ -140,7 +142,7 @@ ModelInfo neuflow_model() {
        .stride = neuflow_stride,
        .recipes = neuflow_stages(things, "40*sintel+200*kitti-2015+10*hd1k+things-train-left-rev", {896, 320}),
        .pixels_per_pass = int64_t{8} * 768 * 384,
-       .construct = make_neuflow},
+       .construct = [](const Stream& stream, auto seed, const ModelSettings&) { return make_neuflow(stream, seed); }},
       "0.2");
 }
 
@@ -161,7 +163,7 @@ ModelInfo neuflow2_model() {
                  {.name = "coarse-iters", .usual = "auto", .words = {"auto"}, .high = 999},
                  correlation_rule()},
        .pixels_per_pass = int64_t{4} * 768 * 384,
-       .construct = make_neuflow2},
+       .construct = [](const Stream& stream, auto seed, const ModelSettings&) { return make_neuflow2(stream, seed); }},
       "0.9");
 }
 

@@ -9,5 +9,6 @@ std::vector<ModelInfo> ifrnet_models();
 ModelInfo rpknet_model();
 ModelInfo neuflow_model();
 ModelInfo neuflow2_model();
+ModelInfo dla_model();
 
 }  // namespace kinet

@@ -20,17 +20,21 @@ class Model {
 
   /// Takes every setting that the model has, as `ModelInfo::settle` gives them.
   void configure(ModelSettings settings) { settings_ = std::move(settings); }
+  const std::string& setting(const std::string& name) const;
+  double number(const std::string& name) const;
 
   virtual Losses loss(const NamedTensors& batch) const = 0;
+
+  /// For a loss that divides by counts in place of the number of samples, such as that of the objects: this batch's.
+  /// The trainer adds them up over all devices and passes, and gives each piece the totals as "counts". The loss of a
+  /// piece is then its part of the whole batch's.
+  virtual Tensor counts(const NamedTensors& /*batch*/) const { return {}; }
 
  protected:
   /// Without a seed, the parameters stay unset until they are loaded.
   Model(const Stream& stream, std::optional<uint64_t> seed) : parameters_(stream, seed) {}
 
   Scope root() { return Scope(parameters_); }
-
-  const std::string& setting(const std::string& name) const;
-  double number(const std::string& name) const;
 
  private:
   Parameters parameters_;

@@ -9,9 +9,11 @@ namespace {
 
 void check(const SettingRule& rule, const std::string& value) {
   if (std::find(rule.words.begin(), rule.words.end(), value) != rule.words.end()) return;
+  if (rule.accepts != nullptr && rule.accepts(value)) return;
   const std::optional<double> number = parse_number<double>(value);
   if (number && *number >= rule.low && *number <= rule.high && (!rule.whole || parse_number<int>(value))) return;
   std::vector<std::string> choices = rule.words;
+  if (!rule.form.empty()) choices.push_back(rule.form);
   if (rule.low <= rule.high) choices.push_back(text(rule.low, " to ", rule.high));
   fail<UsageError>("--", rule.name, " cannot be '", value, "'. Give ", join(choices, " or "), ".");
 }
@@ -29,9 +31,9 @@ const Recipe& ModelInfo::recipe(const std::string& recipe_name) const {
 
 ModelSettings ModelInfo::settle(ModelSettings given) const {
   ModelSettings settled;
-  for (const SettingRule& rule : rules) {
-    const auto entry = given.extract(rule.name);
-    check(rule, settled[rule.name] = entry ? entry.mapped() : rule.usual);
+  for (const SettingRule& each : rules) {
+    const auto entry = given.extract(each.name);
+    check(each, settled[each.name] = entry ? entry.mapped() : each.usual);
   }
   if (!given.empty()) fail<UsageError>(name, " has no setting --", given.begin()->first, ". Leave it out.");
   return settled;
@@ -39,16 +41,30 @@ ModelSettings ModelInfo::settle(ModelSettings given) const {
 
 ModelSettings ModelInfo::stored_part(const ModelSettings& given) const {
   ModelSettings settled = settle(given);
-  for (const SettingRule& rule : rules) {
-    if (!rule.stored) settled.erase(rule.name);
+  for (const SettingRule& each : rules) {
+    if (!each.stored) settled.erase(each.name);
   }
   return settled;
+}
+
+const SettingRule* ModelInfo::rule(const std::string& setting) const {
+  const auto found =
+      std::find_if(rules.begin(), rules.end(), [&](const SettingRule& each) { return each.name == setting; });
+  return found == rules.end() ? nullptr : &*found;
+}
+
+std::string ModelInfo::describe(const ModelSettings& settled) const {
+  std::vector<std::string> parts;
+  for (const auto& [setting, value] : settled) {
+    if (rule(setting)->shown) parts.push_back(text(setting, " ", value));
+  }
+  return parts.empty() ? "" : text(" (", join(parts), ")");
 }
 
 std::unique_ptr<Model> ModelInfo::make(const Stream& stream, std::optional<uint64_t> seed,
                                        const ModelSettings& given) const {
   ModelSettings settled = settle(given);
-  std::unique_ptr<Model> model = construct(stream, seed);
+  std::unique_ptr<Model> model = construct(stream, seed, settled);
   model->configure(std::move(settled));
   return model;
 }
@@ -56,7 +72,7 @@ std::unique_ptr<Model> ModelInfo::make(const Stream& stream, std::optional<uint6
 const std::vector<ModelInfo>& models() {
   static const std::vector<ModelInfo> all = [] {
     std::vector<ModelInfo> list = ifrnet_models();
-    list.insert(list.end(), {rpknet_model(), neuflow_model(), neuflow2_model()});
+    list.insert(list.end(), {rpknet_model(), neuflow_model(), neuflow2_model(), dla_model()});
     return list;
   }();
   return all;
@@ -69,13 +85,6 @@ const ModelInfo& find_model(std::string_view name) {
     names.push_back(model.name);
   }
   fail<UsageError>("there is no model '", name, "'. Use one of ", join(names), ".");
-}
-
-std::string describe(ModelSettings settings) {
-  settings.erase("gamma");
-  std::vector<std::string> parts;
-  for (const auto& [name, value] : settings) parts.push_back(text(name, " ", value));
-  return parts.empty() ? "" : text(" (", join(parts), ")");
 }
 
 }  // namespace kinet

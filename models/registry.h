@@ -19,7 +19,8 @@ struct Recipe {
   std::string schedule;
   double learning_rate;
   double final_learning_rate = 0;  ///< For the cosine schedule.
-  int64_t decay_every = 0;         ///< These two are for the step schedule.
+  int64_t decay_every = 0;         ///< These three are for the step schedule.
+  double decay_share = 1.0 / 3;    ///< Of the run, if no steps are given.
   double decay_factor = 0.1;
   double weight_decay = 0;
   double clip = 0;
@@ -29,7 +30,7 @@ struct Recipe {
   ModelSettings settings;
 };
 
-/// One of a model's `ModelSettings`. It takes one of `words`, or a number from `low` to `high`.
+/// One of a model's `ModelSettings`. It takes one of `words`, a number from `low` to `high`, or what it `accepts`.
 struct SettingRule {
   std::string name;
   std::string usual;
@@ -39,9 +40,20 @@ struct SettingRule {
   bool whole = true;
   /// Weights work only with the value that they were trained with, so their files keep it.
   bool stored = false;
+  bool shapes_weights = false;
+  bool shown = true;  ///< The commands print it when they start.
+  std::string form;   ///< What `accepts` does, in words.
+  bool (*accepts)(const std::string& value) = nullptr;
 };
 
-enum class TaskKind : uint8_t { interpolation, flow };
+/// A file's tensors as a model takes them.
+struct Adapted {
+  NamedTensors state;
+  ModelSettings settings;             ///< What their names and shapes tell.
+  std::vector<std::string> left_out;  ///< Parts that kinet has no use for.
+};
+
+enum class TaskKind : uint8_t { interpolation, flow, tracking };
 
 /// What the commands, the trainer and the tests know about a model. Adding one to `models()` adds it to all three.
 struct ModelInfo {
@@ -52,11 +64,14 @@ struct ModelInfo {
   std::vector<SettingRule> rules;
   /// A CPU replica takes no more pixels than these in one pass, unless told to. They need a few gigabytes.
   int64_t pixels_per_pass;
-  std::function<std::unique_ptr<Model>(const Stream& stream, std::optional<uint64_t> seed)> construct;
+  std::function<std::unique_ptr<Model>(const Stream& stream, std::optional<uint64_t> seed,
+                                       const ModelSettings& settings)>
+      construct;
   /// A training batch of the right shapes, for planning and timing.
   std::function<NamedTensors(int samples, Size size, const Stream& stream)> example_batch;
   /// Inference on such a batch, of any size.
   std::function<Tensor(const Model& model, const NamedTensors& batch)> infer;
+  std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };
 
   /// Throws `UsageError`, listing the names, if there is no such recipe.
   const Recipe& recipe(const std::string& recipe_name) const;
@@ -65,6 +80,10 @@ struct ModelInfo {
   ModelSettings settle(ModelSettings given) const;
   /// Those of the settled ones that belong in a weights file.
   ModelSettings stored_part(const ModelSettings& given) const;
+  /// Null if there is no such setting.
+  const SettingRule* rule(const std::string& setting) const;
+  /// " (iters 12, norm-groups 8)": the settled ones that are `shown`. Empty if there are none.
+  std::string describe(const ModelSettings& settled) const;
 
   std::unique_ptr<Model> make(const Stream& stream, std::optional<uint64_t> seed,
                               const ModelSettings& given = {}) const;
@@ -74,8 +93,5 @@ const std::vector<ModelInfo>& models();
 
 /// Throws `UsageError`, listing the names, if there is no such model.
 const ModelInfo& find_model(std::string_view name);
-
-/// " (iters 12, norm-groups 8)", without the settings that only training uses. Empty if there are none.
-std::string describe(ModelSettings settings);
 
 }  // namespace kinet

@@ -25,23 +25,29 @@ NamedTensors without_wrapper_prefixes(const NamedTensors& state) {
 }
 
 // The unset parameters are never touched, and go back to the system with their stream.
-std::unique_ptr<Model> blank(const ModelInfo& model) {
-  return model.make(Stream::create(Device::cpu(), {.threads = 1}), std::nullopt);
+std::unique_ptr<Model> blank(const ModelInfo& model, const Adapted& file) {
+  return model.make(Stream::create(Device::cpu(), {.threads = 1}), std::nullopt, file.settings);
 }
 
 std::string mismatch(const ModelInfo& model, const NamedTensors& state) {
-  return blank(model)->parameters().mismatch(state);
+  const Adapted file = model.adapt(state);
+  return blank(model, file)->parameters().mismatch(file.state);
 }
 
-// The first of the models that share the most names with `state`.
+// The first of the models that share the most names, and then shapes, with `state`.
 const ModelInfo& likeliest(const NamedTensors& state) {
-  const auto shared = [&](const ModelInfo& info) {
-    const std::unique_ptr<Model> model = blank(info);
-    const std::vector<Parameter>& list = model->parameters().list();
-    return std::count_if(list.begin(), list.end(), [&](const Parameter& each) { return state.contains(each.name); });
-  };
-  return *std::max_element(models().begin(), models().end(),
-                           [&](const auto& a, const auto& b) { return shared(a) < shared(b); });
+  std::vector<std::pair<int, int>> shared;
+  for (const ModelInfo& info : models()) {
+    const Adapted file = info.adapt(state);
+    const std::unique_ptr<Model> model = blank(info, file);
+    auto& [names, shapes] = shared.emplace_back();
+    for (const auto& [name, value] : model->parameters().list()) {
+      if (!file.state.contains(name)) continue;
+      ++names;
+      shapes += file.state.at(name).shape() == in_file_order(value).shape() ? 1 : 0;
+    }
+  }
+  return models()[std::max_element(shared.begin(), shared.end()) - shared.begin()];
 }
 
 const ModelInfo& recognise(const Path& path, const NamedTensors& state, const ModelInfo* expected) {
@@ -53,13 +59,51 @@ const ModelInfo& recognise(const Path& path, const NamedTensors& state, const Mo
   }
   const ModelInfo& compared = expected != nullptr ? *expected : likeliest(state);
   fail(path.string(), " fits none of kinet's models. For ", compared.name, ", ", mismatch(compared, state),
-       ". Give weights that were saved from the model, such as the weights.safetensors of a run.");
+       ". Give weights that were saved from the model. To fine-tune from the tensors that do fit, give train "
+       "--partial.");
+}
+
+TensorFile read_state(const Path& path) {
+  TensorFile file = read_safetensors(path);
+  if (const auto found = file.metadata.find(version_key); found != file.metadata.end() && found->second != version) {
+    fail(path.string(), " has weights format ", found->second, ", from a newer kinet. Update kinet.");
+  }
+  if (file.metadata.contains("kinet.checkpoint_version")) {
+    fail(path.string(), " is for resuming a run. Give the weights.safetensors beside it.");
+  }
+  file.tensors = without_wrapper_prefixes(file.tensors);
+  return file;
+}
+
+Weights weights_of(const ModelInfo& model, const TensorFile& file, const Path& path) {
+  auto [state, settings, left_out] = model.adapt(file.tensors);
+  for (const auto& [name, tensor] : state) {
+    if (!all_finite(tensor)) {
+      fail<NonFinite>(path.string(), " holds NaN or infinity in ", name,
+                      ", so its training diverged. Use earlier weights.");
+    }
+  }
+  for (const auto& [key, value] : file.metadata) {
+    if (!key.starts_with(setting_prefix)) continue;
+    const std::string name = key.substr(setting_prefix.size());
+    if (model.rule(name) == nullptr || !model.rule(name)->shapes_weights) settings[name] = value;
+  }
+  return {&model, std::move(state), std::move(settings), path, std::move(left_out)};
+}
+
+Path weights_file(const Path& path) {
+  return is_file(path / "weights.safetensors") ? path / "weights.safetensors" : path;
 }
 
 }  // namespace
 
 ModelSettings Weights::settle(ModelSettings given) const {
-  given.insert(settings.begin(), settings.end());
+  for (const auto& [name, value] : settings) {
+    const std::string& chosen = given.emplace(name, value).first->second;
+    if (chosen == value || model->rule(name) == nullptr || !model->rule(name)->shapes_weights) continue;
+    fail<UsageError>(path.string(), " has ", name, " ", value, ", not ", chosen, ". Leave out --", name,
+                     ", or fine-tune with train --partial.");
+  }
   return model->settle(given);
 }
 
@@ -79,29 +123,26 @@ std::unique_ptr<Model> Weights::instantiate(const Stream& stream, const ModelSet
   return made;
 }
 
-Weights read_weights(const Path& path, const std::string& expected) {
-  const ModelInfo* expected_model = expected.empty() ? nullptr : &find_model(expected);
-  if (is_file(path / "weights.safetensors")) return read_weights(path / "weights.safetensors", expected);
+std::string Weights::notice() const {
+  return left_out.empty() ? ""
+                          : text("Left out of ", path.string(), ", as kinet does not use them: ", join(left_out), ".");
+}
 
-  const TensorFile file = read_safetensors(path);
-  if (const auto found = file.metadata.find(version_key); found != file.metadata.end() && found->second != version) {
-    fail(path.string(), " has weights format ", found->second, ", from a newer kinet. Update kinet.");
-  }
-  if (file.metadata.contains("kinet.checkpoint_version")) {
-    fail(path.string(), " is for resuming a run. Give the weights.safetensors beside it.");
-  }
-  NamedTensors state = without_wrapper_prefixes(file.tensors);
-  const ModelInfo& model = recognise(path, state, expected_model);
-  for (const auto& [name, tensor] : state) {
-    if (!all_finite(tensor)) {
-      fail<NonFinite>(path.string(), " holds NaN or infinity in ", name,
-                      ", so its training diverged. Use earlier weights.");
-    }
-  }
-  Weights weights{&model, std::move(state), {}, path};
-  for (const auto& [key, value] : file.metadata) {
-    if (key.starts_with(setting_prefix)) weights.settings[key.substr(setting_prefix.size())] = value;
-  }
+Weights read_partial_weights(const Path& path, const std::string& model) {
+  const TensorFile file = read_state(weights_file(path));
+  Weights weights = weights_of(model.empty() ? likeliest(file.tensors) : find_model(model), file, weights_file(path));
+  std::erase_if(weights.settings, [&](const auto& setting) {
+    const SettingRule* rule = weights.model->rule(setting.first);
+    return rule == nullptr || rule->shapes_weights;
+  });
+  return weights;
+}
+
+Weights read_weights(const Path& given, const std::string& expected) {
+  const ModelInfo* expected_model = expected.empty() ? nullptr : &find_model(expected);
+  const Path path = weights_file(given);
+  const TensorFile file = read_state(path);
+  Weights weights = weights_of(recognise(path, file.tensors, expected_model), file, path);
   try {
     weights.settle({});
   } catch (const UsageError& error) {

@@ -8,14 +8,30 @@ namespace kinet {
 
 /// Samples on which a model is scored. Many threads call it at once, each with its own model.
 struct Benchmark {
+  using Working = std::function<void()>;
+
   std::string name;
   int64_t size = 0;
   /// The first is the one that picks the best weights.
   std::vector<std::string> metrics;
-  /// One sample's value of each metric. Throws `Error` if the sample is bad.
-  std::function<std::vector<double>(const Model& model, int64_t index)> score;
+  /// One sample's value of each metric, or its tallies. Throws `Error` if the sample is bad. A long one calls `working`
+  /// now and then.
+  std::function<std::vector<double>(const Model& model, int64_t index, const Working& working)> score;
   bool lower_is_better = false;  ///< Of the first metric.
   std::string description;       ///< For people: its name, size and layout.
+  /// For metrics that are not means over the samples: the number of tallies, and the metrics from their sums.
+  size_t tallies = 0;
+  std::function<std::vector<double>(const std::vector<double>& sums)> from_tallies;
+
+  /// The length of what `score` gives.
+  size_t width() const { return from_tallies ? tallies : metrics.size(); }
+
+  /// Each metric, from the sums of what `score` gave for so many samples.
+  std::vector<double> results(std::vector<double> sums, double samples) const {
+    if (from_tallies) return from_tallies(sums);
+    for (double& sum : sums) sum /= samples;
+    return sums;
+  }
 };
 
 }  // namespace kinet

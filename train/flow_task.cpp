@@ -44,7 +44,7 @@ class FlowTask final : public Task {
     return {{.name = set.name,
              .size = set.size,
              .metrics = {"epe", "flall", "px1", "px3", "px5", "wauc"},
-             .score = [set](const Model& model, int64_t index) { return score(model, set, index); },
+             .score = [set](const Model& model, int64_t index, const auto&) { return score(model, set, index); },
              .lower_is_better = true,
              .description = describe(set, options.tolerant)}};
   }

@@ -66,8 +66,8 @@ class InterpolationTask final : public Task {
           {.name = set.name,
            .size = set.size,
            .metrics = {"psnr", "ssim", "ie"},
-           .score = [set](const Model& model,
-                          int64_t index) { return score(dynamic_cast<const Ifrnet&>(model), set, index); },
+           .score = [set](const Model& model, int64_t index,
+                          const auto&) { return score(dynamic_cast<const Ifrnet&>(model), set, index); },
            .description = describe(set, options.tolerant)});
     }
     return benchmarks;

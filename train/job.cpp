@@ -12,7 +12,7 @@ namespace {
 Recipe choose_recipe(const TrainingJob& job) {
   const TrainSettings& s = job.settings;
   if (!s.recipe.empty()) return job.model.recipe(s.recipe);
-  const std::string key = s.data.empty() ? "" : task_of(job.model).layout_key(s.data.front());
+  const std::string key = task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front());
   for (const Recipe& recipe : job.model.recipes) {
     if (recipe.name == key) return recipe;
   }
@@ -43,17 +43,32 @@ void settle_crop(TrainingJob& job, const Recipe& recipe) {
   job.settings.crop = crop;
 }
 
+void adopt_settings(TrainingJob& job, const DataSource& source, const ModelSettings& needed) {
+  for (const auto& [name, value] : needed) {
+    std::string& setting = job.settings.model_settings.emplace(name, value).first->second;
+    if (setting != value && job.model.rule(name)->shapes_weights) {
+      fail("the set ", source.label(), " has ", value, " ", name, ", but ",
+           job.mix.size() > 0 ? "the set before it has " : "the weights have ", setting,
+           job.mix.size() > 0 ? ". Train on them one at a time."
+                              : ". To fine-tune with new ones, give --weights with --partial.");
+    }
+    setting = value;
+  }
+}
+
 void open_training_data(TrainingJob& job, Recipe recipe) {
   TrainSettings& s = job.settings;
   if (s.data.empty()) {
     s.data = {{.name = "synthetic"}};
     job.summary.emplace_back("No --data was given, so this trains on the built-in synthetic scenes.");
   }
+  recipe.settings = job.model.settle(s.model_settings);
   if (s.no_augment) recipe.augmentation = "none";
   for (const DataSource& source : s.data) {
     for (const TrainingSet& set : task_of(job.model).open_training(source, recipe, {s.crop.value(), s.skip_bad})) {
       job.summary.push_back(text("Training on ", set.description,
                                  source.repeats > 1 ? text(", ", source.repeats, " times an epoch") : ""));
+      adopt_settings(job, source, set.settings);
       job.mix.add(set.samples, source.repeats);
     }
   }
@@ -92,14 +107,17 @@ void settle_schedule(TrainingJob& job, const Recipe& recipe) {
   const bool cycle = kind == ScheduleKind::one_cycle;
   // One-cycle ends where PyTorch's does. The others keep the recipe's ratio.
   const double fall = cycle ? 1 / 25e4 : recipe.final_learning_rate / recipe.learning_rate;
-  job.schedule = {.kind = kind,
-                  .steps = steps,
-                  .peak = s.lr.value(),
-                  .final_rate = s.final_lr.value_or(s.lr.value() * fall),
-                  .warmup = s.warmup.value_or(cycle ? steps / 20 : 0),
-                  .decay_every = s.decay_every.value_or(recipe.decay_every > 0 ? recipe.decay_every
-                                                                               : std::max<int64_t>((steps + 2) / 3, 1)),
-                  .decay_factor = s.decay_factor.value_or(recipe.decay_factor)};
+  job.schedule = {
+      .kind = kind,
+      .steps = steps,
+      .peak = s.lr.value(),
+      .final_rate = s.final_lr.value_or(s.lr.value() * fall),
+      .warmup = s.warmup.value_or(cycle ? steps / 20 : 0),
+      .decay_every = s.decay_every.value_or(
+          recipe.decay_every > 0
+              ? recipe.decay_every
+              : std::max<int64_t>(std::llround(std::ceil(recipe.decay_share * static_cast<double>(steps) - 1e-6)), 1)),
+      .decay_factor = s.decay_factor.value_or(recipe.decay_factor)};
   job.validate_every = s.val_every.value_or(recipe.steps_per_validation > 0 ? recipe.steps_per_validation
                                                                             : recipe.epochs_per_validation * per_epoch);
   job.summary.push_back(text("Global batch ", batch, " of ", s.crop.value(), " crops; ", steps, " steps in all, ",
@@ -119,10 +137,11 @@ TrainingJob open_job(TrainSettings settings) {
   };
   const Recipe recipe = choose_recipe(job);
   fill_in(s, recipe);
-  s.model_settings = job.model.settle(s.model_settings);
-  job.summary.push_back(text("The recipe is ", recipe.name, describe(s.model_settings), "."));
   settle_crop(job, recipe);
   open_training_data(job, recipe);
+  s.model_settings = job.model.settle(s.model_settings);
+  job.summary.insert(job.summary.begin(),
+                     text("The recipe is ", recipe.name, job.model.describe(s.model_settings), "."));
   open_validation_data(job);
   settle_schedule(job, recipe);
   job.optimizer = {.kind = parse_optimizer(s.optimizer),
@@ -136,16 +155,24 @@ TrainingJob open_job(TrainSettings settings) {
 }  // namespace
 
 TrainingJob new_job(TrainSettings settings) {
-  NamedTensors weights;
-  if (!settings.weights.empty()) {
-    Weights stored = read_weights(settings.weights, settings.model);
-    settings.model = stored.model->name;
-    settings.model_settings.insert(stored.settings.begin(), stored.settings.end());
-    weights = std::move(stored.state);
+  if (settings.weights.empty()) {
+    if (settings.model.empty()) fail<UsageError>("say what to train, as in --model ", models().front().name, ".");
+    return open_job(std::move(settings));
   }
-  if (settings.model.empty()) fail<UsageError>("say what to train, as in --model ", models().front().name, ".");
+  Weights stored = (settings.partial ? read_partial_weights : read_weights)(settings.weights, settings.model);
+  settings.model = stored.model->name;
+  if (!settings.partial) stored.settle(settings.model_settings);
+  settings.model_settings.insert(stored.settings.begin(), stored.settings.end());
   TrainingJob job = open_job(std::move(settings));
-  job.weights = std::move(weights);
+  if (job.settings.partial) {
+    job.weights = job.model.make(Stream::create(Device::cpu()), job.settings.seed, job.settings.model_settings)
+                      ->parameters()
+                      .state();
+    for (const std::string& line : load_partially(stored, job.weights)) job.summary.push_back(line);
+  } else {
+    if (!stored.left_out.empty()) job.summary.push_back(stored.notice());
+    job.weights = std::move(stored.state);
+  }
   return job;
 }
 

@@ -195,13 +195,16 @@ Scalars Replica::validate() {
   take_first_buffers();
   Scalars scores;
   double deciding = 0;
+  const auto working = [&] {
+    team_.check();
+    team_.note_progress();
+  };
   for (const Benchmark& benchmark : job_.validation) {
-    std::vector<double> sums(benchmark.metrics.size() + 1);  // The last counts the samples.
+    std::vector<double> sums(benchmark.width() + 1);  // The last counts the samples.
     for (int64_t i = rank_; i < benchmark.size && !deferred_ && !run_.hooks.should_stop(); i += team_.size()) {
-      team_.check();
-      team_.note_progress();
+      working();
       try {
-        const std::vector<double> values = benchmark.score(*model_, i);
+        const std::vector<double> values = benchmark.score(*model_, i, working);
         std::transform(values.begin(), values.end(), sums.begin(), sums.begin(), std::plus());
         ++sums.back();
       } catch (const OutOfMemory& error) {
@@ -217,15 +220,15 @@ Scalars Replica::validate() {
     }
     if (agree_to_end()) return {};
     team_.sum(member_, sums);
+    const std::vector<double> results = benchmark.results({sums.begin(), sums.end() - 1}, sums.back());
     std::string line = text("Step ", state_.step, ", ", benchmark.name, ":");
     for (size_t i = 0; i < benchmark.metrics.size(); ++i) {
       const std::string& metric = benchmark.metrics[i];
       scores.emplace_back(job_.validation.size() == 1 ? "val_" + metric : text("val_", metric, "/", benchmark.name),
-                          sums[i] / sums.back());
+                          results[i]);
       line += fmt::format(" {} {:.4f}", metric, scores.back().second);
     }
-    deciding +=
-        (benchmark.lower_is_better ? -sums[0] : sums[0]) / sums.back() / static_cast<double>(job_.validation.size());
+    deciding += (benchmark.lower_is_better ? -results[0] : results[0]) / static_cast<double>(job_.validation.size());
     if (folder_ != nullptr) run_.hooks.notice(line);
   }
   if (deciding > state_.best_score.value_or(-INFINITY)) {

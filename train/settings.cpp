@@ -44,6 +44,7 @@ void validate(const TrainSettings& s) {
   require_range("preview-every", s.preview_every, 0);
   require_range("val-every", s.val_every, 1);
   if (s.crop) require_range("crop", std::max(s.crop->width, s.crop->height), 1, 16384);
+  if (s.partial && s.weights.empty()) fail<UsageError>("--partial needs weights to start from. Give --weights too.");
   parse_optimizer(s.optimizer);
   if (!s.schedule.empty()) parse_schedule(s.schedule);
   parse_precision(s.precision);

@@ -14,6 +14,7 @@ struct TrainSettings {
   std::string model;
   std::string recipe;
   std::string weights;
+  bool partial = false;
   std::string out;
   uint64_t seed = 1234;
   ModelSettings model_settings;
@@ -63,6 +64,7 @@ void for_each_setting(Settings& s, const Visit& visit) {
   visit("model", s.model);
   visit("recipe", s.recipe);
   visit("weights", s.weights);
+  visit("partial", s.partial);
   visit("out", s.out);
   visit("seed", s.seed);
   visit("model-settings", s.model_settings);

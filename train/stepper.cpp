@@ -69,6 +69,11 @@ void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int p
   optimizer_.zero_grad();
   sent_ = 0;
   unfinished_ = bounds_[0];
+  const Tensor counts = model_.counts(share);
+  if (counts.defined()) {
+    reducer_->sum(counts);
+    reducer_->join();
+  }
   const int64_t count = share.begin()->second.size(0);
   const int64_t pieces = std::min<int64_t>(passes, count);
   for (int64_t pass = 0; pass < pieces; ++pass) {
@@ -76,8 +81,9 @@ void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int p
     const int64_t end = (pass + 1) * count / pieces;
     NamedTensors piece;
     for (const auto& [name, tensor] : share) piece[name] = tensor.slice(0, begin, end);
-    // Each loss is a mean over its piece, so the weights make the sum a mean over the batch, however it is split.
-    const float weight = static_cast<float>(end - begin) / static_cast<float>(batch_size);
+    if (counts.defined()) piece["counts"] = counts;
+    // Otherwise a loss is a mean over its piece, and the weights make the sum a mean over the batch.
+    const float weight = counts.defined() ? 1 : static_cast<float>(end - begin) / static_cast<float>(batch_size);
     const Losses losses = model_.loss(piece);
     note_losses(losses, weight);
     backward(losses.total, full(losses.total.shape(), weight, losses.total.stream()), [&] {

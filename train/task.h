@@ -11,6 +11,7 @@ namespace kinet {
 struct TrainingSet {
   std::string description;  ///< For people: its name, size and layout.
   std::shared_ptr<const Dataset> samples;
+  ModelSettings settings;  ///< What the model must have in order to learn it, such as the number of classes.
 };
 
 struct SetOptions {
@@ -40,8 +41,10 @@ class Task {
 
 const Task& interpolation_task();
 const Task& flow_task();
+const Task& tracking_task();
 
 inline const Task& task_of(const ModelInfo& model) {
+  if (model.task == TaskKind::tracking) return tracking_task();
   return model.task == TaskKind::flow ? flow_task() : interpolation_task();
 }
 

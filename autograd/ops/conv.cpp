@@ -1,14 +1,9 @@
-#include <kinet/autograd/op.h>
-#include <kinet/autograd/ops/conv.h>
 #include <kinet/autograd/ops/copy.h>
+#include <kinet/autograd/ops/epilogue.h>
 #include <kinet/kernels/conv.h>
 
 namespace kinet {
 namespace {
-
-struct ConvInputs {
-  Tensor x, weight, bias, residual, slope;
-};
 
 struct Forward {
   using Kernel = kernels::Conv;
@@ -24,9 +19,8 @@ struct Transposed {
   static constexpr bool transposed = true;
 };
 
-Shape checked_output_shape(const Op& op, const ConvInputs& in, const ConvGeometry& geometry, bool transposed) {
-  const Shape& x = in.x.shape();
-  const Shape& weight = in.weight.shape();
+Shape checked_output_shape(const Op& op, const Shape& x, const Shape& weight, const ConvGeometry& geometry,
+                           bool transposed) {
   op.require(x.rank() == 4 && weight.rank() == 4 && x.numel() > 0 && weight.numel() > 0,
              "needs an [N, H, W, C] image and a weight of four axes, got ", x, " and ", weight);
   op.require(x[3] == weight[transposed ? 0 : 3], "the weight ", weight, " takes ", weight[transposed ? 0 : 3],
@@ -39,31 +33,18 @@ Shape checked_output_shape(const Op& op, const ConvInputs& in, const ConvGeometr
   };
   const Shape out{x[0], length(1, geometry.pad_y), length(2, geometry.pad_x), weight[transposed ? 3 : 0]};
   op.require(out[1] > 0 && out[2] > 0, "the image ", x, " is too small for the weight ", weight);
-  op.require_per_channel("bias", in.bias, out[3]);
-  op.require_per_channel("slope", in.slope, out[3]);
-  op.require(!in.residual.defined() || in.residual.shape() == out, "its residual must be ", out, ", got ",
-             in.residual.shape());
   return out;
 }
 
 template <class Direction>
 struct ConvBackward {
   kernels::Window window;
-  Target x, weight, bias, residual;
-  Saved x_value, weight_value, slope, before;
+  Target x;
+  Saved x_value, weight;
+  EpilogueGradients epilogue;
 
   void operator()(Backward& b) const {
-    const Tensor slopes = b.value(slope);
-    const Tensor d_sums = slopes.defined() ? b.empty(b.d_out().shape()) : b.d_out();
-    if (slopes.defined() || bias.wanted() || residual.wanted()) {
-      b.run(kernels::EpilogueBackward{.d_out = read(b.d_out()),
-                                      .before = b.read(before),
-                                      .slope = read(slopes),
-                                      .d_before = write(slopes.defined() ? d_sums : Tensor()),
-                                      .d_residual = b.add_to(residual),
-                                      .d_bias = b.add_to(bias),
-                                      .d_slope = b.add_to(slope)});
-    }
+    const Tensor d_sums = epilogue(b);
     if (weight.wanted()) {
       const Tensor input = b.value(x_value);
       b.run(kernels::ConvWeightGradient{.wide = read(Direction::transposed ? d_sums : input),
@@ -74,7 +55,7 @@ struct ConvBackward {
     if (x.wanted()) {
       const Tensor d_x = b.gradient(x);
       b.run(typename Direction::DataGradient{.x = read(d_sums),
-                                             .weight = b.read(weight_value),
+                                             .weight = b.read(weight),
                                              .window = window,
                                              .epilogue = {.residual = read(d_x)},
                                              .out = write(d_x)});
@@ -85,31 +66,18 @@ struct ConvBackward {
 template <class Direction>
 Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvGeometry& geometry,
                 const Fused& fused, SourceLine where) {
-  const ConvInputs in{pitched(x), dense(weight), dense(bias), pitched(fused.residual), dense(fused.activation.slope())};
-  Op op(Direction::name, {in.x, in.weight, in.bias, in.residual, in.slope}, where);
-  Tensor out = op.output(checked_output_shape(op, in, geometry, Direction::transposed), fused.into);
+  const Tensor input = pitched(x);
+  const Tensor filters = dense(weight);
+  FusedEpilogue epilogue(bias, fused);
+  Op op(Direction::name, epilogue.after({input, filters}), where);
+  Tensor out =
+      epilogue.output(op, checked_output_shape(op, x.shape(), weight.shape(), geometry, Direction::transposed));
   const kernels::Window window{static_cast<int>(weight.size(1)), static_cast<int>(weight.size(2)), geometry.stride,
                                geometry.pad_y, geometry.pad_x};
-  // The activation keeps its input: the output may be overwritten, and a negative slope hides the sign.
-  const Tensor before = op.recording() && in.slope.defined() ? op.empty(out.shape()) : Tensor();
-  op.run(typename Direction::Kernel{.x = read(in.x),
-                                    .weight = read(in.weight),
-                                    .window = window,
-                                    .epilogue = {.bias = read(in.bias),
-                                                 .residual = read(in.residual),
-                                                 .slope = read(in.slope),
-                                                 .before = write(before)},
-                                    .out = write(out)});
+  op.run(typename Direction::Kernel{read(input), read(filters), window, epilogue.arguments(), write(out)});
   if (op.recording()) {
-    op.record(out, ConvBackward<Direction>{.window = window,
-                                           .x = Op::target(in.x),
-                                           .weight = Op::target(in.weight),
-                                           .bias = Op::target(in.bias),
-                                           .residual = Op::target(in.residual),
-                                           .x_value = Op::save_if(needs_grad(in.weight), "input", in.x),
-                                           .weight_value = Op::save("weight", in.weight),
-                                           .slope = Op::save("slope", in.slope),
-                                           .before = Op::save("activation's input", before)});
+    op.record(out, ConvBackward<Direction>{window, Op::target(input), Op::save_if(needs_grad(filters), "input", input),
+                                           Op::save("weight", filters), epilogue.gradients()});
   }
   return out;
 }

@@ -33,6 +33,12 @@ Tensor loss(const char* name, Operands in, const Describe& describe) {
   return out;
 }
 
+Tensor centre_error(const char* name, kernels::CentreError::Kind kind, const Operands& operands) {
+  return loss(name, operands, [kind](const Operands& in) {
+    return kernels::CentreError{kind, read(in[0]), read(in[1]), read(in[2]), in[0].numel()};
+  });
+}
+
 }  // namespace
 
 Tensor charbonnier_loss(const Tensor& a, const Tensor& b, float epsilon) {
@@ -77,6 +83,21 @@ Tensor distillation_loss(const Tensor& flow, const Tensor& label, const Tensor& 
                                  .count = in[0].numel(),
                                  .per_sample = in[0].numel() / in[0].size(0)};
   });
+}
+
+Tensor background_focal_loss(const Tensor& logits, const Tensor& heatmap) {
+  return centre_error("background_focal_loss", kernels::CentreError::background, {logits, heatmap.detach()});
+}
+
+Tensor centre_focal_loss(const Tensor& logits, const Tensor& weights) {
+  return centre_error("centre_focal_loss", kernels::CentreError::centres, {logits, weights.detach()});
+}
+
+Tensor weighted_l1_loss(const Tensor& a, const Tensor& b, const Tensor& weights) {
+  if (!weights.defined() || weights.shape() != a.shape()) {
+    fail("weighted_l1_loss: needs a weight for each element of ", a.shape(), ", got ", weights.shape());
+  }
+  return centre_error("weighted_l1_loss", kernels::CentreError::distance, {a, b.detach(), weights.detach()});
 }
 
 }  // namespace kinet

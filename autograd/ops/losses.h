@@ -22,4 +22,14 @@ Tensor census_loss(const Tensor& a, const Tensor& b, int radius);
 Tensor distillation_loss(const Tensor& flow, const Tensor& label, const Tensor& finest,
                          const Tensor& sample_weights = {});
 
+// These three are sums, and only their first argument gets a gradient. In the halves of CenterNet's focal loss, p is
+// the sigmoid of a logit, kept from 1e-4 to 1 - 1e-4.
+
+/// Of -(1 - heatmap)^4 p^2 ln(1 - p).
+Tensor background_focal_loss(const Tensor& logits, const Tensor& heatmap);
+/// Of -weight (1 - p)^2 ln p.
+Tensor centre_focal_loss(const Tensor& logits, const Tensor& weights);
+/// Of weight |a - b|.
+Tensor weighted_l1_loss(const Tensor& a, const Tensor& b, const Tensor& weights);
+
 }  // namespace kinet

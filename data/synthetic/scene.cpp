@@ -26,10 +26,13 @@ struct Scene::Layer {
   Vector2f centre;
   Vector2f velocity;
   Eigen::Matrix2f deformation;  // Per unit of time.
+  float paint;
+  Eigen::Array4f painted = Eigen::Array4f::Zero();
 
-  Layer(Random random, Size size, float motion, bool background) : texture(random.fork(0)) {
+  Layer(Random random, Size size, float motion, const Shapes& shapes, bool background)
+      : texture(random.fork(0)), paint(shapes.paint) {
     const auto span = static_cast<float>(std::max(size.width, size.height));
-    const float radius = background ? span / 2 : span * random.uniform(0.12, 0.4);
+    const float radius = background ? span / 2 : span * random.uniform(shapes.smallest, shapes.largest);
     if (!background) {
       const int corners = random.chance(0.4) ? 0 : 3 + static_cast<int>(random.below(5));
       outline.emplace(random, corners, radius);
@@ -73,9 +76,15 @@ struct Scene::Layer {
   }
 };
 
-Scene::Scene(Size size, Random random, float motion) : size_(size) {
-  const int64_t shapes = 1 + random.below(3);
-  for (int64_t i = 0; i <= shapes; ++i) layers_.emplace_back(random.fork(i), size, motion, i == 0);
+Scene::Scene(Size size, Random random, float motion, const Shapes& shapes) : size_(size) {
+  const int64_t count = shapes.fewest + random.below(shapes.most - shapes.fewest + 1);
+  for (int64_t i = 0; i <= count; ++i) {
+    Layer& layer = layers_.emplace_back(random.fork(i), size, motion, shapes, i == 0);
+    Random colours = random.fork(i).fork(1);
+    do {
+      for (int c = 0; c < 3; ++c) layer.painted[c] = colours.uniform(0, 1);
+    } while (i > 0 && (layer.painted - layers_[0].painted).matrix().norm() < 0.5F);
+  }
 }
 
 Scene::~Scene() = default;
@@ -89,7 +98,8 @@ Image Scene::draw(float time) const {
   uint8_t* levels = image.data();
   for (const Layer& layer : layers_) {
     layer.for_pixels(size_, time, [&](int64_t index, const Vector2f& point, float cover) {
-      const Eigen::Array4f colour = 255 * cover * layer.texture.sample(layer.to_texture * point);
+      const Eigen::Array4f texel = layer.texture.sample(layer.to_texture * point);
+      const Eigen::Array4f colour = 255 * cover * (texel + layer.paint * (layer.painted - texel));
       for (int c = 0; c < 3; ++c) {
         uint8_t& level = levels[3 * index + c];
         level = static_cast<uint8_t>(std::lrint(colour[c] + (1 - cover) * static_cast<float>(level)));

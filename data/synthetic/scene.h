@@ -2,13 +2,18 @@
 
 #include <kinet/core/random.h>
 #include <kinet/data/flow.h>
-#include <kinet/data/image.h>
+#include <kinet/data/tracks.h>
 
 namespace kinet {
 
-/// In pixels, with pixel centres at whole numbers.
-struct Box {
-  float left, top, right, bottom;
+/// How a scene's shapes are drawn.
+struct Shapes {
+  int fewest = 1;
+  int most = 3;
+  double smallest = 0.12;  ///< These two are radii, as shares of the frame's longer side.
+  double largest = 0.4;
+  /// The share of each layer that is a flat colour, unlike the background's. At 0 only motion shows a shape.
+  float paint = 0;
 };
 
 /// Textured shapes in front of a textured background, each in an affine motion of its own. Every point travels in a
@@ -16,7 +21,7 @@ struct Box {
 class Scene {
  public:
   /// The same `random` gives the same scene. Layers shift by up to `motion` pixels from one frame to the next.
-  Scene(Size size, Random random, float motion);
+  Scene(Size size, Random random, float motion, const Shapes& shapes = {});
   ~Scene();
   Scene(const Scene&) = delete;
   Scene& operator=(const Scene&) = delete;

@@ -6,41 +6,10 @@
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/conv.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include <kinet/kernels/cpu/tile_product-inl.h>
+#include <kinet/kernels/cpu/pass-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
-
-/// One ordinary convolution. A transposed one is stride^2 of them, each making one phase of the output's pixels.
-struct Pass {
-  Window window;
-  const float* weight;             // Of tap (0, 0), from input channel 0 to output channel 0.
-  std::array<int64_t, 4> strides;  // Between output channels, tap rows, tap columns and input channels.
-  int out_step = 1;                // Position (y, x) makes output pixel (out_y, out_x) + out_step * (y, x).
-  int out_y = 0;
-  int out_x = 0;
-};
-
-// Panel p starts at first(p) * depth, and holds [tap row][tap column][input channel][width(p)].
-void pack_weights(CpuStream& stream, const Pass& pass, int in_channels, const Panels& panels, float* packed) {
-  const int taps = pass.window.height * pass.window.width;
-  const int64_t per_task = int64_t{in_channels} * max_tile_vectors * lanes;
-  stream.for_ranges(int64_t{panels.count()} * taps, grain_for(per_task), [&](int64_t begin, int64_t end) HWY_ATTR {
-    for (int64_t task = begin; task < end; ++task) {
-      const auto panel = static_cast<int>(task / taps);
-      const int64_t tap = task % taps;
-      const int width = panels.width(panel);
-      const int used = panels.used(panel);
-      const float* from = pass.weight + panels.first(panel) * pass.strides[0] +
-                          tap / pass.window.width * pass.strides[1] + tap % pass.window.width * pass.strides[2];
-      float* to = packed + (int64_t{panels.first(panel)} * taps + tap * width) * in_channels;
-      for (int i = 0; i < in_channels; ++i, from += pass.strides[3], to += width) {
-        for (int o = 0; o < used; ++o) to[o] = from[o * pass.strides[0]];
-        std::fill(to + used, to + width, 0.0F);
-      }
-    }
-  });
-}
 
 void run_pass(CpuStream& stream, const Pixels<const float>& x, const Pass& pass, const Epilogue& epilogue,
               const Pixels<float>& out) {
@@ -88,9 +57,7 @@ void run_pass(CpuStream& stream, const Pixels<const float>& x, const Pass& pass,
 }
 
 void conv(CpuStream& stream, const Conv& args) {
-  const int64_t in = args.x.channels;
-  const int64_t row = args.window.width * in;
-  run_pass(stream, args.x, {args.window, args.weight, {args.window.height * row, row, in, 1}}, args.epilogue, args.out);
+  run_pass(stream, args.x, plain_pass(args.window, args.weight, args.x.channels), args.epilogue, args.out);
 }
 
 /// The taps along one axis that reach one phase of a transposed convolution's output: `last`, `last - stride`, ...

@@ -60,6 +60,12 @@ void depthwise(CpuStream& stream, const Depthwise& args) {
   });
 }
 
+void depthwise_transposed(CpuStream& stream, const DepthwiseTransposed& args) {
+  run_rows(stream, args, grain_for(args.x.channels));
+}
+void depthwise_strided(CpuStream& stream, const DepthwiseStrided& args) {
+  run_rows(stream, args, grain_for(16 * args.d_x.channels));
+}
 void depthwise_row_gradients(CpuStream& stream, const DepthwiseRowGradients& args) { run_rows(stream, args, 8); }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE
@@ -69,6 +75,8 @@ HWY_AFTER_NAMESPACE();
 namespace kinet::kernels {
 
 KINET_DISPATCH(Depthwise, depthwise)
+KINET_DISPATCH(DepthwiseTransposed, depthwise_transposed)
+KINET_DISPATCH(DepthwiseStrided, depthwise_strided)
 KINET_DISPATCH(DepthwiseRowGradients, depthwise_row_gradients)
 
 }  // namespace kinet::kernels

@@ -39,6 +39,10 @@ void distillation(CpuStream& stream, const Loss<Distillation>& args) { differenc
 void distillation_backward(CpuStream& stream, const LossBackward<Distillation>& args) {
   difference_loss_backward(stream, args);
 }
+void centre_error(CpuStream& stream, const Loss<CentreError>& args) { difference_loss(stream, args); }
+void centre_error_backward(CpuStream& stream, const LossBackward<CentreError>& args) {
+  difference_loss_backward(stream, args);
+}
 
 // Calls `visit(begin, end, distance, ends)` for runs of row y whose elements all pair with the element `distance`
 // further on, `ends` of the two being interior. With `later_only`, each pair comes once and not twice.
@@ -115,6 +119,8 @@ KINET_DISPATCH(Loss<FlowError>, flow_error)
 KINET_DISPATCH(LossBackward<FlowError>, flow_error_backward)
 KINET_DISPATCH(Loss<Distillation>, distillation)
 KINET_DISPATCH(LossBackward<Distillation>, distillation_backward)
+KINET_DISPATCH(Loss<CentreError>, centre_error)
+KINET_DISPATCH(LossBackward<CentreError>, centre_error_backward)
 KINET_DISPATCH(Loss<Census>, census)
 KINET_DISPATCH(LossBackward<Census>, census_backward)
 

@@ -29,6 +29,8 @@ void run(CudaStream& stream, const Depthwise& args) {
   launch(stream, "depthwise", depthwise_kernel, Grid::over(args.x.channels, args.x.count()), args);
 }
 
+KINET_RUN_ROWS(DepthwiseTransposed)
+KINET_RUN_ROWS(DepthwiseStrided)
 KINET_RUN_ROWS(DepthwiseRowGradients)
 
 }  // namespace kinet::kernels

@@ -84,6 +84,14 @@ void run(CudaStream& stream, const LossBackward<Distillation>& args) {
   launch(stream, "distillation_backward", difference_backward_kernel<Distillation>, Grid::over(args.term.count), args);
 }
 
+void run(CudaStream& stream, const Loss<CentreError>& args) {
+  sum_series(stream, "centre_error", DifferenceSeries<CentreError>{args}, 1, args.term.count);
+}
+
+void run(CudaStream& stream, const LossBackward<CentreError>& args) {
+  launch(stream, "centre_error_backward", difference_backward_kernel<CentreError>, Grid::over(args.term.count), args);
+}
+
 void run(CudaStream& stream, const Loss<Census>& args) {
   sum_series(stream, "census", CensusSeries{args}, 1, args.term.a.count() * args.term.a.channels);
 }

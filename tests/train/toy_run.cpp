@@ -65,7 +65,7 @@ TrainResult ToyRun::resume() { return run(read_checkpoint(folder())); }
 TrainResult ToyRun::run(std::optional<Checkpoint> checkpoint) {
   TrainingJob job = checkpoint ? resumed_job(std::move(*checkpoint), settings) : new_job(settings);
   replicas_ = std::make_shared<Replicas>();
-  job.model.construct = [this](const Stream& stream, auto seed) {
+  job.model.construct = [this](const Stream& stream, auto seed, const ModelSettings&) {
     auto model = std::make_unique<Toy>(stream, seed, *this);
     const std::lock_guard lock(replicas_->mutex);
     replicas_->parameters.push_back(model->parameters().list());

@@ -1,0 +1,106 @@
+#include <kinet/autograd/ops/copy.h>
+#include <kinet/autograd/ops/deform.h>
+#include <kinet/autograd/ops/epilogue.h>
+#include <kinet/kernels/deform.h>
+#include <kinet/kernels/matmul.h>
+
+namespace kinet {
+namespace {
+
+using kernels::Deformation;
+using Matrix = kernels::Matrices<const float>;
+
+Shape checked_result(const Op& op, const Shape& x, const Shape& weight, const DeformOptions& options) {
+  const ConvGeometry& geometry = options.geometry;
+  op.require(weight.rank() == 4 && weight.numel() > 0 && weight[3] == x[3], "the image ", x,
+             " needs a [filters, height, width, ", x[3], "] weight, got ", weight);
+  op.require(geometry.stride > 0 && options.dilation > 0 && geometry.pad_y >= 0 && geometry.pad_x >= 0,
+             "the stride and dilation must be positive and the padding not negative");
+  const auto length = [&](int axis, int64_t pad) {
+    return (x[axis] + 2 * pad - (weight[axis] - 1) * options.dilation - 1 + geometry.stride) / geometry.stride;
+  };
+  const Shape out{x[0], length(1, geometry.pad_y), length(2, geometry.pad_x), weight[0]};
+  op.require(out[1] > 0 && out[2] > 0, "the image ", x, " is too small for the weight ", weight);
+  return out;
+}
+
+struct DeformBackward {
+  kernels::Window window;
+  int dilation, groups;
+  int64_t most_columns;
+  Saved x, offset, mask, weight;
+  EpilogueGradients epilogue;
+
+  void operator()(Backward& b) const {
+    const Tensor d_sums = epilogue(b);
+    const kernels::Pixels<const float> d_out = read(d_sums);
+    const Deformation deformation{b.read(x), b.read(offset), b.read(mask), window, dilation, groups};
+    const int depth = deformation.depth();
+    const Scratch<float> columns(b.stream().pool(), std::min(most_columns, d_out.count()) * depth);
+    const std::array gradients{b.gradient(x), b.gradient(offset), b.gradient(mask), b.gradient(weight)};
+    kernels::for_column_runs(d_out, most_columns, [&](int64_t first, int64_t count) {
+      const auto& [d_x, d_offset, d_mask, d_weight] = gradients;
+      const auto rows = static_cast<int>(count);
+      const Matrix d_part{d_out.at(first), rows, d_out.channels, d_out.pitch};
+      if (d_weight.defined()) {
+        b.run(kernels::SampleColumns{deformation, {columns.data(), first, count}});
+        b.run(kernels::Matmul{1,
+                              d_part.transpose(),
+                              {columns.data(), rows, depth, depth},
+                              {write(d_weight), d_out.channels, depth, depth},
+                              true});
+      }
+      if (!d_x.defined() && !d_offset.defined() && !d_mask.defined()) return;
+      b.run(kernels::Matmul{
+          1, d_part, {b.read(weight), d_out.channels, depth, depth}, {columns.data(), rows, depth, depth}});
+      const kernels::Columns<const float> d_columns{columns.data(), first, count};
+      if (d_x.defined()) b.run(kernels::SpreadColumns{deformation, d_columns, write(d_x)});
+      if (d_offset.defined() || d_mask.defined()) {
+        b.run(kernels::DeformationBackward{deformation, d_columns, write(d_offset), write(d_mask)});
+      }
+    });
+  }
+};
+
+}  // namespace
+
+Tensor deform_conv2d(const Tensor& x, const Tensor& offset, const Tensor& mask, const Tensor& weight,
+                     const Tensor& bias, const DeformOptions& options, const Fused& fused, SourceLine where) {
+  const Tensor input = pitched(x);
+  const Tensor offsets = pitched(offset);
+  const Tensor gains = pitched(mask);
+  const Tensor filters = dense(weight);
+  FusedEpilogue epilogue(bias, fused);
+  Op op("deform_conv2d", epilogue.after({input, offsets, gains, filters}), where);
+  op.require_image(x);
+  op.require_image(mask);
+  const Shape shape = checked_result(op, x.shape(), weight.shape(), options);
+  const int64_t taps = weight.size(1) * weight.size(2);
+  const int64_t groups = std::max<int64_t>(mask.size(3) / taps, 1);
+  op.require(
+      mask.shape() == shape.with_channels(groups * taps) && offset.shape() == shape.with_channels(2 * groups * taps),
+      "a result of ", shape, " from ", taps, " taps needs a mask of ", shape.with_channels(groups * taps),
+      " and offsets of twice the channels, got ", mask.shape(), " and ", offset.shape());
+  op.require(x.size(3) % groups == 0, "cannot make ", groups, " equal groups of ", x.size(3), " channels");
+
+  const int64_t usual = x.device().is_cuda() ? 1 << 25 : 1 << 22;
+  const int64_t most_columns =
+      std::max<int64_t>((options.most_values > 0 ? options.most_values : usual) / (taps * x.size(3)), 1);
+  const kernels::Window window{static_cast<int>(weight.size(1)), static_cast<int>(weight.size(2)),
+                               options.geometry.stride, options.geometry.pad_y, options.geometry.pad_x};
+  Tensor out = epilogue.output(op, shape);
+  op.run(
+      kernels::DeformConv{{read(input), read(offsets), read(gains), window, options.dilation, static_cast<int>(groups)},
+                          read(filters),
+                          epilogue.arguments(),
+                          write(out),
+                          most_columns});
+  if (op.recording()) {
+    op.record(out, DeformBackward{window, options.dilation, static_cast<int>(groups), most_columns,
+                                  Op::save("input", input), Op::save("offsets", offsets), Op::save("mask", gains),
+                                  Op::save("weight", filters), epilogue.gradients()});
+  }
+  return out;
+}
+
+}  // namespace kinet

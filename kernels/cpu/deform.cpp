@@ -1,0 +1,73 @@
+#include <kinet/kernels/cpu/dispatch.h>
+#include <kinet/kernels/deform.h>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kinet/kernels/cpu/deform.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include <kinet/kernels/cpu/pass-inl.h>
+#include <kinet/kernels/cpu/rows-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace kinet::kernels::HWY_NAMESPACE {
+
+HWY_NOINLINE __attribute__((flatten)) void fill_columns(const SampleColumns& args) {
+  const SampleColumns local = args;  // So that no store can change its fields.
+  for (int64_t row = 0; row < local.columns.count; ++row) local.row(row, VectorLanes());
+}
+
+// Each thread samples a few columns, and multiplies them while they are in its cache.
+void deform_conv(CpuStream& stream, const DeformConv& args) {
+  const Deformation& deformation = args.deformation;
+  const Panels panels(args.out.channels);
+  const int64_t depth = deformation.depth();
+  const Scratch<float> weights(stream.pool(), depth * panels.padded_columns());
+  pack_weights(stream, plain_pass(deformation.window, args.weight, deformation.x.channels), deformation.x.channels,
+               panels, weights.data());
+
+  const int64_t tile = std::min<int64_t>(depth <= 1024 ? 48 : 24, args.most_columns);
+  const Scratch<float> scratch(stream.pool(), tile * depth * stream.threads().threads());
+  stream.threads().run(ceil_div(args.out.count(), tile), [&](int64_t index, int worker) HWY_ATTR {
+    const Columns<float> columns{scratch.data() + worker * tile * depth, index * tile,
+                                 std::min(tile, args.out.count() - index * tile)};
+    fill_columns({deformation, columns});
+    TileRows a{.runs = 1, .length = static_cast<int>(depth), .step = 1};
+    HWY_ALIGN std::array<float, max_tile_floats> sums;
+    for (int panel = 0; panel < panels.count(); ++panel) {
+      const int64_t width = panels.width(panel);
+      for (int64_t row = 0; row < columns.count; row += panels.rows(panel)) {
+        for (int m = 0; m < max_tile_rows; ++m)
+          a.start[m] = columns.data + std::min(row + m, columns.count - 1) * depth;
+        tile_product(a, weights.data() + panels.first(panel) * depth, panels.width(panel), sums.data());
+        for (int m = 0; m < panels.rows(panel) && row + m < columns.count; ++m) {
+          finish_pixel(sums.data() + m * width, args.epilogue, args.out, columns.first + row + m, panels.first(panel),
+                       panels.used(panel));
+        }
+      }
+    }
+  });
+}
+
+void sample_columns(CpuStream& stream, const SampleColumns& args) {
+  run_rows(stream, args, grain_for(args.deformation.depth()));
+}
+void spread_columns(CpuStream& stream, const SpreadColumns& args) {
+  run_rows(stream, args, args.deformation.mask.per_image());
+}
+void deformation_backward(CpuStream& stream, const DeformationBackward& args) {
+  run_rows(stream, args, grain_for(args.deformation.depth()));
+}
+
+}  // namespace kinet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kinet::kernels {
+
+KINET_DISPATCH(DeformConv, deform_conv)
+KINET_DISPATCH(SampleColumns, sample_columns)
+KINET_DISPATCH(SpreadColumns, spread_columns)
+KINET_DISPATCH(DeformationBackward, deformation_backward)
+
+}  // namespace kinet::kernels
+#endif

@@ -1,0 +1,87 @@
+#include <kinet/autograd/tape.h>
+#include <kinet/core/error.h>
+#include <kinet/core/parse.h>
+#include <kinet/data/objects/heatmap.h>
+#include <kinet/models/dla/sequence.h>
+
+#include <algorithm>
+
+namespace kinet::dla {
+namespace {
+
+float threshold(const Model& model, const std::string& name) {
+  return static_cast<float>(model.number(model.setting(name) == "auto" ? "threshold" : name));
+}
+
+Detection as_detection(const Track& track) {
+  return {track.score, track.category, {centre_x(track.box), centre_y(track.box)}, {}, track.box};
+}
+
+}  // namespace
+
+Crop crop_for(const Model& model, Size frame) {
+  const std::string& size = model.setting("input-size");
+  return size == "frame" ? Crop::unscaled(frame) : Crop::fitting(frame, parse_size(size).value());
+}
+
+Sequence::Sequence(const Model& model)
+    : model_(dynamic_cast<const Dla&>(model)),
+      association_(threshold(model, "new-threshold"), static_cast<int>(model.number("max-age"))) {}
+
+Tensor Sequence::upload(const std::vector<float>& values, Size size) const {
+  const int64_t channels = std::ssize(values) / size.height / size.width;
+  const Stream& stream = model_.parameters().stream();
+  if (model_.setting("flip-test") != "true")
+    return Tensor::from(values, {1, size.height, size.width, channels}, stream);
+  std::vector<float> both = values;
+  for (int64_t y = 0; y < size.height; ++y) {
+    for (int64_t x = size.width - 1; x >= 0; --x) {
+      std::copy_n(values.begin() + (y * size.width + x) * channels, channels, std::back_inserter(both));
+    }
+  }
+  return Tensor::from(both, {2, size.height, size.width, channels}, stream);
+}
+
+std::vector<float> Sequence::previous_heatmap(const Crop& crop) const {
+  std::vector<float> values(static_cast<size_t>(crop.size.width) * crop.size.height);
+  const Heatmap heatmap{values.data(), crop.size};
+  const float least = threshold(model_, "pre-threshold");
+  for (const Association::Entry& track : association_.tracks()) {
+    const Box box = heatmap.clip(crop.to_picture(track.seen.box));
+    if (track.active > 0 && track.seen.score >= least && !is_empty(box))
+      heatmap.draw_blob(centre_x(box), centre_y(box), box);
+  }
+  return values;
+}
+
+std::vector<Track> Sequence::next(const Image& frame, const std::vector<Track>* supplied) {
+  const bool first = !previous_.defined();
+  if (!first) require_one_size(size_, frame.size());
+  const NoGrad unrecorded;
+  const Crop crop = crop_for(model_, frame.size());
+  std::vector<float> pixels(size_t{3} * crop.size.width * crop.size.height);
+  copy_colours(warp_frame(frame, crop), pixels.data());
+  normalise_colours(pixels);
+  const Tensor input = upload(pixels, crop.size);
+
+  std::vector<Detection> given;
+  std::vector<Point> centres;
+  for (size_t i = 0; supplied != nullptr && i < supplied->size(); ++i)
+    centres.push_back(given.emplace_back(as_detection((*supplied)[i])).centre);
+  if (first) association_.step(given);
+
+  const NamedTensors heads =
+      model_.predict(input, first ? input : previous_, upload(previous_heatmap(crop), crop.size));
+  std::vector<Detection> detections = decode(heads, threshold(model_, "threshold"));
+  for (Detection& detection : detections) detection = in_frame(detection, crop);
+  association_.step(detections, supplied != nullptr ? &centres : nullptr);
+  previous_ = input;
+  size_ = frame.size();
+
+  std::vector<Track> tracks;
+  for (const auto& [seen, id, age, active] : association_.tracks())
+    tracks.push_back({id, seen.category, seen.score, seen.box, active == 0});
+  return tracks;
+}
+
+}  // namespace kinet::dla
