@@ -28,12 +28,14 @@ find_package(Eigen3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
 find_path(KINET_STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
 
 # Includes read <kinet/core/tensor.h> in the tree as they do once installed.
 set(library_folders core kernels autograd layers data models train)
 configure_file(cmake/config.h.in include/kinet/config.h)
 configure_file(cmake/kinet.h.in include/kinet/kinet.h COPYONLY)
+configure_file(cmake/runtime.h.in include/kinet/runtime.h COPYONLY)
 foreach(folder IN LISTS library_folders ITEMS apps tests)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/include/kinet/${folder} SYMBOLIC)
 endforeach()
@@ -42,7 +44,7 @@ add_library(kinet_dependencies INTERFACE)
 target_compile_features(kinet_dependencies INTERFACE cxx_std_20)
 target_include_directories(kinet_dependencies INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_include_directories(kinet_dependencies SYSTEM INTERFACE ${KINET_STB_INCLUDE_DIR})
-target_link_libraries(kinet_dependencies INTERFACE Threads::Threads hwy::hwy Eigen3::Eigen fmt::fmt PNG::PNG
+target_link_libraries(kinet_dependencies INTERFACE Threads::Threads hwy::hwy Eigen3::Eigen fmt::fmt PNG::PNG ZLIB::ZLIB
                       nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:kinet_cuda_headers>)
 
 # Objects that are compiled once, and linked both to the real CUDA runtime and to the emulator.

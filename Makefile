@@ -18,7 +18,7 @@ configure = cmake -S . -B $(1) $(call generator,$(1)) $(if $(archs),"-DCMAKE_CUD
 build = cmake --build $(BUILD) -j $(JOBS) --target
 ctest = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
-.PHONY: all demo test emulated test-asan test-tsan lint gpu-check gpu-check-emulated gpu-bundle clean help \
+.PHONY: all demo test emulated test-asan test-tsan fuzz lint gpu-check gpu-check-emulated gpu-bundle clean help \
         configure packages test-packages
 
 all: configure ## Build the library, and the commands into bin/
@@ -41,6 +41,15 @@ test-asan test-tsan: test-%: test-packages ## Run the CPU and emulated tests und
 	cmake --build $(BUILD)/$* -j $(JOBS) --target tests
 	$(ctest) $(BUILD)/$*
 
+FUZZ ?= pickle containers safetensors flow npy y4m exif labels
+FUZZ_SECONDS ?= 600
+fuzz: ## Run libFuzzer on each parser, under ASan and UBSan in 1 GB. It needs clang
+	@cmake/scripts/install-packages build fuzz
+	CXX=clang++ cmake -S tests/fuzz -B $(BUILD)/fuzz $(call generator,$(BUILD)/fuzz)
+	cmake --build $(BUILD)/fuzz -j $(JOBS)
+	cd $(BUILD)/fuzz && printf '%s\n' $(FUZZ) | KINET_POOL=0 xargs -P $(JOBS) -I {} ./fuzz_{} fuzz_{}_corpus \
+	  -max_total_time=$(FUZZ_SECONDS) -rss_limit_mb=1024 -timeout=10 -artifact_prefix={}- -verbosity=0 -print_final_stats=1
+
 lint: configure ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	JOBS=$(JOBS) .ci/lint $(BUILD)
 
@@ -58,7 +67,7 @@ gpu-bundle: test-packages configure ## Pack that check, prebuilt, into build/gpu
 	cmake/scripts/gpu-bundle $(BUILD)/portable $(BUILD)/gpu-bundle
 
 clean: ## Delete what was built. Runs are kept, also those in bin/
-	rm -rf $(BUILD) $(addprefix bin/,train infer evaluate doctor bench)
+	rm -rf $(BUILD) $(addprefix bin/,train infer evaluate convert doctor bench)
 
 help:
 	@sed -n 's/^\([a-z -]*\):.* ## \(.*\)/\1: \2/p' Makefile

@@ -41,6 +41,12 @@ void parse_value(const std::string& flag, const std::string& word, Size& value) 
   value = *parse_size(word);
 }
 
+void parse_value(const std::string& flag, const std::string& word, Ratio& value) {
+  if (!parse_ratio(word))
+    fail<UsageError>("--", flag, " takes a rate such as 60, 59.94 or 60000/1001, not '", word, "'.");
+  value = *parse_ratio(word);
+}
+
 std::string Arguments::required(const std::string& flag, const char* what) const {
   if (!has(flag)) fail<UsageError>("--", flag, " is missing: give ", what, ".");
   return get(flag, std::string());

@@ -4,6 +4,7 @@
 #include <kinet/core/parse.h>
 #include <kinet/core/shape.h>
 #include <kinet/core/stream.h>
+#include <kinet/data/video/format.h>
 
 #include <functional>
 #include <map>
@@ -35,6 +36,7 @@ struct Command {
 void parse_value(const std::string& flag, const std::string& word, std::string& value);
 void parse_value(const std::string& flag, const std::string& word, bool& value);
 void parse_value(const std::string& flag, const std::string& word, Size& value);
+void parse_value(const std::string& flag, const std::string& word, Ratio& value);
 
 template <class Number>
 void parse_value(const std::string& flag, const std::string& word, Number& value) {

@@ -22,7 +22,7 @@ const Command command{
         "  evaluate --weights runs/ifrnet --data snu-hard+ucf101 --root snu=DIR --root ucf101=DIR --json\n"
         "  evaluate --weights runs/rpknet --data sintel-clean+sintel-final --root sintel=DIR --iters 32\n",
     .groups = {{"Evaluation",
-                {{"weights", "FILE", "A safetensors file, or the folder of a run"},
+                {{"weights", "FILE", "A PyTorch checkpoint, a safetensors file, or the folder of a run"},
                  {"model", "NAME", "Refuse weights of any other model (default: recognise it)"},
                  {"data", "SETS", "A folder, a list file, synthetic, or several joined by +"},
                  {"root", "NAME=DIR", "Where a named set is; may be repeated"},
@@ -72,7 +72,7 @@ std::string title_of(std::string metric) {
 }
 
 int evaluate(const Arguments& arguments) try {
-  const Path path = arguments.required("weights", "a safetensors file or a run's folder");
+  const Path path = arguments.required("weights", "a checkpoint or a run's folder");
   const Computer computer = choose_computer(arguments);
   arguments.required("data", "a folder, a list file or synthetic");
   const Weights weights = read_weights(path, arguments.get("model", std::string()));

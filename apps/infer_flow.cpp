@@ -1,112 +1,88 @@
-#include <fmt/core.h>
 #include <kinet/apps/infer.h>
-#include <kinet/apps/model_flags.h>
-#include <kinet/apps/progress.h>
 #include <kinet/data/flow_codec.h>
 #include <kinet/data/image_codec.h>
 #include <kinet/models/flow_estimator.h>
-#include <kinet/train/deadline.h>
 
 #include <set>
-#include <utility>
 
 namespace kinet::apps {
 namespace {
 
-/// Consecutive frames, and a file for each pair of them.
-struct Sequence {
-  std::vector<Path> frames;
-  std::vector<Path> outputs;
-};
-
 bool wants_kitti(const Arguments& arguments) { return arguments.get("format", std::string()) == "kitti"; }
 
-std::string extension_for(const Arguments& arguments) {
-  const std::string format = arguments.get<std::string>("format", arguments.has("time") ? "png" : "flo");
+// Of the files that will be written. A video counts as pictures.
+std::string extension_for(const Inference& run) {
+  const Arguments& arguments = run.arguments;
+  const std::string format =
+      arguments.get<std::string>("format", arguments.has("time") || run.writes_video() ? "png" : "flo");
   if (!std::set<std::string>{"flo", "pfm", "npy", "kitti", "png", "jpg", "ppm", "bmp"}.contains(format)) {
     fail<UsageError>("--format cannot be '", format, "'. Give flo, pfm, npy, kitti, png or jpg.");
   }
-  return wants_kitti(arguments) ? ".png" : "." + format;
+  std::string extension = wants_kitti(arguments) ? ".png" : "." + format;
+  if (run.input != Inference::pair) return extension;
+  if (arguments.has("format") && extension_of(run.output) != extension) {
+    fail<UsageError>("--format and ", run.output.string(), " disagree. End the name in ", extension, ".");
+  }
+  if (!has_flow_extension(run.output) && !has_image_extension(run.output)) {
+    fail<UsageError>("cannot tell what to write to ", run.output.string(),
+                     ". End the name in .flo, .pfm or .npy, or in .png for a picture.");
+  }
+  return extension_of(run.output);
 }
 
-Sequence list_sequence(const Arguments& arguments, const Path& output) {
-  const std::string extension = extension_for(arguments);
-  if (arguments.files.size() == 2) {
-    if (arguments.has("format") && extension_of(output) != extension) {
-      fail<UsageError>("--format and ", output.string(), " disagree. End the name in ", extension, ".");
-    }
-    return {{arguments.files[0], arguments.files[1]}, {output}};
+void write_numbers(Inference& run, FlowEstimator& model, FrameSink& sink) {
+  run.refuse_flags({"time", "radius"}, "when the flow itself is written");
+  for (SharedFrame first, last; (last = run.next_frame()); first = last) {
+    std::optional<FlowField> flow = model.next(last->picture);
+    if (!flow) continue;
+    sink.add_file(run.name_for(*first), [&console = run.console, flow = std::move(*flow)](const Path& file) {
+      if (const int64_t clamped = write_flow(file, flow)) {
+        console.notice(
+            text("Clamped ", clamped, " values of ", file.filename().string(), " to KITTI's limit of 512 pixels."));
+      }
+    });
   }
-  const std::string& folder = arguments.files[0];
-  Sequence sequence{pictures_of(list_folder(folder))};
-  if (sequence.frames.size() < 2)
-    fail(folder, " has ", sequence.frames.size(), " pictures. Give a folder with two or more.");
-  if (!is_folder(output) && (has_flow_extension(output) || has_image_extension(output))) {
-    fail<UsageError>("a folder of frames gives a file for each pair. Give -o a folder, and --format ",
-                     extension_of(output).substr(1), ".");
+}
+
+void write_colours(Inference& run, FlowEstimator& model, FrameSink& sink) {
+  auto radius = run.arguments.get("radius", std::optional<float>());
+  Image picture;
+  for (SharedFrame first, last; (last = run.next_frame()); first = last) {
+    const Size size = last->picture.size();
+    // With each frame's own radius, a still one would show amplified noise.
+    if (sink.is_video() && !radius) radius = static_cast<float>(std::max(size.width, size.height)) / 40;
+    if (const std::optional<FlowField> flow = model.next(last->picture))
+      sink.add(run.name_for(*first), picture = colour_flow(*flow, radius));
   }
-  std::error_code absent;
-  if (has_image_extension("name" + extension) && std::filesystem::equivalent(folder, output, absent)) {
-    fail<UsageError>("the pictures would go among the frames in ", folder, ". Give -o another folder.");
+  if (sink.is_video() && sink.count() > 0) sink.add("", picture);  // The video keeps its length.
+}
+
+void write_carried(Inference& run, FlowEstimator& model, FrameSink& sink) {
+  run.refuse_flags({"radius"}, "with --time");
+  SharedFrame first = run.next_frame();
+  for (SharedFrame last; (last = run.next_frame()); first = last) {
+    sink.add(run.name_for(*first), model.carry(first->picture, last->picture, run.arguments.get("time", 0.0F)));
   }
-  std::set<Path> taken;
-  for (size_t i = 0; i + 1 < sequence.frames.size(); ++i) {
-    sequence.outputs.push_back(output / sequence.frames[i].filename().replace_extension(extension));
-    if (taken.insert(sequence.outputs.back()).second) continue;
-    fail("two frames in ", folder, " would both give ", sequence.outputs.back().string(), ". Rename ",
-         sequence.frames[i].string(), ".");
-  }
-  return sequence;
+  if (sink.is_video()) sink.add("", first);
 }
 
 }  // namespace
 
-void infer_flow(const Arguments& arguments, const Weights& weights, const Computer& computer) try {
-  refuse_flags(arguments, {"scale"}, "for " + weights.model->name);
-  const Path output = arguments.get("output", std::string());
-  const auto [frames, outputs] = list_sequence(arguments, output);
-  const bool as_numbers = has_flow_extension(outputs[0]) || wants_kitti(arguments);
-  if (!as_numbers && !has_image_extension(outputs[0])) {
-    fail<UsageError>("cannot tell what to write to ", output.string(),
-                     ". End the name in .flo, .pfm or .npy, or in .png for a picture.");
-  }
-  if (as_numbers) refuse_flags(arguments, {"time", "radius"}, "when the flow itself is written");
-  const auto time = arguments.get("time", std::optional<float>());
-  const auto radius = arguments.get("radius", std::optional<float>());
-  if (time) refuse_flags(arguments, {"radius"}, "with --time");
-  FlowEstimator model(weights, {.device = computer.device,
-                                .threads = computer.options.threads,
-                                .precision = computer.options.precision,
-                                .settings = apply_model_flags(arguments),
-                                .warm_start = arguments.get("warm-start", false)});
-  if (arguments.files.size() == 1) make_folder(output);
-  require_output(outputs[0], frames);
-
-  Console console;
-  console.notice(text("Running ", model.model_name(), weights.model->describe(model.settings()), " on ",
-                      computer.description, "."));
-  Stopwatch stopwatch;
-  Image last = read_image(frames[0]);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Image first = std::exchange(last, read_image(frames[i + 1]));
-    require_pair(frames[i], first, frames[i + 1], last);
-    if (!as_numbers) {
-      write_image(outputs[i],
-                  time ? model.carry(first, last, *time) : colour_flow(model.estimate(first, last), radius));
-    } else if (const int64_t clamped = write_flow(outputs[i], model.estimate(first, last))) {
-      console.notice(text("Clamped ", clamped, " values of ", outputs[i].string(), " to KITTI's limit of 512 pixels."));
-    }
-    console.progress(static_cast<double>(i + 1) / static_cast<double>(outputs.size()),
-                     text("pair ", i + 1, "/", outputs.size()), i % 100 == 99);
-  }
-  console.finish();
-  console.notice(fmt::format("Wrote {}{} ({}) in {:.2f} s.",
-                             outputs.size() > 1 ? text(outputs.size(), " files to ") : "", output.string(),
-                             text(last.size()), stopwatch.lap()));
+void infer_flow(Inference& run) try {
+  const std::string extension = extension_for(run);
+  const bool as_numbers = !run.writes_video() && (has_flow_extension("name" + extension) || wants_kitti(run.arguments));
+  const bool carries = run.arguments.has("time");
+  FlowEstimator model(run.weights,
+                      run.options(FlowEstimatorOptions{.warm_start = run.arguments.get("warm-start", false)}));
+  FrameSink& sink = run.input == Inference::pair ? run.open_file()
+                    : as_numbers                 ? run.open_folder(extension)
+                                                 : run.open_pictures(run.input_rate(), carries);
+  run.announce(model.settings());
+  (as_numbers ? write_numbers : carries ? write_carried : write_colours)(run, model, sink);
 } catch (const OutOfMemory& error) {
-  const bool all_pairs = arguments.get("corr-mode", std::string()) == "allpairs";
+  const bool all_pairs = run.arguments.get("corr-mode", std::string()) == "allpairs";
   fail(error.what(), all_pairs ? " Use --corr-mode local" : " Give smaller pictures",
-       computer.device.is_cuda() ? ", or use --device cpu." : ".");
+       run.computer.device.is_cuda() ? ", or use --device cpu." : ".");
 }
 
 }  // namespace kinet::apps

@@ -2,6 +2,11 @@
 
 namespace kinet::apps {
 
+FlagGroup interpolation_flags() {
+  return {"Interpolation model",
+          {{"times", "WORD", "Which the weights know: any, or middle, from which others are reached by halving"}}};
+}
+
 FlagGroup flow_flags() {
   return {"Flow model",
           {{"iters", "N", "Refinements: rpknet 12; neuflow2 8 at stride 8, and 7 in training"},
@@ -40,7 +45,7 @@ FlagGroup tracker_training_flags() {
 }
 
 ModelSettings apply_model_flags(const Arguments& arguments, ModelSettings settings) {
-  for (const FlagGroup& group : {flow_flags(), tracker_flags(), tracker_training_flags()}) {
+  for (const FlagGroup& group : {interpolation_flags(), flow_flags(), tracker_flags(), tracker_training_flags()}) {
     for (const Flag& flag : group.flags) {
       if (arguments.has(flag.name)) settings[flag.name] = arguments.get(flag.name, std::string());
     }

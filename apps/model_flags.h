@@ -6,6 +6,7 @@
 // A flag for each of the models' settings.
 namespace kinet::apps {
 
+FlagGroup interpolation_flags();
 FlagGroup flow_flags();
 FlagGroup tracker_flags();
 FlagGroup tracker_training_flags();

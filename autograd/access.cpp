@@ -1,4 +1,5 @@
 #include <kinet/autograd/access.h>
+#include <kinet/autograd/profiler.h>
 #include <kinet/autograd/tape_state.h>
 
 #include <climits>
@@ -51,12 +52,14 @@ template class Access<const float>;
 Access<const float> read(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   require_float(tensor);
+  Profiler::count_bytes(tensor.numel() * size_of(tensor.dtype()));
   return {static_cast<const float*>(tensor.read_bytes()), tensor.layout()};
 }
 
 Access<float> write(const Tensor& tensor) {
   if (!tensor.defined()) return {};
   require_float(tensor);
+  Profiler::count_bytes(tensor.numel() * size_of(tensor.dtype()));
   if (Tape& tape = Tape::current(); tape.anomaly_depth > 0) tape.unchecked.emplace_back(&current_call_site(), tensor);
   return {static_cast<float*>(tensor.write_bytes()), tensor.layout()};
 }

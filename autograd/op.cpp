@@ -1,4 +1,5 @@
 #include <kinet/autograd/ops.h>
+#include <kinet/autograd/profiler.h>
 #include <kinet/autograd/tape_state.h>
 
 #include <algorithm>
@@ -76,6 +77,15 @@ void OpHalf::require_flow(const Tensor& image, const Tensor& flow) const {
 void OpHalf::require_per_channel(const char* role, const Tensor& tensor, int64_t channels) const {
   require(!tensor.defined() || tensor.shape() == Shape{channels}, "its ", role, " must be [", channels, "], got ",
           tensor.shape());
+}
+
+void OpHalf::before_kernel() const {
+  if (Profiler* profiler = Profiler::current()) profiler->begin(stream_);
+}
+
+void OpHalf::after_kernel() const {
+  if (Profiler* profiler = Profiler::current()) profiler->end(stream_, site_);
+  check_anomalies();
 }
 
 void OpHalf::check_anomalies() const {

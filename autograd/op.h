@@ -43,8 +43,9 @@ class OpHalf {
 
   template <class Kernel>
   void run(const Kernel& kernel) const {
+    before_kernel();
     stream_.launch(kernel);
-    check_anomalies();
+    after_kernel();
   }
 
   template <class... Parts>
@@ -65,6 +66,8 @@ class OpHalf {
   const std::vector<Tensor>& inputs() const { return inputs_; }
 
  private:
+  void before_kernel() const;
+  void after_kernel() const;
   void check_anomalies() const;
 
   CallSite site_;

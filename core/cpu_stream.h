@@ -11,9 +11,10 @@ namespace kinet {
 /// The CPU's stream. Its work is done by the time a call returns.
 class CpuStream final : public StreamBackend {
  public:
-  CpuStream(int threads, std::unique_ptr<SystemMemory> memory)
-      : StreamBackend(Device::cpu(), std::move(memory)), threads_(threads) {}
+  CpuStream(int threads, std::unique_ptr<SystemMemory> memory, bool winograd = false)
+      : StreamBackend(Device::cpu(), std::move(memory)), threads_(threads), winograd_(winograd) {}
 
+  bool allows_winograd() const { return winograd_; }
   ThreadPool& threads() { return threads_; }
 
   /// Calls `body(begin, end)` on pieces of 0..count-1, each `grain` long but the last.
@@ -43,6 +44,7 @@ class CpuStream final : public StreamBackend {
 
  private:
   ThreadPool threads_;
+  bool winograd_;
 };
 
 /// Items per piece that make a piece worth a thread, when one item costs about `work` simple operations.

@@ -10,13 +10,13 @@
 namespace kinet {
 
 /// Element types. Ops compute in float32; the others are stored, moved and converted.
-enum class DType : uint8_t { float32, float16, bfloat16, float64, uint8, uint16, int32, int64 };
+enum class DType : uint8_t { float32, float16, bfloat16, float64, uint8, uint16, int32, int64, int8, int16, boolean };
 
 std::ostream& operator<<(std::ostream& out, DType type);
 
 KINET_HOST_DEVICE int size_of(DType type) {
-  if (type == DType::uint8) return 1;
-  if (type == DType::float16 || type == DType::bfloat16 || type == DType::uint16) return 2;
+  if (type == DType::uint8 || type == DType::int8 || type == DType::boolean) return 1;
+  if (type == DType::float16 || type == DType::bfloat16 || type == DType::uint16 || type == DType::int16) return 2;
   return type == DType::float32 || type == DType::int32 ? 4 : 8;
 }
 
@@ -72,6 +72,11 @@ KINET_HOST_DEVICE double load_element(const void* data, DType type, int64_t i) {
       return detail::same_bits<float>(uint32_t{static_cast<const uint16_t*>(data)[i]} << 16);
     case DType::float64:
       return static_cast<const double*>(data)[i];
+    case DType::int8:
+      return static_cast<const int8_t*>(data)[i];
+    case DType::int16:
+      return static_cast<const int16_t*>(data)[i];
+    case DType::boolean:
     case DType::uint8:
       return static_cast<const uint8_t*>(data)[i];
     case DType::uint16:
@@ -98,6 +103,15 @@ KINET_HOST_DEVICE void store_element(void* data, DType type, int64_t i, double v
       break;
     case DType::float64:
       static_cast<double*>(data)[i] = value;
+      break;
+    case DType::int8:
+      static_cast<int8_t*>(data)[i] = saturate<int8_t>(value, -128, 127);
+      break;
+    case DType::int16:
+      static_cast<int16_t*>(data)[i] = saturate<int16_t>(value, -32768, 32767);
+      break;
+    case DType::boolean:
+      static_cast<uint8_t*>(data)[i] = value != 0 ? 1 : 0;
       break;
     case DType::uint8:
       static_cast<uint8_t*>(data)[i] = saturate<uint8_t>(value, 0, 255);

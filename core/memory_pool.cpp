@@ -136,6 +136,21 @@ void MemoryPool::trim() {
   for (FreeList* list : {&small_, &large_}) release_segments(*list, SIZE_MAX);
 }
 
+void MemoryPool::consolidate() {
+  const std::lock_guard lock(mutex_);
+  if (!caching_) return;
+  const auto idle = [](const FreeList& list) {
+    size_t total = 0;
+    for (const auto& entry : list) total += entry.first;
+    return total;
+  };
+  const size_t large = round_up(idle(large_) * 5 / 4 + 2 * huge_page, huge_page);
+  for (size_t spare = idle(small_) / small_segment / 2 + 2; spare > 0; --spare)
+    small_.emplace(small_segment, grow(small_segment)->first);
+  release_segments(large_, SIZE_MAX);
+  large_.emplace(large, grow(large)->first);
+}
+
 MemoryPool::Usage MemoryPool::usage() const {
   const std::lock_guard lock(mutex_);
   return usage_;

@@ -48,6 +48,8 @@ class MemoryPool {
   void release(void* memory) noexcept;
   /// Returns unused segments to the system.
   void trim();
+  /// Replaces the unused segments with ones that have room to spare, so that work like the last needs no more.
+  void consolidate();
   Usage usage() const;
 
  private:

@@ -47,6 +47,12 @@ inline std::string_view trim(std::string_view word) {
   return word.substr(first, word.find_last_not_of(" \t\r\n") + 1 - first);
 }
 
+/// Only ASCII letters change.
+inline std::string lower_case(std::string word) {
+  for (char& letter : word) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return word;
+}
+
 /// An environment variable, empty if it is not set.
 inline std::string environment(const char* name) {
   const char* value = std::getenv(name);

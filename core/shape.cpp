@@ -8,11 +8,14 @@ Shape::Shape(std::initializer_list<int64_t> sizes) {
 }
 
 int64_t Shape::numel() const {
-  int64_t product = 1;
+  int64_t product = 1;  // Without the zeros: the strides of an empty tensor must not overflow either.
+  bool empty = false;
   for (const int64_t size : *this) {
-    if (size < 0 || __builtin_mul_overflow(product, size, &product)) fail("no tensor can have the shape ", *this);
+    empty = empty || size == 0;
+    if (size < 0 || (size > 0 && __builtin_mul_overflow(product, size, &product)))
+      fail("no tensor can have the shape ", *this);
   }
-  return product;
+  return empty ? 0 : product;
 }
 
 void Shape::push_back(int64_t size) {

@@ -1,6 +1,7 @@
+#include <kinet/core/derived.h>
 #include <kinet/core/error.h>
-#include <kinet/core/memory_pool.h>
 #include <kinet/core/storage.h>
+#include <kinet/core/stream_backend.h>
 
 namespace kinet {
 namespace {
@@ -16,16 +17,25 @@ Storage::Storage(Stream stream, const Shape& shape, DType dtype)
     : stream_(std::move(stream)),
       shape_(shape),
       dtype_(dtype),
-      data_(static_cast<std::byte*>(stream_.pool().allocate(byte_size(shape, dtype)))) {}
+      pool_(stream_.backend().shared_pool()),
+      data_(static_cast<std::byte*>(pool_->allocate(byte_size(shape, dtype)))) {}
 
 Storage::~Storage() {
-  if (!block_) stream_.pool().release(data_);
+  if (!block_) pool_->release(data_);
 }
 
 std::byte* Storage::write(const Layout& region, const CallSite& site) {
   ++version_;
+  derived_.reset();
   if (watchers_ > 0) writes_.push_back({version_, region, site});
   return data_;
+}
+
+Derived& Storage::derived() {
+  static std::mutex creation;  // Threads may share a tensor that they only read.
+  const std::lock_guard lock(creation);
+  if (!derived_) derived_ = std::make_unique<Derived>();
+  return *derived_;
 }
 
 void Storage::unwatch() {
@@ -45,7 +55,7 @@ void Storage::move_into(std::shared_ptr<Storage> block, int64_t offset) {
   const Layout place = Layout::dense({block->shape_.numel()}).slice(0, offset, offset + shape_.numel());
   std::byte* target = block->write(place, current_call_site()) + offset * size_of(dtype_);
   stream_.copy(target, data_, byte_size(shape_, dtype_));
-  if (!block_) stream_.pool().release(data_);
+  if (!block_) pool_->release(data_);
   data_ = target;
   block_ = std::move(block);
 }

@@ -10,6 +10,7 @@
 
 namespace kinet {
 
+class Derived;
 struct Gradient;  // Defined by autograd.
 
 /// The memory behind a tensor and all its views, with their version counter.
@@ -45,6 +46,9 @@ class Storage {
   /// Moves the contents into `block`, from element `offset` on. The version counter stays this storage's own.
   void move_into(std::shared_ptr<Storage> block, int64_t offset);
 
+  /// What kernels have made from the contents, such as packed weights. A write drops it.
+  Derived& derived();
+
   /// Null unless a gradient flows to this storage.
   const std::shared_ptr<Gradient>& gradient() const { return gradient_; }
   void set_gradient(std::shared_ptr<Gradient> gradient) { gradient_ = std::move(gradient); }
@@ -53,12 +57,14 @@ class Storage {
   Stream stream_;
   Shape shape_;
   DType dtype_;
+  std::shared_ptr<MemoryPool> pool_;
   std::byte* data_;
   std::shared_ptr<Storage> block_;  // Owns `data_` if set.
   uint64_t version_ = 0;
   int watchers_ = 0;
   std::vector<Write> writes_;
   std::shared_ptr<Gradient> gradient_;
+  std::unique_ptr<Derived> derived_;
 };
 
 }  // namespace kinet

@@ -1,5 +1,6 @@
 #include <kinet/core/cpu_stream.h>
 #include <kinet/core/error.h>
+#include <kinet/core/parse.h>
 #include <kinet/core/stream.h>
 
 #include <map>
@@ -27,7 +28,8 @@ Stream::Stream(Device device) {
 Stream Stream::create(Device device, const StreamOptions& options) {
   if (options.threads < 0) fail<UsageError>("the number of threads cannot be ", options.threads);
   if (device.is_cuda()) return Stream(make_cuda_stream(device, options.precision));
-  return Stream(std::make_shared<CpuStream>(options.threads > 0 ? options.threads : available_cpus(), host_memory()));
+  return Stream(std::make_shared<CpuStream>(options.threads > 0 ? options.threads : available_cpus(), host_memory(),
+                                            options.winograd && environment_int("KINET_WINOGRAD", 1) != 0));
 }
 
 Stream Stream::staging(Device device) {

@@ -13,15 +13,18 @@ class CpuStream;
 class CudaStream;
 class StreamBackend;
 
-/// How convolutions and matrix products round. `tf32` lets a GPU use tensor cores; on the CPU it is `fp32`.
-enum class Precision : uint8_t { fp32, tf32 };
+/// How the operands of convolutions and matrix products are rounded. All but `fp32` let a GPU use its tensor cores.
+/// Tensors stay float32, and the CPU always computes in that.
+enum class Precision : uint8_t { fp32, tf32, fp16, bf16 };
 
-/// Reads "fp32" or "tf32".
+/// Reads one of those names.
 Precision parse_precision(std::string_view name);
 
 struct StreamOptions {
   int threads = 0;  ///< For the CPU. 0 takes `available_cpus()`.
   Precision precision = Precision::fp32;
+  /// Lets the CPU convolve with fewer multiplications, which costs about a decimal digit. KINET_WINOGRAD=0 forbids it.
+  bool winograd = true;
 };
 
 /// A point in a stream's work. The default one has been reached.
@@ -70,6 +73,7 @@ class Stream {
     run(cpu(), kernel);
   }
 
+  StreamBackend& backend() const { return *backend_; }
   CpuStream& cpu() const;
   CudaStream& cuda() const;
 

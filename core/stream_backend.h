@@ -14,11 +14,15 @@ class Event::Mark {
 /// What `Stream` needs from a kind of device.
 class StreamBackend {
  public:
-  StreamBackend(Device device, std::unique_ptr<SystemMemory> memory) : device_(device), pool_(std::move(memory)) {}
+  StreamBackend(Device device, std::unique_ptr<SystemMemory> memory)
+      : device_(device), pool_(std::make_shared<MemoryPool>(std::move(memory))) {}
   virtual ~StreamBackend() = default;
 
   Device device() const { return device_; }
-  MemoryPool& pool() { return pool_; }
+  MemoryPool& pool() { return *pool_; }
+  const std::shared_ptr<MemoryPool>& shared_pool() const { return pool_; }
+  /// New tensors come from `other` until it is swapped back. Work that is replayed needs memory that nothing else gets.
+  void swap_pool(std::shared_ptr<MemoryPool>& other) { pool_.swap(other); }
 
   virtual void synchronize() = 0;
   virtual Event record() = 0;
@@ -27,7 +31,7 @@ class StreamBackend {
 
  private:
   Device device_;
-  MemoryPool pool_;
+  std::shared_ptr<MemoryPool> pool_;
 };
 
 // These two come from core/cuda/. In a build without CUDA they throw.

@@ -2,11 +2,13 @@
 #include <kinet/core/error.h>
 #include <kinet/core/parse.h>
 #include <kinet/data/file.h>
+#include <kinet/data/limits.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -16,19 +18,6 @@ namespace kinet {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view unfinished_prefix = ".kinet-unfinished-";
-
-[[noreturn]] void cannot(const char* action, const Path& path, int error) {
-  const char* cure = "";
-  if (error == ENOENT || error == ENOTDIR) cure = " Check the path.";
-  if (error == EACCES || error == EPERM || error == EROFS) cure = " Check the permissions, or choose another place.";
-  if (error == ENOSPC || error == EDQUOT || error == EFBIG) cure = " Free some space, or choose another place.";
-  if (error == EISDIR) cure = " Name a file.";
-  fail("cannot ", action, " ", path.string(), ": ", std::generic_category().message(error), ".", cure);
-}
-
-Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 char lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter; }
@@ -40,24 +29,54 @@ std::string_view take_number(std::string_view& word) {
   return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
 }
 
-void write_pieces(const Path& path, const std::vector<std::string_view>& pieces, const Path& shown) {
-  OutputFile file(path, 0, shown);
-  for (const std::string_view piece : pieces) file.write(piece);
-  file.sync();
-}
-
 }  // namespace
+
+void cannot(const char* action, const Path& path, int error) {
+  const char* cure = "";
+  if (error == ENOENT || error == ENOTDIR) cure = " Check the path.";
+  if (error == EACCES || error == EPERM || error == EROFS) cure = " Check the permissions, or choose another place.";
+  if (error == ENOSPC || error == EDQUOT || error == EFBIG) cure = " Free some space, or choose another place.";
+  if (error == EISDIR) cure = " Name a file.";
+  fail("cannot ", action, " ", path.string(), ": ", std::generic_category().message(error), ".", cure);
+}
 
 std::string read_file(const Path& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) cannot("read", path, errno);
   std::string bytes;
   std::error_code unknown;
-  if (const uintmax_t size = fs::file_size(path, unknown); !unknown) bytes.reserve(size);
+  const auto require_room = [&](uintmax_t size) {
+    if (size > limits::whole_file_bytes)
+      fail("cannot read ", path.string(), ": it is over the limit of 4 GB. Check that it is the right file.");
+  };
+  if (const uintmax_t size = fs::file_size(path, unknown); !unknown) {
+    require_room(size);
+    bytes.reserve(size);
+  }
   std::array<char, 65536> piece;
-  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) bytes.append(piece.data(), count);
+  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) {
+    require_room(bytes.size() + count);
+    bytes.append(piece.data(), count);
+  }
   if (std::ferror(file.get()) != 0) cannot("read", path, errno);
   return bytes;
+}
+
+MappedFile::MappedFile(const Path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
+    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) cannot("read", path, errno);
+    size_ = status.st_size;
+    void* mapping = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    close(descriptor);
+    if (mapping != MAP_FAILED) mapping_ = mapping;  // NOLINT(performance-no-int-to-ptr)
+  }
+  if (mapping_ == nullptr) read_ = read_file(path);
+}
+
+MappedFile::~MappedFile() {
+  if (mapping_ != nullptr) munmap(mapping_, size_);
 }
 
 std::vector<std::string> read_lines(const Path& path) {
@@ -136,73 +155,6 @@ void make_folder(const Path& folder) {
   if (error) cannot("create the folder", folder, error.value());
 }
 
-std::string extension_of(const Path& path) {
-  std::string extension = path.extension();
-  std::transform(extension.begin(), extension.end(), extension.begin(), lower);
-  return extension;
-}
-
-OutputFile::OutputFile(const Path& path, uint64_t keep, const Path& shown)
-    : shown_(shown.empty() ? path : shown),
-      descriptor_(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) cannot("write", shown_, errno);
-  // Pipes and terminals cannot be cut or synced, and say so with EINVAL.
-  if (ftruncate(descriptor_, static_cast<off_t>(keep)) != 0 && errno != EINVAL) {
-    const int error = errno;
-    close(descriptor_);
-    cannot("write", shown_, error);
-  }
-}
-
-OutputFile::~OutputFile() { close(descriptor_); }
-
-void OutputFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) cannot("write", shown_, errno);
-    if (count > 0) bytes.remove_prefix(count);
-  }
-}
-
-void OutputFile::sync() {
-  if (fsync(descriptor_) != 0 && errno != EINVAL) cannot("write", shown_, errno);
-}
-
-void write_file(const Path& path, const std::vector<std::string_view>& pieces) {
-  std::error_code ignored;
-  if (fs::is_other(path, ignored)) return write_pieces(path, pieces, path);  // A pipe or a device is not replaced.
-
-  const Path linked = fs::is_symlink(path, ignored) ? fs::canonical(path, ignored) : Path();
-  const Path& target = linked.empty() ? path : linked;
-  static std::atomic<uint64_t> serial = 0;
-  const Path unfinished = folder_of(target) / text(unfinished_prefix, getpid(), "-", serial++);
-  try {
-    write_pieces(unfinished, pieces, path);
-    if (std::rename(unfinished.c_str(), target.c_str()) != 0) cannot("write", path, errno);
-  } catch (...) {
-    fs::remove(unfinished, ignored);
-    throw;
-  }
-  // The new name survives a power cut once its folder is synced. Some file systems do not allow that.
-  if (const int folder = open(folder_of(target).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); folder >= 0) {
-    fsync(folder);
-    close(folder);
-  }
-}
-
-void require_writable(const Path& path) {
-  if (is_folder(path)) cannot("write", path, EISDIR);
-  if (!is_folder(folder_of(path))) {
-    fail("cannot write ", path.string(), ": there is no folder ", folder_of(path).string(), ". Create it first.");
-  }
-  if (access((is_file(path) ? path : folder_of(path)).c_str(), W_OK) != 0) cannot("write", path, errno);
-}
-
-void remove_unfinished_files(const Path& folder) {
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.path().filename().native().starts_with(unfinished_prefix)) fs::remove(entry.path(), ignored);
-  }
-}
+std::string extension_of(const Path& path) { return lower_case(path.extension()); }
 
 }  // namespace kinet

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kinet/core/error.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -12,8 +14,39 @@ namespace kinet {
 
 using Path = std::filesystem::path;
 
-/// The whole of a file or a pipe.
+/// Throws for the system's `error`, as "cannot ACTION PATH: why. Cure."
+[[noreturn]] void cannot(const char* action, const Path& path, int error);
+
+/// Calls `decode`, and puts "cannot read PATH: " before its error.
+template <class Decode>
+auto naming_file(const Path& path, const Decode& decode) try {
+  return decode();
+} catch (const OutOfMemory& error) {
+  fail<OutOfMemory>("cannot read ", path.string(), ": ", error.what());
+} catch (const Error& error) {
+  fail("cannot read ", path.string(), ": ", error.what());
+}
+
+/// The whole of a file or a pipe, of up to 4 GB.
 std::string read_file(const Path& path);
+
+/// The bytes of a file of any size, which are read as they are used. A pipe is read at once.
+class MappedFile {
+ public:
+  explicit MappedFile(const Path& path);
+  ~MappedFile();
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+
+  std::string_view bytes() const {
+    return mapping_ != nullptr ? std::string_view(static_cast<char*>(mapping_), size_) : read_;
+  }
+
+ private:
+  void* mapping_ = nullptr;
+  size_t size_ = 0;
+  std::string read_;
+};
 
 /// The lines of a text file, trimmed, without a byte-order mark. Blank ones are kept, so that lines can be numbered.
 std::vector<std::string> read_lines(const Path& path);
@@ -45,33 +78,5 @@ void make_folder(const Path& folder);
 
 /// In lower case, with its dot.
 std::string extension_of(const Path& path);
-
-/// An open file that is written without buffering.
-class OutputFile {
- public:
-  /// Creates the file, or keeps its first `keep` bytes and continues from there. Errors call it `shown`, if given.
-  explicit OutputFile(const Path& path, uint64_t keep = 0, const Path& shown = {});
-  ~OutputFile();
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-
-  void write(std::string_view bytes);
-  /// Returns once what was written is on the disk.
-  void sync();
-
- private:
-  Path shown_;
-  int descriptor_;
-};
-
-/// Writes the pieces one after another. The file appears whole or not at all, also after a crash or on a full disk,
-/// and an earlier file stays until then.
-void write_file(const Path& path, const std::vector<std::string_view>& pieces);
-
-/// Throws now if `write_file` could not create `path`, so that no work is done in vain.
-void require_writable(const Path& path);
-
-/// Deletes what `write_file` left in `folder` when its process was killed. No writer may be at work there.
-void remove_unfinished_files(const Path& folder);
 
 }  // namespace kinet

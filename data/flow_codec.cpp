@@ -2,6 +2,8 @@
 #include <kinet/core/parse.h>
 #include <kinet/data/flow_codec.h>
 #include <kinet/data/image_codec.h>
+#include <kinet/data/limits.h>
+#include <kinet/data/output.h>
 
 #include <algorithm>
 #include <cmath>
@@ -32,7 +34,8 @@ std::string_view bytes_of(const T* values, size_t count) {
 
 // Looks at the length before anything is allocated.
 FlowField field_for(int64_t width, int64_t height, std::string_view samples, int64_t bytes_per_pixel) {
-  if (width < 1 || height < 1 || std::max(width, height) > (1 << 29)) fail("its size is damaged. Write it again.");
+  if (width < 1 || height < 1) fail("its size is damaged. Write it again.");
+  limits::require_picture(width, height);
   if (std::ssize(samples) / bytes_per_pixel / width < height) fail(truncated);
   return FlowField({static_cast<int>(width), static_cast<int>(height)});
 }
@@ -180,15 +183,11 @@ bool has_flow_extension(const Path& path) {
 
 FlowField read_flow(const Path& path) {
   const std::string bytes = read_file(path);
-  try {
-    FlowField flow = decode(bytes);
-    for (int64_t i = 0; i < std::ssize(flow.vectors); ++i) {
-      if (!(std::abs(flow.vectors[i]) <= largest_known)) flow.forget(i / 2);
-    }
-    return flow;
-  } catch (const Error& error) {
-    fail("cannot read ", path.string(), ": ", error.what());
+  FlowField flow = naming_file(path, [&] { return decode(bytes); });
+  for (int64_t i = 0; i < std::ssize(flow.vectors); ++i) {
+    if (!(std::abs(flow.vectors[i]) <= largest_known)) flow.forget(i / 2);
   }
+  return flow;
 }
 
 int64_t write_flow(const Path& path, const FlowField& flow) {

@@ -10,7 +10,23 @@ Image::Image(Size size, int channels, int bits) : size_(size), channels_(channel
   if (size.width < 1 || size.height < 1 || channels < 1 || channels > 4 || (bits != 8 && bits != 16)) {
     fail("a picture cannot be ", size, " with ", channels, " channels of ", bits, " bits");
   }
-  bytes_.resize(Shape{size.height, size.width, channels, bits / 8}.numel());
+  try {
+    bytes_.resize(Shape{size.height, size.width, channels, bits / 8}.numel());
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemory>("out of memory: the host has no room for a ", size, " picture.");
+  }
+}
+
+Image::operator ImageView() const {
+  constexpr std::array orders{PixelOrder::rgb, PixelOrder::grey, PixelOrder::grey_alpha, PixelOrder::rgb,
+                              PixelOrder::rgba};
+  return {
+      .data = data(), .size = size_, .order = orders.at(channels_), .type = bits_ == 8 ? DType::uint8 : DType::uint16};
+}
+
+MutableImageView Image::view() {
+  const ImageView readable = *this;
+  return {.data = data(), .size = size_, .order = readable.order, .type = readable.type};
 }
 
 void Image::set_level(int64_t index, int level) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kinet/core/tensor.h>
+#include <kinet/data/pixel_view.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -33,6 +34,9 @@ class Image {
     return level((int64_t{y} * size_.width + x) * channels_ + (channels_ < 3 ? 0 : component));
   }
 
+  operator ImageView() const;  // NOLINT(google-explicit-constructor)
+  MutableImageView view();
+
   bool operator==(const Image& other) const = default;
 
  private:
@@ -42,10 +46,11 @@ class Image {
   std::vector<uint8_t> bytes_;
 };
 
-/// Reads PNG, JPEG, BMP, PPM or PGM, told apart by content. Throws if the file is cut off.
+/// Reads PNG, JPEG, BMP, PPM or PGM, told apart by content, and turns it upright by its EXIF orientation. Throws if the
+/// file is cut off.
 Image read_image(const std::filesystem::path& path);
 
-/// Writes PNG, JPEG, PPM or BMP, by extension, whole or not at all. PNG and PPM keep 16 bits.
+/// Writes PNG, JPEG, PPM, PGM or BMP, by extension, whole or not at all. PNG, PPM and PGM keep 16 bits, and PNG alpha.
 void write_image(const std::filesystem::path& path, const Image& image);
 
 /// Three channels of 8 or 16 bits. Alpha is left out.

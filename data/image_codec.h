@@ -5,7 +5,7 @@
 
 namespace kinet {
 
-enum class ImageFormat : uint8_t { png, jpeg, ppm, bmp };
+enum class ImageFormat : uint8_t { png, jpeg, ppm, pgm, bmp };
 
 /// The format that `write_image` would use. Throws `UsageError` for an extension that it does not know.
 ImageFormat image_format_for(const Path& path);

@@ -1,6 +1,8 @@
 #include <kinet/core/error.h>
 #include <kinet/core/parse.h>
+#include <kinet/data/exif.h>
 #include <kinet/data/image_codec.h>
+#include <kinet/data/limits.h>
 
 #include <algorithm>
 #include <array>
@@ -47,7 +49,27 @@ constexpr stbi_io_callbacks callbacks{
         },
     .eof = [](void* user) { return static_cast<int>(static_cast<Source*>(user)->rest.empty()); }};
 
+void require_plausible_size(std::string_view bytes) {
+  Source header{bytes};
+  int width = 0;
+  int height = 0;
+  stbi_info_from_callbacks(&callbacks, &header, &width, &height, nullptr);
+  int64_t columns = width;
+  int64_t rows = std::abs(int64_t{height});
+  if (bytes.starts_with("\x89PNG") && bytes.size() >= 24 &&
+      bytes.substr(12, 4) == "IHDR") {  // stb hides a huge one's size.
+    columns = rows = 0;
+    for (int i = 0; i < 4; ++i) {
+      columns = columns << 8 | static_cast<uint8_t>(bytes[16 + i]);
+      rows = rows << 8 | static_cast<uint8_t>(bytes[20 + i]);
+    }
+  }
+  limits::require_picture(columns, rows);
+  if (columns * rows > 8256 * std::ssize(bytes)) fail(truncated);  // Deflate packs at most 1032 bytes into one.
+}
+
 Image decode_with_stb(std::string_view bytes) {
+  require_plausible_size(bytes);
   Source header{bytes};
   const bool wide = stbi_is_16_bit_from_callbacks(&callbacks, &header) != 0;
   Source source{bytes};
@@ -64,7 +86,7 @@ Image decode_with_stb(std::string_view bytes) {
     fail("it is damaged, or a variant that kinet cannot decode (", stbi_failure_reason(), "). Save it again.");
   Image image(size, channels, wide ? 16 : 8);
   std::memcpy(image.data(), pixels.get(), image.byte_count());
-  return image;
+  return upright(std::move(image), exif_orientation(bytes));
 }
 
 // Takes the next number of a PNM header, and the one byte of white space after it.
@@ -91,6 +113,8 @@ Image decode_pnm(std::string_view bytes) {
   const int width = take_pnm_number(bytes);
   const int height = take_pnm_number(bytes);
   const int64_t maximum = take_pnm_number(bytes);
+  if (maximum > 65535) fail("its PPM header is damaged. Save it again.");
+  limits::require_picture(width, height);
   const int bytes_each = maximum > 255 ? 2 : 1;
   if (std::ssize(bytes) / bytes_each / channels / width < height) fail(truncated);
   Image image({width, height}, channels, 8 * bytes_each);
@@ -131,15 +155,11 @@ Image decode_image(std::string_view bytes) {
 
 Image read_image(const Path& path) {
   const std::string bytes = read_file(path);
-  try {
-    return decode_image(bytes);
-  } catch (const Error& error) {
-    fail("cannot read ", path.string(), ": ", error.what());
-  }
+  return naming_file(path, [&] { return decode_image(bytes); });
 }
 
 bool has_image_extension(const Path& path) {
-  static constexpr std::array known{".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm"};
+  static constexpr std::array known{".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".pnm"};
   return std::find(known.begin(), known.end(), extension_of(path)) != known.end();
 }
 

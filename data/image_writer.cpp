@@ -1,5 +1,6 @@
 #include <kinet/core/error.h>
 #include <kinet/data/image_codec.h>
+#include <kinet/data/output.h>
 #include <png.h>
 
 #include <array>
@@ -46,10 +47,11 @@ std::string encode_png(const Image& image) {
   return out;
 }
 
-std::string encode_ppm(const Image& image) {
+std::string encode_pnm(const Image& image, bool grey) {
+  if (grey && image.channels() > 2) fail("a PGM file cannot hold colours. Use .ppm or .png.");
   const Image rgb = to_rgb(image, image.bits());
-  std::string out = text("P6\n", rgb.size().width, " ", rgb.size().height, "\n", rgb.white(), "\n");
-  for (int64_t i = 0; i < int64_t{3} * rgb.size().width * rgb.size().height; ++i) {
+  std::string out = text(grey ? "P5\n" : "P6\n", rgb.size().width, " ", rgb.size().height, "\n", rgb.white(), "\n");
+  for (int64_t i = 0; i < int64_t{3} * rgb.size().width * rgb.size().height; i += grey ? 3 : 1) {
     if (rgb.bits() == 16) out += static_cast<char>(rgb.level(i) >> 8);
     out += static_cast<char>(rgb.level(i));
   }
@@ -63,6 +65,7 @@ ImageFormat image_format_for(const Path& path) {
   if (extension == ".png") return ImageFormat::png;
   if (extension == ".jpg" || extension == ".jpeg") return ImageFormat::jpeg;
   if (extension == ".ppm") return ImageFormat::ppm;
+  if (extension == ".pgm") return ImageFormat::pgm;
   if (extension == ".bmp") return ImageFormat::bmp;
   fail<UsageError>("cannot write ", path.string(), ": its extension names no format. Use .png, .jpg, .ppm or .bmp.");
 }
@@ -70,7 +73,7 @@ ImageFormat image_format_for(const Path& path) {
 std::string encode_image(const Image& image, ImageFormat format) {
   if (image.byte_count() == 0) fail("cannot write a picture that holds nothing");
   if (format == ImageFormat::png) return encode_png(image);
-  if (format == ImageFormat::ppm) return encode_ppm(image);
+  if (format == ImageFormat::ppm || format == ImageFormat::pgm) return encode_pnm(image, format == ImageFormat::pgm);
 
   const Image rgb = to_rgb(image, 8);
   const auto [width, height] = rgb.size();

@@ -1,4 +1,6 @@
 #include <kinet/core/error.h>
+#include <kinet/data/limits.h>
+#include <kinet/data/output.h>
 #include <kinet/data/safetensors.h>
 
 #include <array>
@@ -13,68 +15,78 @@ using nlohmann::json;
 static_assert(std::endian::native == std::endian::little, "kinet's files are read and written as they lie in memory");
 
 // In the order of `DType`.
-constexpr std::array type_names{"F32", "F16", "BF16", "F64", "U8", "U16", "I32", "I64"};
+constexpr std::array type_names{"F32", "F16", "BF16", "F64", "U8", "U16", "I32", "I64", "I8", "I16", "BOOL"};
 
+constexpr const char* damaged = "its safetensors header is damaged. Copy or download it again.";
 constexpr const char* truncated = "the file is truncated. Copy or download it again.";
 
-[[noreturn]] void refuse_other_format(std::string_view bytes) {
-  if (bytes.empty()) fail("the file is empty. Copy or download it again.");
-  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\x80\x02")) {
-    fail("it is a PyTorch checkpoint. Save its state_dict with safetensors.torch.save_file, and give that file.");
-  }
-  if (bytes.starts_with("version https://git-lfs"))
-    fail("it is a Git LFS pointer. Run `git lfs pull` to get the file.");
-  if (bytes.starts_with('<')) fail("it is an HTML page, so the download failed. Download it again.");
-  fail("it is not a safetensors file. Give one, such as the weights.safetensors of a run.");
-}
-
-Tensor read_tensor(const std::string& name, const json& entry, std::string_view data) {
+Tensor read_tensor(const std::string& name, const json& entry, std::string_view data, const Stream& stream,
+                   uint64_t& room) {
   const auto type_name = entry.at("dtype").get<std::string>();
   const auto* known = std::find(type_names.begin(), type_names.end(), type_name);
   if (known == type_names.end()) fail(name, " is of type ", type_name, ". Save it as one of ", join(type_names), ".");
   const auto dtype = static_cast<DType>(known - type_names.begin());
 
   Shape shape;
-  for (const json& size : entry.at("shape")) shape.push_back(size.get<int64_t>());
-  const auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();
+  const auto whole = [&](const json& number) {
+    if (!number.is_number_unsigned() || number.get<uint64_t>() > uint64_t{1} << 60) fail(damaged);
+    return number.get<int64_t>();
+  };
+  for (const json& size : entry.at("shape")) shape.push_back(whole(size));
+  const uint64_t begin = whole(entry.at("data_offsets").at(0));
+  const uint64_t end = whole(entry.at("data_offsets").at(1));
   if (end > data.size()) fail(truncated);
   const uint64_t element = size_of(dtype);
   if (begin > end || (end - begin) % element != 0 || (end - begin) / element != static_cast<uint64_t>(shape.numel())) {
     fail("the bytes of ", name, " do not match its shape ", shape, ". Save the file again.");
   }
-  return Tensor::from_bytes(data.data() + begin, shape, dtype);
+  if (end - begin > room) fail("its tensors overlap, or are over the limit of 64 GB. Save the file again.");
+  room -= end - begin;
+  return Tensor::from_bytes(data.data() + begin, shape, dtype, stream);
 }
 
-TensorFile parse(std::string_view bytes) try {
+}  // namespace
+
+bool is_safetensors(std::string_view bytes) { return bytes.size() > 8 && bytes[7] == 0 && bytes[8] == '{'; }
+
+TensorFile decode_safetensors(std::string_view bytes) try {
   uint64_t header_size = 0;
-  if (bytes.size() <= sizeof(header_size) || bytes[sizeof(header_size)] != '{') refuse_other_format(bytes);
+  if (!is_safetensors(bytes)) fail("it is cut off, or not a safetensors file. Copy or download it again.");
   std::memcpy(&header_size, bytes.data(), sizeof(header_size));
   bytes.remove_prefix(sizeof(header_size));
   if (header_size > bytes.size()) fail(truncated);
+  if (header_size > limits::header_bytes)
+    fail("its header is over the limit of 100 MB. Save fewer tensors in one file.");
 
+  // Each open bracket would cost the parser a hundred times its size.
+  const std::string_view description = bytes.substr(0, header_size);
+  int depth = 0;
+  for (size_t i = 0, quoted = 0; i < description.size(); ++i) {
+    const char letter = description[i];
+    if (letter == '\\') ++i;
+    if (letter == '"') quoted ^= 1U;
+    if (quoted == 0) depth += letter == '[' || letter == '{' ? 1 : letter == ']' || letter == '}' ? -1 : 0;
+    if (depth > 8) fail(damaged);
+  }
   TensorFile file;
-  const json header = json::parse(bytes.substr(0, header_size));
+  const Stream stream = Stream::create(Device::cpu(), {.threads = 1});  // Its memory goes with the last tensor.
+  uint64_t room = std::min<uint64_t>(bytes.size(), limits::tensor_bytes);
+  const json header = json::parse(description);
   for (const auto& [name, entry] : header.items()) {
     if (name != "__metadata__") {
-      file.tensors[name] = read_tensor(name, entry, bytes.substr(header_size));
+      file.tensors[name] = read_tensor(name, entry, bytes.substr(header_size), stream, room);
     } else if (!entry.is_null()) {
       entry.get_to(file.metadata);
     }
   }
   return file;
 } catch (const json::exception&) {
-  fail("its safetensors header is damaged. Copy or download it again.");
+  fail(damaged);
 }
 
-}  // namespace
-
 TensorFile read_safetensors(const Path& path) {
-  const std::string bytes = read_file(path);
-  try {
-    return parse(bytes);
-  } catch (const Error& error) {
-    fail("cannot read ", path.string(), ": ", error.what());
-  }
+  const MappedFile file(path);
+  return naming_file(path, [&] { return decode_safetensors(file.bytes()); });
 }
 
 void write_safetensors(const Path& path, const TensorFile& file) {

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <kinet/core/tensor.h>
-#include <kinet/data/file.h>
+#include <kinet/data/tensor_file.h>
 
 namespace kinet {
 
-struct TensorFile {
-  NamedTensors tensors;
-  std::map<std::string, std::string> metadata;
-};
+bool is_safetensors(std::string_view bytes);
 
-/// The tensors arrive on the host, in their stored types.
+/// Names stay exactly as they are stored.
 TensorFile read_safetensors(const Path& path);
+TensorFile decode_safetensors(std::string_view bytes);
 
 /// The file appears whole or not at all. Equal contents give equal bytes.
 void write_safetensors(const Path& path, const TensorFile& file);

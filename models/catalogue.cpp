@@ -1,4 +1,5 @@
 #include <kinet/autograd/ops/copy.h>
+#include <kinet/core/parse.h>
 #include <kinet/models/catalogue.h>
 #include <kinet/models/ifrnet/ifrnet.h>
 #include <kinet/models/neuflow/neuflow.h>
@@ -23,6 +24,20 @@ NamedTensors example_frames(int samples, Size size, const Stream& stream, int fl
   return batch;
 }
 
+// The authors' files are called IFRNet_Vimeo90K.pth, IFRNet_S_GoPro.pth and so on.
+ModelSettings recall_times(const std::map<std::string, std::string>& /*metadata*/, const std::string& file_name) {
+  const std::string name = lower_case(file_name);
+  if (name.find("gopro") != std::string::npos) return {{"times", "any"}};
+  return name.find("vimeo") != std::string::npos ? ModelSettings{{"times", "middle"}} : ModelSettings();
+}
+
+ModelSettings recall_norm_groups(const std::map<std::string, std::string>& metadata, const std::string& /*file_name*/) {
+  for (const auto& [key, value] : metadata) {
+    if (key.ends_with(".group_norm_num_groups")) return {{"norm-groups", value}};
+  }
+  return {};
+}
+
 ModelInfo ifrnet(const char* name, const IfrnetSize& size) {
   const Recipe vimeo{.name = "vimeo",
                      .data = "vimeo",
@@ -43,6 +58,11 @@ ModelInfo ifrnet(const char* name, const IfrnetSize& size) {
           .task = TaskKind::interpolation,
           .stride = Ifrnet::stride,
           .recipes = {vimeo, gopro},
+          .rules = {{.name = "times",
+                     .usual = "unknown",
+                     .words = {"any", "middle", "unknown"},
+                     .stored = true,
+                     .shown = false}},
           .pixels_per_pass = int64_t{6} * 224 * 224,
           .construct = [size](const Stream& stream, auto seed,
                               const ModelSettings&) { return std::make_unique<Ifrnet>(size, stream, seed); },
@@ -53,7 +73,8 @@ ModelInfo ifrnet(const char* name, const IfrnetSize& size) {
                 return dynamic_cast<const Ifrnet&>(model)
                     .interpolate(batch.at("first"), batch.at("last"), batch.at("time"))
                     .frame;
-              }};
+              },
+          .recall = recall_times};
 }
 
 ModelInfo flow_model(ModelInfo info, const char* gamma) {
@@ -125,7 +146,8 @@ ModelInfo rpknet_model() {
                  correlation_rule()},
        .pixels_per_pass = int64_t{480} * 352,
        .construct = [](const Stream& stream, auto seed,
-                       const ModelSettings&) { return std::make_unique<Rpknet>(stream, seed); }},
+                       const ModelSettings&) { return std::make_unique<Rpknet>(stream, seed); },
+       .recall = recall_norm_groups},
       "0.8");
 }
 

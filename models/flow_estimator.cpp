@@ -1,50 +1,120 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/core/error.h>
 #include <kinet/models/flow_estimator.h>
 #include <kinet/models/flow_model.h>
-#include <kinet/models/weights.h>
+#include <kinet/models/running_model.h>
 
 namespace kinet {
+namespace {
+
+FlowView view_of(FlowField& flow) { return {.data = flow.vectors.data(), .size = flow.size}; }
+
+}  // namespace
+
+struct FlowEstimator::State : RunningModel {
+  bool warm_start;
+  /// The sequence so far. A call that fails leaves it as it was.
+  struct Past {
+    Size size;
+    FlowModel::Encoded frame;
+    Tensor coarse;
+  } past;
+
+  FlowModel::Encoded encode(const Tensor& frame) const { return as<FlowModel>().encode(frame); }
+
+  /// Gives `take` the flow.
+  template <class Take>
+  void match(const FlowModel::Encoded& first, const FlowModel::Encoded& last, const Take& take) {
+    const bool continues = first.size == past.size;
+    const FlowModel::Prediction prediction = as<FlowModel>().match(first, last, continues ? past.coarse : Tensor());
+    take(prediction.flows.back());
+    if (!continues) past = {first.size};
+    if (warm_start) past.coarse = prediction.coarse;
+  }
+};
 
 FlowEstimator::FlowEstimator(const Path& weights, const FlowEstimatorOptions& options)
     : FlowEstimator(read_weights(weights, options.model), options) {}
 
 FlowEstimator::FlowEstimator(const Weights& weights, const FlowEstimatorOptions& options)
-    : name_(weights.model->name), warm_start_(options.warm_start) {
-  weights.require_task(TaskKind::flow);
-  if (warm_start_ && name_ != "rpknet") fail<UsageError>(name_, " has no warm start. Leave it out, or use rpknet.");
-  settings_ = weights.settle(options.settings);
-  model_ = weights.instantiate(Stream::create(options.device, {options.threads, options.precision}), settings_);
+    : state_(std::make_unique<State>(State{{weights, TaskKind::flow, options}, options.warm_start})) {
+  if (options.warm_start && model_name() != "rpknet")
+    fail<UsageError>(model_name(), " has no warm start. Leave it out, or use rpknet.");
 }
 
-Tensor FlowEstimator::flow_between(const Tensor& first, const Tensor& last) {
-  require_one_size(size_of(first), size_of(last));
-  if (first.shape() != previous_frames_) reset();
-  const auto prediction = dynamic_cast<const FlowModel&>(*model_).predict(first, last, Phase::inference, previous_);
-  if (warm_start_) previous_ = prediction.coarse;
-  previous_frames_ = first.shape();
-  return prediction.flows.back();
+FlowEstimator::FlowEstimator(FlowEstimator&&) noexcept = default;
+FlowEstimator& FlowEstimator::operator=(FlowEstimator&&) noexcept = default;
+FlowEstimator::~FlowEstimator() = default;
+
+const std::string& FlowEstimator::model_name() const { return state_->name; }
+const ModelSettings& FlowEstimator::settings() const { return state_->settings; }
+MemoryPool::Usage FlowEstimator::memory() const { return state_->stream.pool().usage(); }
+void FlowEstimator::reset() { state_->past = {}; }
+
+void FlowEstimator::prepare(Size size) {
+  reset();
+  state_->rehearse(size, [&](const MutableImageView& frame) {
+    next(frame);
+    estimate(frame, frame);
+    reset();
+  });
 }
 
-FlowField FlowEstimator::estimate(const Image& first, const Image& last) {
-  const NoGrad unrecorded;
-  const Stream& stream = model_->parameters().stream();
-  return to_flow(flow_between(to_tensor(first, stream), to_tensor(last, stream)));
+FlowField FlowEstimator::estimate(const ImageView& first, const ImageView& last) {
+  state_->require_pair(first, last);
+  FlowField flow = infer([&] { return FlowField(first.size); });
+  estimate(first, last, view_of(flow));
+  return flow;
 }
 
-Image FlowEstimator::carry(const Image& first, const Image& last, float time) {
-  if (!(time >= 0 && time <= 1)) fail<UsageError>("the time must be from 0 to 1, not ", time);
-  const NoGrad unrecorded;
-  const Tensor from = to_tensor(first, model_->parameters().stream());
-  const Tensor to = to_tensor(last, from.stream());
-  const Tensor flow = flow_between(from, to);
-  if (!all_finite(flow)) fail<NonFinite>("the flow holds NaN or infinity. Check the weights.");
-  const Tensor magnitude = leaky_relu(from - warp(to, flow), -1);
-  const Tensor carried = splat(concat({from, full(from.shape().with_channels(1), 1, from.stream())}), time * flow,
-                               -20 * mean(magnitude, {3}), "soft-zeroeps");
-  const Tensor faded = (1 - time) * from + time * to;
-  return to_image(multiply_add(1 - carried.last_channels(1), faded, carried.channels(0, 3)),
-                  std::max(first.bits(), last.bits()));
+void FlowEstimator::estimate(const ImageView& first, const ImageView& last, const FlowView& out) {
+  state_->require_pair(first, last);
+  require_view("the output", out, first.size, state_->stream.device());
+  infer([&] {
+    const FlowModel::Encoded from = state_->encode(read_pixels(first, state_->stream));
+    state_->match(from, state_->encode(read_pixels(last, state_->stream)),
+                  [&](const Tensor& flow) { write_pixels(flow, out); });
+  });
+}
+
+std::optional<FlowField> FlowEstimator::next(const ImageView& frame) {
+  require_view("the frame", frame, frame.size, state_->stream.device());
+  FlowField flow = infer([&] { return FlowField(frame.size); });
+  return next(frame, view_of(flow)) ? std::optional(std::move(flow)) : std::nullopt;
+}
+
+bool FlowEstimator::next(const ImageView& frame, const FlowView& out) {
+  require_view("the frame", frame, frame.size, state_->stream.device());
+  require_view("the output", out, frame.size, state_->stream.device());
+  return infer([&] {
+    State::Past& past = state_->past;
+    FlowModel::Encoded encoded = state_->encode(read_pixels(frame, state_->stream));
+    const bool continues = past.frame.size == frame.size;
+    if (continues) state_->match(past.frame, encoded, [&](const Tensor& flow) { write_pixels(flow, out); });
+    past = {frame.size, std::move(encoded), continues ? past.coarse : Tensor()};
+    return continues;
+  });
+}
+
+Image FlowEstimator::carry(const ImageView& first, const ImageView& last, float time) {
+  state_->require_pair(first, last);
+  require_time(time);
+  Image picture = image_for(first, last);
+  infer([&] {
+    const bool alpha = has_alpha(picture);
+    const Tensor from = read_pixels(first, state_->stream, alpha);
+    const Tensor to = read_pixels(last, state_->stream, alpha);
+    const FlowModel::Encoded encoded = state_->encode(from.channels(0, 3));
+    state_->match(encoded, state_->encode(to.channels(0, 3)), [&](const Tensor& flow) {
+      if (!all_finite(flow)) fail<NonFinite>("the flow holds NaN or infinity. Check the weights.");
+      const Tensor magnitude = leaky_relu(from - warp(to, flow), -1).channels(0, 3);
+      const Tensor carried = splat(concat({from, full(from.shape().with_channels(1), 1, from.stream())}), time * flow,
+                                   -20 * mean(magnitude, {3}), "soft-zeroeps");
+      const Tensor faded = (1 - time) * from + time * to;
+      write_pixels(multiply_add(1 - carried.last_channels(1), faded, carried.channels(0, from.size(3))),
+                   picture.view());
+    });
+  });
+  return picture;
 }
 
 }  // namespace kinet

@@ -8,7 +8,6 @@
 
 namespace kinet {
 
-class Model;
 struct Weights;
 
 struct FlowEstimatorOptions {
@@ -28,30 +27,36 @@ class FlowEstimator {
  public:
   explicit FlowEstimator(const std::filesystem::path& weights, const FlowEstimatorOptions& options = {});
   explicit FlowEstimator(const Weights& weights, const FlowEstimatorOptions& options = {});
+  FlowEstimator(FlowEstimator&& other) noexcept;
+  FlowEstimator& operator=(FlowEstimator&& other) noexcept;
+  ~FlowEstimator();
 
-  const std::string& model_name() const { return name_; }
+  const std::string& model_name() const;
   /// All of the model's settings, as they are in use.
-  const ModelSettings& settings() const { return settings_; }
+  const ModelSettings& settings() const;
+  MemoryPool::Usage memory() const;
+
+  /// Plans and allocates all that `estimate` and `next` need for frames of this size, and begins a new sequence.
+  void prepare(Size size);
 
   /// How far each pixel of `first` has moved in `last`. The frames may have any one size.
-  FlowField estimate(const Image& first, const Image& last);
+  FlowField estimate(const ImageView& first, const ImageView& last);
+  void estimate(const ImageView& first, const ImageView& last, const FlowView& out);
+
+  /// The same from the frame before to this one, with each frame encoded once. A sequence's first frame gives nothing.
+  std::optional<FlowField> next(const ImageView& frame);
+  bool next(const ImageView& frame, const FlowView& out);
 
   /// `first`, with its pixels carried along their flow to `time` by softmax splatting. Where several land together,
   /// the one that looks most like its match in `last` wins. A place that none reaches is a blend of the two frames.
-  Image carry(const Image& first, const Image& last, float time);
+  Image carry(const ImageView& first, const ImageView& last, float time);
 
   /// Begins a new sequence. So does a change of size.
-  void reset() { previous_ = {}; }
+  void reset();
 
  private:
-  Tensor flow_between(const Tensor& first, const Tensor& last);
-
-  std::string name_;
-  ModelSettings settings_;
-  bool warm_start_;
-  std::shared_ptr<const Model> model_;
-  Tensor previous_;
-  Shape previous_frames_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace kinet

@@ -10,7 +10,15 @@ FlowModel::Prediction FlowModel::predict(const Tensor& first, const Tensor& last
   if (first.rank() != 4 || first.size(3) != 3 || first.numel() == 0 || last.shape() != first.shape()) {
     fail("a flow model needs two [N, H, W, 3] frames of one size, got ", first.shape(), " and ", last.shape());
   }
-  return forward(first, last, phase, previous);
+  if (phase == Phase::inference || !shares_statistics()) {
+    const Encoded from = encode(first, phase);
+    return decode(from, encode(last, phase), phase, previous);
+  }
+  Encoded from = encode(concat({first, last}, 0), phase);
+  Encoded to = from;
+  for (Tensor& map : from.maps) map = map.slice(0, 0, first.size(0));
+  for (Tensor& map : to.maps) map = map.slice(0, first.size(0), map.size(0));
+  return decode(from, to, phase, previous);
 }
 
 Losses FlowModel::loss_of(const Prediction& prediction, const NamedTensors& batch) const {
@@ -25,11 +33,16 @@ Losses FlowModel::loss_of(const Prediction& prediction, const NamedTensors& batc
   return losses;
 }
 
-Padding FlowModel::padding_for(const Tensor& frame, int stride) const {
-  const int64_t rows = round_up<int64_t>(frame.size(1), stride) - frame.size(1);
-  const int64_t columns = round_up<int64_t>(frame.size(2), stride) - frame.size(2);
+FlowModel::Encoded FlowModel::encode(const Tensor& frame) const { return encode(frame, Phase::inference); }
+
+FlowModel::Encoded FlowModel::encode(const Tensor& frame, Phase phase) const {
+  if (frame.rank() != 4 || frame.size(3) != 3 || frame.numel() == 0)
+    fail("a flow model needs [N, H, W, 3] frames, got ", frame.shape());
+  const int64_t rows = round_up<int64_t>(frame.size(1), stride_) - frame.size(1);
+  const int64_t columns = round_up<int64_t>(frame.size(2), stride_) - frame.size(2);
   const int64_t top = setting("padding") == "bottom" ? 0 : rows / 2;
-  return {top, rows - top, columns / 2, columns - columns / 2, Border::replicate};
+  const Padding padding{top, rows - top, columns / 2, columns - columns / 2, Border::replicate};
+  return {size_of(frame), padding, features(frame, padding, phase)};
 }
 
 Tensor reverse_colours(const Tensor& image) {

@@ -22,6 +22,19 @@ class FlowModel : public Model {
   Prediction predict(const Tensor& first, const Tensor& last, Phase phase = Phase::inference,
                      const Tensor& previous = {}) const;
 
+  /// What is computed from one frame alone.
+  struct Encoded {
+    Size size;
+    Padding padding;
+    std::vector<Tensor> maps;
+  };
+
+  /// The two halves of inference, so that a video's frames are encoded once each.
+  Encoded encode(const Tensor& frame) const;
+  Prediction match(const Encoded& first, const Encoded& last, const Tensor& previous = {}) const {
+    return decode(first, last, Phase::inference, previous);
+  }
+
   /// The sum of each flow's masked L1 error, times "gamma" for each that follows it.
   Losses loss(const NamedTensors& batch) const override {
     return loss_of(predict(batch.at("first"), batch.at("last"), Phase::training), batch);
@@ -29,15 +42,22 @@ class FlowModel : public Model {
   Losses loss_of(const Prediction& prediction, const NamedTensors& batch) const;
 
  protected:
-  using Model::Model;
+  FlowModel(const Stream& stream, std::optional<uint64_t> seed, int stride) : Model(stream, seed), stride_(stride) {}
 
-  virtual Prediction forward(const Tensor& first, const Tensor& last, Phase phase, const Tensor& previous) const = 0;
+  virtual std::vector<Tensor> features(const Tensor& frame, const Padding& padding, Phase phase) const = 0;
+  virtual Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& previous) const = 0;
+  /// Whether training takes its batch statistics over both frames together.
+  virtual bool shares_statistics() const { return false; }
 
-  /// Repeats the edges up to a multiple of `stride`, as the setting "padding" says.
-  Padding padding_for(const Tensor& frame, int stride) const;
   CorrelationMode correlation_mode() const {
     return setting("corr-mode") == "allpairs" ? CorrelationMode::all_pairs : CorrelationMode::local;
   }
+
+ private:
+  /// The frame is padded to a multiple of the stride by repeating its edges, as the setting "padding" says.
+  Encoded encode(const Tensor& frame, Phase phase) const;
+
+  int stride_;
 };
 
 /// RGB to BGR.

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <kinet/data/image.h>
+#include <kinet/models/settings.h>
 
+#include <functional>
 #include <memory>
-#include <string>
 
 namespace kinet {
 
-class Model;
 struct Weights;
 
 struct InterpolatorOptions {
@@ -18,24 +18,40 @@ struct InterpolatorOptions {
   double scale = 1;
   /// If set, weights of any other model are refused. Otherwise the model is recognised from the weights.
   std::string model;
+  /// These come before those that the weights file stores. "times" says which the weights know: "any" or "middle".
+  ModelSettings settings;
 };
 
-/// Makes the frames between two others. One thread at a time may use an instance.
+/// Makes the frames between two others, which may have any one size. One thread at a time may use an instance.
 class Interpolator {
  public:
   explicit Interpolator(const std::filesystem::path& weights, const InterpolatorOptions& options = {});
   explicit Interpolator(const Weights& weights, const InterpolatorOptions& options = {});
+  Interpolator(Interpolator&& other) noexcept;
+  Interpolator& operator=(Interpolator&& other) noexcept;
+  ~Interpolator();
 
-  const std::string& model_name() const { return name_; }
+  const std::string& model_name() const;
+  /// All of the model's settings, as they are in use.
+  const ModelSettings& settings() const;
+  MemoryPool::Usage memory() const;
 
-  /// The RGB frame at `time`, from 0 at `first` to 1 at `last`, with as many bits as the deeper of the two.
-  /// The frames may have any one size.
-  Image interpolate(const Image& first, const Image& last, float time = 0.5F) const;
+  /// Plans and allocates all that `interpolate` needs for frames of this size.
+  void prepare(Size size) const;
+
+  /// The frame at `time`, from 0 at `first` to 1 at `last`. It has colour, alpha and 16 bits if either of them does.
+  /// Weights that know only the middle reach the nearest sixteenth by halving.
+  Image interpolate(const ImageView& first, const ImageView& last, float time = 0.5F) const;
+  void interpolate(const ImageView& first, const ImageView& last, float time, const MutableImageView& out) const;
+
+  /// Gives `take` the frame at each of the rising `times`, with the work that they share done once. This halves unless
+  /// the weights are known to handle any time.
+  void interpolate_all(const ImageView& first, const ImageView& last, const std::vector<float>& times,
+                       const std::function<void(Image frame)>& take) const;
 
  private:
-  std::string name_;
-  double scale_;
-  std::shared_ptr<const Model> model_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace kinet

@@ -11,8 +11,4 @@ const std::string& Model::setting(const std::string& name) const {
 
 double Model::number(const std::string& name) const { return parse_number<double>(setting(name)).value(); }
 
-void require_one_size(Size first, Size last) {
-  if (first != last) fail("the frames differ in size, ", first, " and ", last, ". Resize or crop one of them.");
-}
-
 }  // namespace kinet

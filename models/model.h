@@ -46,7 +46,4 @@ inline Size size_of(const Tensor& image, int factor = 1) {
   return {factor * static_cast<int>(image.size(2)), factor * static_cast<int>(image.size(1))};
 }
 
-/// Throws unless two frames have the same size.
-void require_one_size(Size first, Size last);
-
 }  // namespace kinet

@@ -78,12 +78,16 @@ const std::vector<ModelInfo>& models() {
   return all;
 }
 
+const ModelInfo* built_in_model(std::string_view name) {
+  const auto found =
+      std::find_if(models().begin(), models().end(), [&](const ModelInfo& model) { return model.name == name; });
+  return found == models().end() ? nullptr : &*found;
+}
+
 const ModelInfo& find_model(std::string_view name) {
+  if (const ModelInfo* model = built_in_model(name)) return *model;
   std::vector<std::string> names;
-  for (const ModelInfo& model : models()) {
-    if (model.name == name) return model;
-    names.push_back(model.name);
-  }
+  for (const ModelInfo& model : models()) names.push_back(model.name);
   fail<UsageError>("there is no model '", name, "'. Use one of ", join(names), ".");
 }
 

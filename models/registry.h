@@ -72,6 +72,9 @@ struct ModelInfo {
   /// Inference on such a batch, of any size.
   std::function<Tensor(const Model& model, const NamedTensors& batch)> infer;
   std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };
+  /// The settings that others' files tell by the values beside their weights, or by their names.
+  std::function<ModelSettings(const std::map<std::string, std::string>& metadata, const std::string& file_name)>
+      recall = [](const auto&, const auto&) { return ModelSettings(); };
 
   /// Throws `UsageError`, listing the names, if there is no such recipe.
   const Recipe& recipe(const std::string& recipe_name) const;
@@ -90,6 +93,9 @@ struct ModelInfo {
 };
 
 const std::vector<ModelInfo>& models();
+
+/// Null if there is no such model.
+const ModelInfo* built_in_model(std::string_view name);
 
 /// Throws `UsageError`, listing the names, if there is no such model.
 const ModelInfo& find_model(std::string_view name);

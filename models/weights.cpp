@@ -12,18 +12,6 @@ constexpr const char* version_key = "kinet.weights_version";
 constexpr const char* version = "1";
 constexpr std::string_view setting_prefix = "kinet.setting.";
 
-// PyTorch's DistributedDataParallel and torch.compile put these before every name.
-NamedTensors without_wrapper_prefixes(const NamedTensors& state) {
-  for (const std::string_view prefix : {"module.", "_orig_mod."}) {
-    const auto has_it = [&](const auto& entry) { return entry.first.starts_with(prefix); };
-    if (state.empty() || !std::all_of(state.begin(), state.end(), has_it)) continue;
-    NamedTensors stripped;
-    for (const auto& [name, tensor] : state) stripped[name.substr(prefix.size())] = tensor;
-    return without_wrapper_prefixes(stripped);
-  }
-  return state;
-}
-
 // The unset parameters are never touched, and go back to the system with their stream.
 std::unique_ptr<Model> blank(const ModelInfo& model, const Adapted& file) {
   return model.make(Stream::create(Device::cpu(), {.threads = 1}), std::nullopt, file.settings);
@@ -63,26 +51,34 @@ const ModelInfo& recognise(const Path& path, const NamedTensors& state, const Mo
        "--partial.");
 }
 
-TensorFile read_state(const Path& path) {
-  TensorFile file = read_safetensors(path);
+void require_known_format(const TensorFile& file, const Path& path) {
   if (const auto found = file.metadata.find(version_key); found != file.metadata.end() && found->second != version) {
     fail(path.string(), " has weights format ", found->second, ", from a newer kinet. Update kinet.");
   }
+}
+
+TensorFile read_state(const Path& path) {
+  TensorFile file = read_tensor_file(path);
+  require_known_format(file, path);
   if (file.metadata.contains("kinet.checkpoint_version")) {
     fail(path.string(), " is for resuming a run. Give the weights.safetensors beside it.");
   }
-  file.tensors = without_wrapper_prefixes(file.tensors);
   return file;
+}
+
+Weights require_finite(Weights weights) {
+  for (const auto& [name, tensor] : weights.state) {
+    if (!all_finite(tensor)) {
+      fail<NonFinite>(weights.path.string(), " holds NaN or infinity in ", name,
+                      ", so its training diverged. Use earlier weights.");
+    }
+  }
+  return weights;
 }
 
 Weights weights_of(const ModelInfo& model, const TensorFile& file, const Path& path) {
   auto [state, settings, left_out] = model.adapt(file.tensors);
-  for (const auto& [name, tensor] : state) {
-    if (!all_finite(tensor)) {
-      fail<NonFinite>(path.string(), " holds NaN or infinity in ", name,
-                      ", so its training diverged. Use earlier weights.");
-    }
-  }
+  settings.merge(model.recall(file.metadata, path.filename()));
   for (const auto& [key, value] : file.metadata) {
     if (!key.starts_with(setting_prefix)) continue;
     const std::string name = key.substr(setting_prefix.size());
@@ -91,11 +87,11 @@ Weights weights_of(const ModelInfo& model, const TensorFile& file, const Path& p
   return {&model, std::move(state), std::move(settings), path, std::move(left_out)};
 }
 
+}  // namespace
+
 Path weights_file(const Path& path) {
   return is_file(path / "weights.safetensors") ? path / "weights.safetensors" : path;
 }
-
-}  // namespace
 
 ModelSettings Weights::settle(ModelSettings given) const {
   for (const auto& [name, value] : settings) {
@@ -135,7 +131,7 @@ Weights read_partial_weights(const Path& path, const std::string& model) {
     const SettingRule* rule = weights.model->rule(setting.first);
     return rule == nullptr || rule->shapes_weights;
   });
-  return weights;
+  return require_finite(std::move(weights));
 }
 
 Weights read_weights(const Path& given, const std::string& expected) {
@@ -148,14 +144,29 @@ Weights read_weights(const Path& given, const std::string& expected) {
   } catch (const UsageError& error) {
     fail(path.string(), " stores a setting that this kinet does not know (", error.what(), "). Update kinet.");
   }
-  return weights;
+  return require_finite(std::move(weights));
+}
+
+std::optional<Weights> recognise_weights(const TensorFile& file, const Path& path) {
+  const auto fits = [&](const ModelInfo& model) { return mismatch(model, file.tensors).empty(); };
+  const auto model = std::find_if(models().begin(), models().end(), fits);
+  if (model == models().end()) return std::nullopt;
+  require_known_format(file, path);
+  return weights_of(*model, file, path);
+}
+
+void describe_weights(TensorFile& file, const std::string& model, const ModelSettings& settings) {
+  file.metadata["kinet.model"] = model;
+  file.metadata[version_key] = text(version);
+  const ModelInfo* known = built_in_model(model);
+  for (const auto& [name, value] : known != nullptr ? known->stored_part(settings) : settings)
+    file.metadata[text(setting_prefix, name)] = value;
 }
 
 void write_weights(const Path& path, const std::string& model, const NamedTensors& state,
                    const ModelSettings& settings) {
-  TensorFile file{state, {{"format", "pt"}, {"kinet.model", model}, {version_key, version}}};
-  for (const auto& [name, value] : find_model(model).stored_part(settings))
-    file.metadata[text(setting_prefix, name)] = value;
+  TensorFile file{state, {{"format", "pt"}}};
+  describe_weights(file, model, settings);
   write_safetensors(path, file);
 }
 

@@ -54,6 +54,7 @@ class InterpolationTask final : public Task {
     for (const TripletSet& set : open_triplets(source, Split::train, options.size)) {
       sets.push_back(
           {describe(set, options.tolerant), training_samples(set, options.size, recipe.augmentation != "none")});
+      (set.any_time ? sets.back().settings : sets.back().otherwise)["times"] = set.any_time ? "any" : "middle";
     }
     return sets;
   }

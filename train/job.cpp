@@ -8,10 +8,35 @@
 namespace kinet {
 namespace {
 
+ModelInfo model_of(const TrainSettings& settings, const OwnParts& own) {
+  if (!own.model) return find_model(settings.model);
+  if (settings.model.empty() || built_in_model(settings.model) != nullptr) {
+    fail<UsageError>("a model of one's own cannot be called '", settings.model,
+                     "'. Give it a name that kinet does not use.");
+  }
+  if (own.data.size() == 0 || !settings.data.empty() || (settings.val && !settings.val->empty())) {
+    fail<UsageError>("kinet has no data sets for ", settings.model,
+                     ". Give them in OwnParts, and not in the settings.");
+  }
+  return {.name = settings.model,
+          .stride = 1,
+          .recipes = {{.name = "own",
+                       .epochs = 1,
+                       .batch_size = 8,
+                       .crop = {1, 1},
+                       .schedule = "constant",
+                       .learning_rate = 1e-3}},
+          .pixels_per_pass = INT32_MAX,
+          .construct = [make = own.model](const Stream& stream, auto seed, const ModelSettings&) {
+            return make(stream, seed);
+          }};
+}
+
 // Unless one is named, the recipe that is named like the layout of the first set, or else the model's first.
 Recipe choose_recipe(const TrainingJob& job) {
   const TrainSettings& s = job.settings;
   if (!s.recipe.empty()) return job.model.recipe(s.recipe);
+  if (job.mix.size() > 0) return job.model.recipes.front();
   const std::string key = task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front());
   for (const Recipe& recipe : job.model.recipes) {
     if (recipe.name == key) return recipe;
@@ -58,19 +83,26 @@ void adopt_settings(TrainingJob& job, const DataSource& source, const ModelSetti
 
 void open_training_data(TrainingJob& job, Recipe recipe) {
   TrainSettings& s = job.settings;
-  if (s.data.empty()) {
+  if (job.mix.size() > 0)
+    job.summary.push_back(text("Training on ", job.mix.size(), " samples of the application's own."));
+  if (s.data.empty() && job.mix.size() == 0) {
     s.data = {{.name = "synthetic"}};
     job.summary.emplace_back("No --data was given, so this trains on the built-in synthetic scenes.");
   }
   recipe.settings = job.model.settle(s.model_settings);
   if (s.no_augment) recipe.augmentation = "none";
+  ModelSettings otherwise;
   for (const DataSource& source : s.data) {
     for (const TrainingSet& set : task_of(job.model).open_training(source, recipe, {s.crop.value(), s.skip_bad})) {
       job.summary.push_back(text("Training on ", set.description,
                                  source.repeats > 1 ? text(", ", source.repeats, " times an epoch") : ""));
       adopt_settings(job, source, set.settings);
+      otherwise.insert(set.otherwise.begin(), set.otherwise.end());
       job.mix.add(set.samples, source.repeats);
     }
+  }
+  for (const auto& [name, value] : otherwise) {
+    if (job.model.settle(s.model_settings).at(name) == job.model.rule(name)->usual) s.model_settings[name] = value;
   }
 }
 
@@ -95,7 +127,8 @@ void open_validation_data(TrainingJob& job) {
           text("Validation may use samples that are trained on (", source.name, "), and flatter the model."));
     }
   }
-  if (sources.empty() && s.val_every) fail<UsageError>("--val-every has nothing to score. Name a set with --val.");
+  if (job.validation.empty() && s.val_every)
+    fail<UsageError>("--val-every has nothing to score. Name a set with --val.");
 }
 
 void settle_schedule(TrainingJob& job, const Recipe& recipe) {
@@ -120,21 +153,20 @@ void settle_schedule(TrainingJob& job, const Recipe& recipe) {
       .decay_factor = s.decay_factor.value_or(recipe.decay_factor)};
   job.validate_every = s.val_every.value_or(recipe.steps_per_validation > 0 ? recipe.steps_per_validation
                                                                             : recipe.epochs_per_validation * per_epoch);
-  job.summary.push_back(text("Global batch ", batch, " of ", s.crop.value(), " crops; ", steps, " steps in all, ",
-                             per_epoch, " an epoch; ", s.optimizer, " at ", s.lr.value(), ", ", s.schedule, "."));
+  job.summary.push_back(text("Global batch ", batch, s.data.empty() ? "" : text(" of ", s.crop.value(), " crops"), "; ",
+                             steps, " steps in all, ", per_epoch, " an epoch; ", s.optimizer, " at ", s.lr.value(),
+                             ", ", s.schedule, "."));
   if (job.mix.size() < batch) job.summary.emplace_back("There are fewer samples than one batch, so they are repeated.");
 }
 
-TrainingJob open_job(TrainSettings settings) {
+TrainingJob open_job(TrainSettings settings, const OwnParts& own) {
   validate(settings);
   if (settings.steps && settings.epochs)
     fail<UsageError>("--steps and --epochs both set the length. Give one of them.");
-  TrainingJob job{.settings = std::move(settings)};
+  TrainingJob job{.settings = std::move(settings), .mix = own.data, .validation = own.validation};
   TrainSettings& s = job.settings;
-  job.model = find_model(s.model);
-  job.preview = [&task = task_of(job.model)](const Model& model, const NamedTensors& sample) {
-    return task.preview(model, sample);
-  };
+  job.model = model_of(s, own);
+  if (!own.model) job.preview = std::bind_front(&Task::preview, &task_of(job.model));
   const Recipe recipe = choose_recipe(job);
   fill_in(s, recipe);
   settle_crop(job, recipe);
@@ -154,16 +186,23 @@ TrainingJob open_job(TrainSettings settings) {
 
 }  // namespace
 
-TrainingJob new_job(TrainSettings settings) {
+TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
+  if (own.model) {
+    TrainingJob job = open_job(std::move(settings), own);
+    if (job.settings.partial)
+      fail<UsageError>("a model of one's own takes whole weights only. Fill in the job's weights instead.");
+    if (!job.settings.weights.empty()) job.weights = read_tensor_file(weights_file(job.settings.weights)).tensors;
+    return job;
+  }
   if (settings.weights.empty()) {
     if (settings.model.empty()) fail<UsageError>("say what to train, as in --model ", models().front().name, ".");
-    return open_job(std::move(settings));
+    return open_job(std::move(settings), own);
   }
   Weights stored = (settings.partial ? read_partial_weights : read_weights)(settings.weights, settings.model);
   settings.model = stored.model->name;
   if (!settings.partial) stored.settle(settings.model_settings);
   settings.model_settings.insert(stored.settings.begin(), stored.settings.end());
-  TrainingJob job = open_job(std::move(settings));
+  TrainingJob job = open_job(std::move(settings), own);
   if (job.settings.partial) {
     job.weights = job.model.make(Stream::create(Device::cpu()), job.settings.seed, job.settings.model_settings)
                       ->parameters()
@@ -176,7 +215,7 @@ TrainingJob new_job(TrainSettings settings) {
   return job;
 }
 
-TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings) {
+TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const OwnParts& own) {
   const TrainSettings& was = checkpoint.settings;
   for (const auto& [flag, field] : {std::pair{"model", &TrainSettings::model},
                                     {"recipe", &TrainSettings::recipe},
@@ -186,7 +225,7 @@ TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings) {
     fail<UsageError>("--resume cannot change --", flag, ": the run in ", was.out, " has '", was.*field,
                      "'. Leave that flag out, or start a new run with --weights ", was.out, ".");
   }
-  const ModelInfo& model = find_model(was.model);
+  const ModelInfo model = model_of(was, own);
   for (const auto& [name, value] : model.stored_part(was.model_settings)) {
     if (model.stored_part(settings.model_settings).at(name) == value) continue;
     fail<UsageError>("--resume cannot change --", name, ": the run in ", was.out, " has '", value,
@@ -195,7 +234,7 @@ TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings) {
   std::error_code absent;
   const bool in_place = std::filesystem::equivalent(settings.out, was.out, absent);
   const bool scores_compare = in_place && settings.val == was.val;
-  TrainingJob job = open_job(std::move(settings));
+  TrainingJob job = open_job(std::move(settings), own);
   if (checkpoint.state.samples_per_epoch != job.mix.size()) {
     job.summary.push_back(text("An epoch had ", checkpoint.state.samples_per_epoch, " samples and now has ",
                                job.mix.size(), ", so their order changes."));

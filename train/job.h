@@ -30,9 +30,17 @@ struct TrainingJob {
   std::vector<std::string> summary;  ///< Lines for people.
 };
 
-TrainingJob new_job(TrainSettings settings);
+/// An application's own parts of a run. Each may be left out, but its own model needs its own data.
+struct OwnParts {
+  /// Makes a replica. The settings' `model` is then a name of one's choice.
+  std::function<std::unique_ptr<Model>(const Stream& stream, std::optional<uint64_t> seed)> model;
+  Mix data;
+  std::vector<Benchmark> validation;
+};
+
+TrainingJob new_job(TrainSettings settings, const OwnParts& own = {});
 
 /// `settings` are the checkpoint's, with whatever was given anew.
-TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings);
+TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const OwnParts& own = {});
 
 }  // namespace kinet

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <kinet/core/error.h>
 #include <kinet/core/parse.h>
+#include <kinet/data/output.h>
 #include <kinet/models/weights.h>
 #include <kinet/train/run_folder.h>
 #include <sys/file.h>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kinet/data/output.h>
 #include <kinet/train/checkpoint.h>
 #include <kinet/train/tensorboard.h>
 

@@ -11,7 +11,8 @@ namespace kinet {
 struct TrainingSet {
   std::string description;  ///< For people: its name, size and layout.
   std::shared_ptr<const Dataset> samples;
-  ModelSettings settings;  ///< What the model must have in order to learn it, such as the number of classes.
+  ModelSettings settings;   ///< What the model must have in order to learn it, such as the number of classes.
+  ModelSettings otherwise;  ///< What it has unless another set, the weights or the user say.
 };
 
 struct SetOptions {

@@ -2,6 +2,7 @@
 
 #include <kinet/data/file.h>
 #include <kinet/data/image.h>
+#include <kinet/data/output.h>
 
 namespace kinet {
 

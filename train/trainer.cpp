@@ -2,6 +2,11 @@
 
 namespace kinet {
 
+TrainResult train(TrainingJob job, TrainHooks hooks) {
+  const Placement placement = place_replicas(job.settings, {});
+  return train(std::move(job), placement, std::move(hooks));
+}
+
 TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks, std::shared_ptr<Cluster> cluster) {
   const auto team = std::make_shared<Team>(placement.devices.size(), std::move(cluster), job.settings.timeout);
   if (job.settings.batch_size.value() < team->size()) {

@@ -30,6 +30,9 @@ struct TrainResult {
   bool finished;  ///< False if it was stopped.
 };
 
+/// In one process, on the devices that the settings name.
+TrainResult train(TrainingJob job, TrainHooks hooks = {});
+
 /// Runs this process's replicas. `cluster` is null for a run of one process.
 TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks = {},
                   std::shared_ptr<Cluster> cluster = nullptr);

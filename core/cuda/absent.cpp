@@ -1,6 +1,7 @@
 // Stands in for this folder in a build without the CUDA toolkit.
 #include <kinet/core/cuda/report.h>
 #include <kinet/core/error.h>
+#include <kinet/core/foreign.h>
 #include <kinet/core/stream_backend.h>
 
 namespace kinet {
@@ -22,6 +23,9 @@ void bind_thread(Device device) {
 
 std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision /*precision*/) { refuse(device); }
 std::unique_ptr<SystemMemory> pinned_memory(Device device) { refuse(device); }
+CudaStreamHandle cuda_handle(const Stream& stream) { refuse(stream.device()); }
+void order_streams(Device device, CudaStreamHandle /*earlier*/, CudaStreamHandle /*later*/) { refuse(device); }
+bool can_reach(Device device, const void* /*address*/) { return !device.is_cuda(); }
 std::vector<Component> cuda_components() { return {}; }
 
 }  // namespace kinet

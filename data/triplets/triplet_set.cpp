@@ -37,6 +37,7 @@ TripletSet synthetic_triplets(bool for_training, Size size) {
           .size = for_training ? scenes_per_epoch : test_scenes,
           .has_flows = for_training,
           .is_synthetic = true,
+          .any_time = for_training,
           .read = draw};
 }
 
@@ -97,8 +98,11 @@ std::string TripletSet::describe(int64_t index) const {
 }
 
 TripletSet set_of_files(std::string layout, int64_t size, const std::function<TripletFiles(int64_t)>& locate) {
+  bool any_time = false;
+  for (int64_t i = 0; i < std::min<int64_t>(size, 32) && !any_time; ++i) any_time = locate(i).time != 0.5F;
   return {.layout = std::move(layout),
           .size = size,
+          .any_time = any_time,
           .files =
               [=](int64_t index) {
                 const std::array<Path, 3> frames = locate(index).frames;

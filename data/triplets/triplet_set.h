@@ -33,6 +33,7 @@ struct TripletSet {
   int group_size = 1;
   bool has_flows = false;
   bool is_synthetic = false;
+  bool any_time = false;  ///< Not all of its true frames are in the middle.
   Protocol protocol;
 
   /// The three frames' files. Null for synthetic scenes.

@@ -10,6 +10,8 @@ namespace {
 
 using cudnn::ConvProblem;
 
+constexpr size_t most_plans = 4096;  // A model needs about a hundred for each size.
+
 /// A stream's cuDNN handle and plans.
 class Convolver {
  public:
@@ -27,6 +29,7 @@ class Convolver {
     const std::lock_guard lock(mutex_);
     const OnDevice on(stream_.device());
     auto found = plans_.find(problem);
+    if (found == plans_.end() && plans_.size() >= most_plans) plans_.clear();
     if (found == plans_.end())
       found = plans_.emplace(problem, plan_conv(handle_.get(), problem, stream_.precision())).first;
     const cudnn::ConvPlan& plan = found->second;

@@ -42,11 +42,11 @@ Tensor Sequence::upload(const std::vector<float>& values, Size size) const {
   return Tensor::from(both, {2, size.height, size.width, channels}, stream);
 }
 
-std::vector<float> Sequence::previous_heatmap(const Crop& crop) const {
+std::vector<float> Sequence::previous_heatmap(const Association& association, const Crop& crop) const {
   std::vector<float> values(static_cast<size_t>(crop.size.width) * crop.size.height);
   const Heatmap heatmap{values.data(), crop.size};
   const float least = threshold(model_, "pre-threshold");
-  for (const Association::Entry& track : association_.tracks()) {
+  for (const Association::Entry& track : association.tracks()) {
     const Box box = heatmap.clip(crop.to_picture(track.seen.box));
     if (track.active > 0 && track.seen.score >= least && !is_empty(box))
       heatmap.draw_blob(centre_x(box), centre_y(box), box);
@@ -56,7 +56,9 @@ std::vector<float> Sequence::previous_heatmap(const Crop& crop) const {
 
 std::vector<Track> Sequence::next(const Image& frame, const std::vector<Track>* supplied) {
   const bool first = !previous_.defined();
-  if (!first) require_one_size(size_, frame.size());
+  if (!first && frame.size() != size_) {
+    fail("the frames differ in size, ", size_, " and ", frame.size(), ". Resize one of them, or begin a new video.");
+  }
   const NoGrad unrecorded;
   const Crop crop = crop_for(model_, frame.size());
   std::vector<float> pixels(size_t{3} * crop.size.width * crop.size.height);
@@ -68,13 +70,15 @@ std::vector<Track> Sequence::next(const Image& frame, const std::vector<Track>* 
   std::vector<Point> centres;
   for (size_t i = 0; supplied != nullptr && i < supplied->size(); ++i)
     centres.push_back(given.emplace_back(as_detection((*supplied)[i])).centre);
-  if (first) association_.step(given);
+  Association association = association_;  // A call that fails leaves the tracks as they were.
+  if (first) association.step(given);
 
   const NamedTensors heads =
-      model_.predict(input, first ? input : previous_, upload(previous_heatmap(crop), crop.size));
+      model_.predict(input, first ? input : previous_, upload(previous_heatmap(association, crop), crop.size));
   std::vector<Detection> detections = decode(heads, threshold(model_, "threshold"));
   for (Detection& detection : detections) detection = in_frame(detection, crop);
-  association_.step(detections, supplied != nullptr ? &centres : nullptr);
+  association.step(detections, supplied != nullptr ? &centres : nullptr);
+  association_ = std::move(association);
   previous_ = input;
   size_ = frame.size();
 

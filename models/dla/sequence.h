@@ -18,7 +18,7 @@ class Sequence {
 
  private:
   Tensor upload(const std::vector<float>& values, Size size) const;
-  std::vector<float> previous_heatmap(const Crop& crop) const;
+  std::vector<float> previous_heatmap(const Association& association, const Crop& crop) const;
 
   const Dla& model_;
   Association association_;

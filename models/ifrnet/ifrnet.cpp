@@ -60,6 +60,10 @@ Tensor decoder_input(const Tensor& features, const Tensor& of_frames, const Tens
   return input;
 }
 
+Tensor rescale(const Tensor& x, Size to, double factor, float gain = 1) {
+  return factor == 1 ? x : resize(x, {.size = to, .scale = factor, .gain = gain});
+}
+
 // Decimal scales are not exact in binary: 0.8 * 60 must not count as more than 48.
 int64_t round_up_exactly(double value) { return static_cast<int64_t>(std::ceil(value - 1e-6)); }
 
@@ -123,22 +127,32 @@ std::vector<Tensor> Ifrnet::encode(const Tensor& frames, int levels) const {
   return pyramid;
 }
 
-Ifrnet::Prediction Ifrnet::forward(const Tensor& first, const Tensor& last, const Tensor& time, double scale,
-                                   Intermediates* kept) const {
-  const int64_t batch = first.size(0);
-  const Size size = size_of(first);
-  const auto rescale = [&](const Tensor& x, Size to, double factor, float gain = 1) {
-    return scale == 1 ? x : resize(x, {.size = to, .scale = factor, .gain = gain});
-  };
+Ifrnet::Encoded Ifrnet::encode_pair(const Tensor& first, const Tensor& last, double scale) const {
+  if (first.rank() != 4 || first.size(3) != 3 || first.numel() == 0 || last.shape() != first.shape()) {
+    fail("IFRNet needs two [N, H, W, 3] frames of one size, got ", first.shape(), " and ", last.shape());
+  }
+  if (!(scale >= 1.0 / 64 && scale <= 4)) fail<UsageError>("the scale must be from 1/64 to 4, not ", scale);
+
+  // As the authors pad for SNU-FILM: the edges are repeated, and an odd row or column goes last.
+  const int64_t rows = shortfall(first.size(1), scale);
+  const int64_t columns = shortfall(first.size(2), scale);
+  const Padding padding{rows / 2, rows - rows / 2, columns / 2, columns - columns / 2, Border::replicate};
+  Tensor frames = pad(concat({first, last}, 0), padding);
+  const Size size = size_of(frames);
 
   // One mean per sample, over both frames and all their channels.
-  Tensor frames = concat({first, last}, 0).reshape({2, batch, size.height, size.width, 3});
-  const Tensor brightness = mean(frames, {0, 2, 3, 4}).select(0, 0);
-  frames = (frames - brightness).reshape(first.shape().with(0, 2 * batch));
-  std::vector<Tensor> pyramid =
-      encode(rescale(frames, {working_length(size.width, scale), working_length(size.height, scale)}, scale), 4);
+  const Tensor pairs = frames.reshape({2, first.size(0), size.height, size.width, 3});
+  const Tensor brightness = mean(pairs, {0, 2, 3, 4}).select(0, 0);
+  frames = (pairs - brightness).reshape(frames.shape());
+  const Size working{working_length(size.width, scale), working_length(size.height, scale)};
+  return {frames, brightness, encode(rescale(frames, working, scale), 4), padding, scale};
+}
 
-  const Tensor when = Tensor::empty(of_frame(0, pyramid[3]).shape().with_channels(1), first.stream());
+Ifrnet::Prediction Ifrnet::decode(Encoded pair, const Tensor& time, Intermediates* kept) const {
+  const int64_t batch = pair.frames.size(0) / 2;
+  if (time.shape() != Shape{batch}) fail("IFRNet needs [", batch, "] times, got ", time.shape());
+  std::vector<Tensor>& pyramid = pair.pyramid;
+  const Tensor when = Tensor::empty(of_frame(0, pyramid[3]).shape().with_channels(1), pair.frames.stream());
   assign(when, time.reshape({batch, 1, 1, 1}));
   Tensor out = decoders_[0](concat({of_frame(0, pyramid[3]), of_frame(1, pyramid[3]), when}));
   Tensor flow = out.channels(0, 4);
@@ -152,31 +166,22 @@ Ifrnet::Prediction Ifrnet::forward(const Tensor& first, const Tensor& last, cons
     out = decoders_[3 - level](std::move(input));
     flow = out.channels(0, 4) + resize(flow, {.scale = 2, .gain = 2});
   }
-  if (kept != nullptr) kept->mean = brightness;
+  if (kept != nullptr) kept->mean = pair.mean;
 
-  flow = rescale(flow, size, 1 / scale, static_cast<float>(1 / scale));
-  const Tensor mask = rescale(sigmoid(out.channels(4, 5)), size, 1 / scale);
-  const Tensor residual = rescale(out.channels(5, 8), size, 1 / scale);
-  const auto warped = [&](int frame) { return warp(of_frame(frame, frames), towards(frame, flow)); };
+  const Size size = size_of(pair.frames);
+  const double back = 1 / pair.scale;
+  flow = rescale(flow, size, back, static_cast<float>(back));
+  const Tensor mask = rescale(sigmoid(out.channels(4, 5)), size, back);
+  const Tensor residual = rescale(out.channels(5, 8), size, back);
+  const auto warped = [&](int frame) { return warp(of_frame(frame, pair.frames), towards(frame, flow)); };
   const Tensor blend = mask * warped(0) + (1.0F - mask) * warped(1);
-  return {.frame = clamp(blend + brightness + residual, 0, 1), .flow = flow, .mask = mask};
+  return {unpad(clamp(blend + pair.mean + residual, 0, 1), pair.padding), unpad(flow, pair.padding),
+          unpad(mask, pair.padding)};
 }
 
 Ifrnet::Prediction Ifrnet::interpolate(const Tensor& first, const Tensor& last, const Tensor& time,
                                        double scale) const {
-  if (first.rank() != 4 || first.size(3) != 3 || first.numel() == 0 || last.shape() != first.shape() ||
-      time.shape() != Shape{first.size(0)}) {
-    fail("IFRNet needs two [N, H, W, 3] frames of one size and [N] times, got ", first.shape(), ", ", last.shape(),
-         " and ", time.shape());
-  }
-  if (!(scale >= 1.0 / 64 && scale <= 4)) fail<UsageError>("the scale must be from 1/64 to 4, not ", scale);
-
-  // As the authors pad for SNU-FILM: the edges are repeated, and an odd row or column goes last.
-  const int64_t rows = shortfall(first.size(1), scale);
-  const int64_t columns = shortfall(first.size(2), scale);
-  const Padding padding{rows / 2, rows - rows / 2, columns / 2, columns - columns / 2, Border::replicate};
-  const Prediction whole = forward(pad(first, padding), pad(last, padding), time, scale, nullptr);
-  return {unpad(whole.frame, padding), unpad(whole.flow, padding), unpad(whole.mask, padding)};
+  return decode(encode_pair(first, last, scale), time);
 }
 
 }  // namespace kinet

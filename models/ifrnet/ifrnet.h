@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kinet/autograd/ops/copy.h>
 #include <kinet/layers/conv.h>
 #include <kinet/models/model.h>
 
@@ -36,6 +37,19 @@ class Ifrnet final : public Model {
   /// by `scale`: below 1, that is faster and follows larger motions.
   Prediction interpolate(const Tensor& first, const Tensor& last, const Tensor& time, double scale = 1) const;
 
+  /// What `interpolate` computes before it looks at the time.
+  struct Encoded {
+    Tensor frames;  ///< Padded, without their mean, the first ones ahead of the last.
+    Tensor mean;
+    std::vector<Tensor> pyramid;
+    Padding padding;
+    double scale = 1;
+  };
+
+  /// Its two halves, for several times between one pair.
+  Encoded encode_pair(const Tensor& first, const Tensor& last, double scale = 1) const;
+  Prediction decode(Encoded pair, const Tensor& time) const { return decode(std::move(pair), time, nullptr); }
+
   /// The batch holds `first`, `middle`, `last` and `time`. It may hold `flow`, labels for `Prediction::flow`, and
   /// then `has_flow`, [N], which is 0 for samples without them.
   Losses loss(const NamedTensors& batch) const override;
@@ -50,8 +64,7 @@ class Ifrnet final : public Model {
     std::array<Tensor, 3> features;
   };
 
-  Prediction forward(const Tensor& first, const Tensor& last, const Tensor& time, double scale,
-                     Intermediates* kept) const;
+  Prediction decode(Encoded pair, const Tensor& time, Intermediates* kept) const;
   std::vector<Tensor> encode(const Tensor& frames, int levels) const;
 
   std::vector<ConvPrelu> encoder_;  // Two for each level.

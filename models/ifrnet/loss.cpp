@@ -14,7 +14,7 @@ Losses Ifrnet::loss(const NamedTensors& batch) const {
     fail("IFRNet trains on crops whose sides are multiples of ", stride, ", got ", truth.shape());
   }
   Intermediates kept;
-  const Prediction prediction = forward(entry("first"), entry("last"), entry("time"), 1, &kept);
+  const Prediction prediction = decode(encode_pair(entry("first"), entry("last")), entry("time"), &kept);
 
   NamedTensors terms;
   terms["charbonnier"] = charbonnier_loss(prediction.frame, truth);

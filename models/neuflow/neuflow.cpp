@@ -75,23 +75,26 @@ Tensor standardise(const Tensor& frame) {
 
 class Neuflow final : public FlowModel {
  public:
-  Neuflow(const Stream& stream, std::optional<uint64_t> seed) : FlowModel(stream, seed) {}
+  Neuflow(const Stream& stream, std::optional<uint64_t> seed) : FlowModel(stream, seed, neuflow_stride) {}
 
  private:
-  Prediction forward(const Tensor& first, const Tensor& last, Phase phase, const Tensor& /*previous*/) const override {
-    const Padding padding = padding_for(first, neuflow_stride);
-    const Tensor image = pad(standardise(first), padding);
-    // Each frame has batch statistics of its own.
-    const auto [first8, first16] = backbone_(image, phase);
-    const auto [last8, last16] = backbone_(pad(standardise(last), padding), phase);
+  std::vector<Tensor> features(const Tensor& frame, const Padding& padding, Phase phase) const override {
+    const Tensor image = pad(standardise(frame), padding);
+    const auto [at8, at16] = backbone_(image, phase);
+    return {image, at8, at16};
+  }
 
-    const Tensor tokens = cross_norm_(cross_(concat({first16, last16}, 0)));
-    const Tensor coarse = attention(flow_query_(of_first(tokens)), flow_key_(of_first(tokens)), match(tokens));
-    const Tensor features = merge2_(gelu(merge1_(concat({concat({first8, last8}, 0), repeat_pixels(tokens, 2)}))));
+  Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& /*previous*/) const override {
+    const Padding& padding = first.padding;
+    const Tensor& image = first.maps[0];
+    const auto both = [&](int map) { return concat({first.maps[map], last.maps[map]}, 0); };
+    const Tensor tokens = cross_norm_(cross_(both(2)));
+    const Tensor coarse = attention(flow_query_(of_first(tokens)), flow_key_(of_first(tokens)), neuflow::match(tokens));
+    const Tensor merged = merge2_(gelu(merge1_(concat({both(1), repeat_pixels(tokens, 2)}))));
     Tensor flow = repeat_pixels(2 * coarse, 2);
 
-    const Tensor warped = warp_with_zeros(of_last(features), flow);
-    Tensor x = concat({correlate(of_first(features), warped, 3), of_first(features), flow});
+    const Tensor warped = warp_with_zeros(of_last(merged), flow);
+    Tensor x = concat({correlate(of_first(merged), warped, 3), of_first(merged), flow});
     for (const Conv2d& conv : refiner_) x = conv(x);
     flow = flow + x;
 

@@ -41,8 +41,8 @@ class Backbone {
         join16_(scope / "block_cat_16", 256, width - 2, {}) {}
 
   /// Features at strides 8 and 16.
-  std::array<Tensor, 2> operator()(const Tensor& both, Phase phase) const {
-    const std::vector<Tensor> images = pyramid(both, 4);
+  std::array<Tensor, 2> operator()(const Tensor& image, Phase phase) const {
+    const std::vector<Tensor> images = pyramid(image, 4);
     const Tensor at8 = join8_(concat({half_(images[1], phase), quarter_(images[2], phase)}), phase);
     const Tensor at16 = join16_(concat({eighth_(images[3], phase), down_(at8, phase)}), phase);
     const auto middle = [&](int axis) { return static_cast<float>(at16.size(axis)) / 2; };
@@ -115,24 +115,29 @@ Tensor resize_flow(const Tensor& flow, Size size) {
 
 class Neuflow2 final : public FlowModel {
  public:
-  Neuflow2(const Stream& stream, std::optional<uint64_t> seed) : FlowModel(stream, seed) {}
+  Neuflow2(const Stream& stream, std::optional<uint64_t> seed) : FlowModel(stream, seed, neuflow_stride) {}
 
  private:
-  Prediction forward(const Tensor& first, const Tensor& last, Phase phase, const Tensor& /*previous*/) const override {
-    const Padding padding = padding_for(first, neuflow_stride);
-    const bool resized = setting("convention") == "ptlflow";
-    Tensor both = concat({first, last}, 0);
-    const Size inner{static_cast<int>(padding.left + first.size(2) + padding.right),
-                     static_cast<int>(padding.top + first.size(1) + padding.bottom)};
-    both = resized ? reverse_colours(both) : pad(both, padding);
-    if (size_of(both) != inner) both = resize(both, {.size = inner});
+  bool resizes() const { return setting("convention") == "ptlflow"; }
+  bool shares_statistics() const override { return true; }
 
-    Prediction prediction{estimate(both, phase)};
-    for (Tensor& flow : prediction.flows) flow = resized ? resize_flow(flow, size_of(first)) : unpad(flow, padding);
+  std::vector<Tensor> features(const Tensor& frame, const Padding& padding, Phase phase) const override {
+    const Size inner{static_cast<int>(padding.left + frame.size(2) + padding.right),
+                     static_cast<int>(padding.top + frame.size(1) + padding.bottom)};
+    Tensor image = resizes() ? reverse_colours(frame) : pad(frame, padding);
+    if (size_of(image) != inner) image = resize(image, {.size = inner});
+    const auto [at8, at16] = backbone_(image, phase);
+    return {image, at8, at16};
+  }
+
+  Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& /*previous*/) const override {
+    const auto both = [&](int map) { return concat({first.maps[map], last.maps[map]}, 0); };
+    Prediction prediction{estimate(first.maps[0], both(1), both(2), phase)};
+    for (Tensor& flow : prediction.flows) flow = resizes() ? resize_flow(flow, first.size) : unpad(flow, first.padding);
     return prediction;
   }
 
-  std::vector<Tensor> estimate(const Tensor& both, Phase phase) const {
+  std::vector<Tensor> estimate(const Tensor& image, const Tensor& at8, const Tensor& at16, Phase phase) const {
     const bool training = phase == Phase::training;
     const auto iterations = [&](const char* name, int usual) {
       return setting(name) == "auto" ? usual : static_cast<int>(number(name));
@@ -140,18 +145,17 @@ class Neuflow2 final : public FlowModel {
     const auto context_of = [](const Tensor& map) { return relu(of_first(map).channels(0, context_width)); };
     const CorrelationMode mode = correlation_mode();
 
-    const auto [at8, at16] = backbone_(both, phase);
     const Tensor tokens = cross_norm_(cross_(at16), phase);
-    const Tensor features = tokens.last_channels(feature_width);
+    const Tensor matched = tokens.last_channels(feature_width);
     const Tensor context = context_of(tokens);
     const std::vector<Tensor> coarse =
-        refine16_(features, context, match(features), iterations("coarse-iters", training ? 4 : 1), mode);
+        refine16_(matched, context, neuflow::match(matched), iterations("coarse-iters", training ? 4 : 1), mode);
     const std::vector<Tensor> fine = refine8_(
-        merge_(at8.last_channels(feature_width), features, phase), merge_context_(context_of(at8), context, phase),
+        merge_(at8.last_channels(feature_width), matched, phase), merge_context_(context_of(at8), context, phase),
         repeat_pixels(2 * coarse.back(), 2), iterations("iters", training ? 7 : 8), mode);
 
     // The authors compute these anew for each prediction, which moves the running statistics as often.
-    const Tensor details = details_(of_first(both), phase, static_cast<int>(fine.size()));
+    const Tensor details = details_(image, phase, static_cast<int>(fine.size()));
     if (!training) return {upsampler_(fine.back(), details)};
     std::vector<Tensor> flows;
     flows.reserve(coarse.size() + fine.size());

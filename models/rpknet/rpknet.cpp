@@ -24,6 +24,12 @@ Tensor enlarge(const Tensor& x, int factor, float gain = 1) {
   return resize(x, {.size = size_of(x, factor), .gain = gain, .align_corners = true});
 }
 
+Norm norm_of(const Model& model) {
+  return [groups = static_cast<int>(model.number("norm-groups"))](const Tensor& x) {
+    return group_norm(x, groups, epsilon).out;
+  };
+}
+
 /// `Gate` is a layer, and `apply(gate, input)` calls it.
 template <class Gate>
 struct Gru {
@@ -54,12 +60,12 @@ class Rpknet::Encoder {
         out_(scope / "out_1x1", 96, 192, padded(1)) {}
 
   /// Features at strides 32, 16 and 8.
-  std::array<Tensor, levels> operator()(const Tensor& image, const Norm& norm) const {
+  std::vector<Tensor> operator()(const Tensor& image, const Norm& norm) const {
     Tensor x = norm(stem_(image));
     // The state starts at 0, so only the columns that meet x count, and the reset gate does nothing.
     Tensor h = sigmoid(gru_.z.partial(x, 32, {}, 32)) * tanh(gru_.q.partial(x, 32, {}, 32));
     x = stage_(h, 64, norm);
-    std::array<Tensor, levels> features;
+    std::vector<Tensor> features(levels);
     for (int level = levels - 1; level >= 0; --level) {
       const int64_t width = x.size(3);
       h = tanh(down_.partial(h, width));
@@ -134,24 +140,22 @@ class Rpknet::LevelGate {
 };
 
 Rpknet::Rpknet(const Stream& stream, std::optional<uint64_t> seed)
-    : FlowModel(stream, seed),
+    : FlowModel(stream, seed, stride),
       encoder_(std::make_unique<Encoder>(root() / "fnet")),
       gate_(std::make_unique<LevelGate>(root() / "upnet_gate_layer")),
       update_(std::make_unique<Update>(root() / "update_block")) {}
 
 Rpknet::~Rpknet() = default;
 
-FlowModel::Prediction Rpknet::forward(const Tensor& first, const Tensor& last, Phase phase,
-                                      const Tensor& previous) const {
-  const Norm norm = [groups = static_cast<int>(number("norm-groups"))](const Tensor& x) {
-    return group_norm(x, groups, epsilon).out;
-  };
-  const Padding padding = padding_for(first, stride);
-  const auto encode = [&](const Tensor& frame) {
-    return (*encoder_)(pad(affine(reverse_colours(frame), 2, -1), padding), norm);
-  };
-  const std::array<Tensor, levels> a = encode(first);
-  const std::array<Tensor, levels> b = encode(last);
+std::vector<Tensor> Rpknet::features(const Tensor& frame, const Padding& padding, Phase /*phase*/) const {
+  return (*encoder_)(pad(affine(reverse_colours(frame), 2, -1), padding), norm_of(*this));
+}
+
+FlowModel::Prediction Rpknet::decode(const Encoded& first, const Encoded& last, Phase phase,
+                                     const Tensor& previous) const {
+  const Norm norm = norm_of(*this);
+  const std::vector<Tensor>& a = first.maps;
+  const std::vector<Tensor>& b = last.maps;
   const int iterations = ceil_div(static_cast<int>(number("iters")), levels);
 
   const Shape coarsest = a[0].shape().with_channels(2);
@@ -159,7 +163,7 @@ FlowModel::Prediction Rpknet::forward(const Tensor& first, const Tensor& last, P
     fail("RPKNet cannot start a ", coarsest, " flow from a ", previous.shape(),
          " one. The frames of a sequence need one size.");
   }
-  Tensor flow = previous.defined() ? carry_forward(previous) : zeros(coarsest, first.stream());
+  Tensor flow = previous.defined() ? carry_forward(previous) : zeros(coarsest, a[0].stream());
   Tensor h;
   Prediction prediction;
   for (int level = 0; level < levels; ++level) {
@@ -177,7 +181,7 @@ FlowModel::Prediction Rpknet::forward(const Tensor& first, const Tensor& last, P
       if (phase == Phase::inference && !(finest && i == iterations)) continue;
       const int cell = stride >> level;
       prediction.flows.push_back(
-          unpad(finest ? update_->upsample(h, flow) : enlarge(flow, cell, static_cast<float>(cell)), padding));
+          unpad(finest ? update_->upsample(h, flow) : enlarge(flow, cell, static_cast<float>(cell)), first.padding));
     }
   }
   prediction.coarse = resize(flow.detach(), {.size = size_of(a[0]), .gain = 0.25F, .align_corners = true});

@@ -20,7 +20,8 @@ class Rpknet final : public FlowModel {
   class Update;
   class LevelGate;
 
-  Prediction forward(const Tensor& first, const Tensor& last, Phase phase, const Tensor& previous) const override;
+  std::vector<Tensor> features(const Tensor& frame, const Padding& padding, Phase phase) const override;
+  Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& previous) const override;
 
   std::unique_ptr<const Encoder> encoder_;
   std::unique_ptr<const LevelGate> gate_;

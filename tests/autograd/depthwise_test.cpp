@@ -28,6 +28,24 @@ TEST(Ops, DepthwiseConvolution) {
   }
 }
 
+TEST(Ops, DepthwiseTransposedConvolution) {
+  for (const int factor : {2, 4}) {
+    const Shape large{2, int64_t{2} * factor, int64_t{3} * factor, 17};
+    check_op(
+        {{{2, 2, 3, 17}}, {{17, int64_t{2} * factor, int64_t{2} * factor, 1}}, {large}},
+        [&](const Tensors& in) { return depthwise_conv_transpose2d(in[0], in[1], factor, factor / 2, in[2]); },
+        [&](const Arrays& in) {
+          return Array::of(large, [&](int64_t n, int64_t y, int64_t x, int64_t c) {
+            double sum = in[2](n, y, x, c);
+            for (int64_t i = 0; i < 6; ++i)
+              sum += in[0](n, i / 3, i % 3, c) *
+                     in[1].or_zero(c, y + factor / 2 - i / 3 * factor, x + factor / 2 - i % 3 * factor, 0);
+            return sum;
+          });
+        });
+  }
+}
+
 TEST(Ops, PartialConvolutionUsesAndTrainsOnlyItsCorner) {
   Parameters parameters(tested(), 1);
   const Conv2d layer(Scope(parameters) / "gate", 6, 4, padded(3));

@@ -117,6 +117,15 @@ cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
 cudaError_t cudaFree(void* address) { return release(address, false); }
 cudaError_t cudaFreeHost(void* address) { return release(address, true); }
 
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
+  const int owner = Machine::Access()->memory.owner_of(address);
+  *attributes = {.type = owner >= 0             ? cudaMemoryTypeDevice
+                         : owner == pinned_host ? cudaMemoryTypeHost
+                                                : cudaMemoryTypeUnregistered,
+                 .device = owner};
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   const Machine::Access machine;
   *total = machine->settings.memory_bytes;

@@ -27,10 +27,15 @@ NamedTensors reference_weights(const std::string& model) {
   return weights;
 }
 
-std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings) {
-  std::unique_ptr<Model> made = find_model(model).make(tested(), std::nullopt, settings);
+std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings, const Stream& stream) {
+  std::unique_ptr<Model> made = find_model(model).make(stream, std::nullopt, settings);
   made->parameters().load(reference_weights(model));
   return made;
+}
+
+std::vector<Stream> streams_for_vectors() {
+  if (tested().device().is_cuda()) return {tested()};
+  return {Stream::create(Device::cpu(), {.threads = 3, .winograd = false}), tested()};
 }
 
 ReferenceCase::ReferenceCase(const std::string& model, const std::string& name)
@@ -45,14 +50,23 @@ Tensor ReferenceCase::operator[](const std::string& key) const {
 void ReferenceCase::expect_gradients(const Parameters& parameters, double limit, double median_limit) const {
   std::vector<double> errors;
   const std::vector<std::string> names = split(trim(setting("grad.names")), '\n');
-  ASSERT_EQ(names.size(), parameters.list().size());
+  const auto listed = [&](const char* key, const std::string& name) {
+    return file_.metadata.contains(key) &&
+           text("\n", setting(key), "\n").find(text("\n", name, "\n")) != std::string::npos;
+  };
+  size_t compared = 0;
   const std::vector<float> digest = file_.tensors.at("grad.digest").to_vector();
   for (const Parameter& parameter : parameters.list()) {
     const size_t row = std::find(names.begin(), names.end(), parameter.name) - names.begin();
     const Tensor gradient = in_file_order(grad(parameter.value));
     const std::vector<float> values = gradient.to_vector();
     const std::vector<float> probe = seeded_uniform("probe/" + parameter.name, gradient.shape(), {0, 1}, 1).to_vector();
-    const double norm = digest.at(2 * row);
+    if (listed("grad.unused", parameter.name)) {
+      EXPECT_EQ(dot(values, values), 0) << parameter.name;
+      continue;
+    }
+    compared += row < names.size() ? 1 : 0;
+    const double norm = listed("grad.zero", parameter.name) ? 0 : digest.at(2 * row);
     if (norm < 1e-10) {  // It is 0 in theory, and ours is rounding noise.
       EXPECT_LT(std::sqrt(dot(values, values)), 1e-5) << parameter.name;
       continue;
@@ -61,6 +75,7 @@ void ReferenceCase::expect_gradients(const Parameters& parameters, double limit,
     errors.push_back(std::abs(dot(values, probe) - digest.at(2 * row + 1)) / norm);
     EXPECT_LE(errors.back(), limit) << parameter.name;
   }
+  EXPECT_EQ(compared, names.size());
   std::sort(errors.begin(), errors.end());
   EXPECT_LE(errors.at(errors.size() / 2), median_limit);
 }

@@ -2,6 +2,7 @@
 
 #include <kinet/data/safetensors.h>
 #include <kinet/models/registry.h>
+#include <kinet/tests/support/support.h>
 
 // The reference vectors: what the authors' own code computes in float64. tests/vectors/README.md gives their form.
 namespace kinet::testing {
@@ -10,7 +11,11 @@ namespace kinet::testing {
 NamedTensors reference_weights(const std::string& model);
 
 /// The model on the device under test, with those weights.
-std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings = {});
+std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings = {},
+                                       const Stream& stream = tested());
+
+/// The device under test with direct convolution, and then, for the CPU, as it is usually run.
+std::vector<Stream> streams_for_vectors();
 
 class ReferenceCase {
  public:

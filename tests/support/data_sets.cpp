@@ -55,4 +55,23 @@ void write_sintel(const Path& root, Size size) {
   }
 }
 
+void write_kitti_tracking(const Path& root, int frames, Size size) {
+  std::vector<Path> files;
+  std::string labels;
+  for (int i = 0; i < frames; ++i) {
+    files.push_back(root / "data_tracking_image_2/training/image_02/0000" / text(text(1000000 + i).substr(1), ".png"));
+    const auto row = [&](int track, const char* type, int left, int top, int right, int bottom) {
+      labels +=
+          text(i, " ", track, " ", type, " 0 0 -10 ", left, " ", top, " ", right, " ", bottom, " 1 1 1 0 0 9 0\n");
+    };
+    row(-1, "DontCare", 0, 0, 6, 6);
+    row(0, "Car", 10 + i, 8, 34 + i, 26);
+    row(1, "Pedestrian", 44 - i, 6, 56 - i, 30);
+    row(2, "Van", 58, 20, 63, 30);
+  }
+  write_frames(files, size);
+  make_folder(root / "label_02");
+  write_file(root / "label_02/0000.txt", {labels});
+}
+
 }  // namespace kinet::testing

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <kinet/data/file.h>
 #include <kinet/data/image.h>
+#include <kinet/data/output.h>
 
 // Small data sets on disk, drawn from synthetic scenes.
 namespace kinet::testing {
@@ -23,5 +23,8 @@ void write_chairs(const Path& root, int pairs, Size size);
 
 /// Both passes of two scenes with two pairs each. cave_2 is for validation.
 void write_sintel(const Path& root, Size size);
+
+/// One KITTI tracking sequence, 0000, in which a car and a pedestrian move, beside a van and a region to ignore.
+void write_kitti_tracking(const Path& root, int frames, Size size);
 
 }  // namespace kinet::testing

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <kinet/core/error.h>
 #include <kinet/core/tensor.h>
-#include <kinet/data/file.h>
+#include <kinet/data/output.h>
 
 #include <functional>
 

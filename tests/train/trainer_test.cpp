@@ -52,7 +52,7 @@ TEST(Training, NamesABadSampleAfterSavingOrCountsIt) {
 TEST(Training, KeepsTheWeightsOfTheBestScore) {
   ToyRun run;
   std::vector<std::vector<float>> seen;
-  const auto score = [&](const Model& model, int64_t) {
+  const auto score = [&](const Model& model, int64_t, const auto&) {
     seen.push_back(model.parameters().state().at("up").to_vector());
     return std::vector{seen.size() == 3 ? 9.0 : 1.0};
   };

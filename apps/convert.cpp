@@ -1,0 +1,111 @@
+#include <fmt/core.h>
+#include <kinet/apps/model_flags.h>
+#include <kinet/apps/signals.h>
+#include <kinet/autograd/ops/copy.h>
+#include <kinet/data/safetensors.h>
+#include <kinet/models/weights.h>
+
+#include <iostream>
+#include <numeric>
+
+namespace kinet::apps {
+namespace {
+
+const Command command{
+    .name = "convert",
+    .purpose = "Lists a checkpoint, or writes it as safetensors. Nothing in the file is ever run.",
+    .usage = "FILE [-o OUTPUT]",
+    .examples =
+        "  convert kitti_half.pth\n"
+        "  convert IFRNet_GoPro.pth -o ifrnet.safetensors\n"
+        "  convert runs/ifrnet-s --dtype float16 -o small.safetensors\n"
+        "  convert mot17_half.pth --input-size 960x544 --class-names person -o mot.safetensors\n",
+    .groups = {{"Conversion",
+                {{"o,output", "FILE", "The safetensors file to write"},
+                 {"dtype", "NAME", "For floating-point tensors: float32 (the default), float16, bfloat16 or keep"},
+                 {"optimizer", nullptr, "Take the optimiser's state, and not the weights"}}},
+               {"Settings to store with the weights",
+                {{"times", "WORD", "IFRNet: any or middle"},
+                 {"norm-groups", "N", "rpknet"},
+                 {"convention", "NAME", "neuflow2: ptlflow or authors"},
+                 {"input-size", "WxH", "dla"},
+                 {"class-names", "A,B", "dla"}}}},
+    .takes_files = true};
+
+// Names come from the file, and must not reach a terminal as commands.
+std::string printable(std::string word) {
+  std::replace_if(
+      word.begin(), word.end(), [](unsigned char c) { return c < ' ' || c == 127; }, '?');
+  return word;
+}
+
+void list(const TensorFile& file, const std::optional<Weights>& weights) {
+  size_t width = 0;
+  for (const auto& entry : file.tensors) width = std::max(width, std::min<size_t>(entry.first.size(), 80));
+  int64_t count = 0;
+  for (const auto& [name, tensor] : file.tensors) {
+    std::vector<double> values(tensor.numel());
+    tensor.copy_to_host(values.data(), DType::float64);
+    count += tensor.numel();
+    std::cout << fmt::format("{:{}}  {:8}  {:20}  sum {:.6f}\n", printable(name), width, text(tensor.dtype()),
+                             text(tensor.shape()), std::accumulate(values.begin(), values.end(), 0.0));
+  }
+  for (const auto& [key, value] : file.metadata) std::cout << printable(text(key, " = ", value.substr(0, 200))) << "\n";
+  std::cout << file.tensors.size() << " tensors, " << count
+            << " values: " << (weights ? text("weights of ", weights->model->name) : "none of kinet's models") << "\n";
+}
+
+void change_types(TensorFile& file, const std::string& name, const Path& source) {
+  const std::map<std::string, DType> types{
+      {"float32", DType::float32}, {"float16", DType::float16}, {"bfloat16", DType::bfloat16}};
+  if (name == "keep") return;
+  if (!types.contains(name))
+    fail<UsageError>("--dtype cannot be '", name, "'. Give float32, float16, bfloat16 or keep.");
+  for (auto& [key, tensor] : file.tensors) {
+    if (!is_floating(tensor.dtype()) || tensor.dtype() == types.at(name)) continue;
+    const Tensor changed = cast(tensor, types.at(name));
+    if (!all_finite(changed) && all_finite(tensor))
+      fail(key, " of ", source.string(), " has values too large for ", name, ". Give another --dtype.");
+    tensor = changed;
+  }
+}
+
+int convert(const Arguments& arguments) {
+  const std::vector<std::string>& files = arguments.files;
+  if (files.empty() || files.size() > (arguments.has("output") ? 1 : 2))
+    fail<UsageError>("give one checkpoint, as in: convert model.pth -o model.safetensors");
+  const Path source = weights_file(files[0]);
+  const Path output = arguments.get("output", files.size() > 1 ? files[1] : "");
+  if (std::error_code absent; std::filesystem::equivalent(source, output, absent)) {
+    fail<UsageError>("the output would overwrite the input ", source.string(), ". Give -o another name.");
+  }
+  const ModelSettings given = apply_model_flags(arguments);
+  if (output.empty() && (arguments.has("dtype") || !given.empty()))
+    fail<UsageError>("--dtype and settings are for writing. Name a file with -o.");
+  if (!output.empty()) remove_unfinished_on_signal(output);
+
+  TensorFile file =
+      read_tensor_file(source, arguments.get("optimizer", false) ? Contents::optimizer : Contents::weights);
+  const std::optional<Weights> weights = recognise_weights(file, source);
+  if (output.empty()) {
+    list(file, weights);
+    return 0;
+  }
+  if (!weights && !given.empty())
+    fail(source.string(), " fits none of kinet's models, so it can store no --", given.begin()->first,
+         ". Leave that out.");
+  change_types(file, arguments.get<std::string>("dtype", "float32"), source);
+  file.metadata["format"] = "pt";
+  if (weights) describe_weights(file, weights->model->name, weights->settle(given));
+  write_safetensors(output, file);
+  std::cerr << "Wrote " << file.tensors.size() << " tensors" << (weights ? " of " + weights->model->name : "") << " to "
+            << output.string() << ".\n";
+  return 0;
+}
+
+}  // namespace
+}  // namespace kinet::apps
+
+int main(int argc, char** argv) {
+  return kinet::apps::run_command(argc, argv, kinet::apps::command, kinet::apps::convert);
+}

@@ -1,0 +1,32 @@
+#include <kinet/apps/signals.h>
+#include <kinet/data/output.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+namespace kinet::apps {
+
+void remove_unfinished_on_signal(const Path& output) {
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t ending;
+  sigemptyset(&ending);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action {};
+    sigaction(number, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&ending, number);  // nohup has its way.
+  }
+  pthread_sigmask(SIG_BLOCK, &ending, nullptr);
+  std::error_code ignored;
+  const Path place =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(output, ignored) / "name", ignored).parent_path();
+  std::thread([ending, place] {
+    int number = 0;
+    sigwait(&ending, &number);
+    for (const Path& folder : {place, place.parent_path()}) remove_unfinished_files(folder, getpid());
+    pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
+    std::raise(number);
+  }).detach();
+}
+
+}  // namespace kinet::apps

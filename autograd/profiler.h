@@ -1,0 +1,45 @@
+#pragma once
+
+#include <kinet/core/call_site.h>
+#include <kinet/core/stream.h>
+
+#include <chrono>
+#include <vector>
+
+namespace kinet {
+
+/// While it lives, each kernel of this thread's ops is waited for and timed.
+class Profiler {
+ public:
+  struct Entry {
+    CallSite site;
+    double start = 0;  ///< In seconds since the profiler was made.
+    double seconds = 0;
+    int64_t products = 0;  ///< Multiply-adds of convolutions and matrix products, as if computed directly.
+    int64_t bytes = 0;     ///< Of the tensors that it was given to read and to write.
+  };
+
+  Profiler();
+  ~Profiler();
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+
+  const std::vector<Entry>& entries() const { return entries_; }
+
+  // For ops. What they count goes to their next kernel.
+  static Profiler* current();
+  static void count_products(int64_t products);
+  static void count_bytes(int64_t bytes);
+  void begin(const Stream& stream);
+  void end(const Stream& stream, const CallSite& site);
+
+ private:
+  double now() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - origin_).count(); }
+
+  std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
+  Profiler* outer_;
+  Entry next_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace kinet

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+namespace kinet {
+
+/// Forms of one storage's contents that are worth keeping. Any thread may ask for one.
+class Derived {
+ public:
+  /// Says which part, and in which form.
+  using Key = std::array<int64_t, 12>;
+
+  /// What `make()` gave, a `shared_ptr`, when this key was first asked for.
+  template <class Make>
+  auto get(const Key& key, const Make& make) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<void>& form = forms_[key];
+    if (!form) form = make();
+    return std::static_pointer_cast<typename decltype(make())::element_type>(form);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<Key, std::shared_ptr<void>> forms_;
+};
+
+}  // namespace kinet

@@ -1,0 +1,22 @@
+#include <kinet/core/cpu_stream.h>
+#include <kinet/kernels/cpu/lanes.h>
+#include <kinet/kernels/pixels.h>
+
+// Interleaved samples gain little from wider vectors, so these are built for the plainest processor alone.
+namespace kinet::kernels {
+namespace {
+
+template <class Kernel>
+void run_each_row(CpuStream& stream, const Kernel& kernel) {
+  stream.for_ranges(kernel.rows(), 16, [&](int64_t begin, int64_t end) {
+    const Kernel local = kernel;  // So that no store can change its fields.
+    for (int64_t row = begin; row < end; ++row) local.row(row, VectorLanes());
+  });
+}
+
+}  // namespace
+
+void run(CpuStream& stream, const UnpackPixels& args) { run_each_row(stream, args); }
+void run(CpuStream& stream, const PackPixels& args) { run_each_row(stream, args); }
+
+}  // namespace kinet::kernels

@@ -1,0 +1,146 @@
+#include <kinet/autograd/op.h>
+#include <kinet/autograd/ops/copy.h>
+#include <kinet/data/limits.h>
+#include <kinet/kernels/pixels.h>
+#include <kinet/models/pixel_io.h>
+
+#include <algorithm>
+
+namespace kinet {
+namespace {
+
+using kernels::ChannelSources;
+
+int64_t row_bytes(const ImageView& view) {
+  return int64_t{view.size.width} * channels_of(view.order) * size_of(view.type);
+}
+int64_t stride_of(const ImageView& view) { return view.stride != 0 ? view.stride : row_bytes(view); }
+bool is_reversed(PixelOrder order) { return order == PixelOrder::bgr || order == PixelOrder::bgra; }
+
+// Two floats a pixel.
+MutableImageView as_image(const FlowView& view) {
+  return {view.data, view.size, view.stride, PixelOrder::grey_alpha, DType::float32, view.device, view.stream};
+}
+
+void take_turn(const ImageView& view, const Stream& stream) {
+  if (view.stream) order_streams(view.device, *view.stream, cuda_handle(stream));
+}
+
+void give_turn_back(const ImageView& view, const Stream& stream) {
+  view.stream ? order_streams(view.device, cuda_handle(stream), *view.stream) : stream.synchronize();
+}
+
+void pack(const Tensor& image, const ChannelSources& sources, const MutableImageView& view, const char* what) {
+  const Op op("write_pixels", {image});
+  const bool staged = view.device != image.device();
+  const int64_t row = row_bytes(view);
+  const Tensor staging = staged ? op.empty({view.size.height, row}, DType::uint8) : Tensor();
+  const Tensor faults = op.empty({view.size.height});
+  take_turn(view, op.stream());
+  op.run(kernels::PackPixels{read(image),
+                             sources,
+                             {static_cast<uint8_t*>(staged ? staging.write_bytes() : view.data),
+                              staged ? row : stride_of(view), channels_of(view.order), view.type},
+                             write(faults)});
+  give_turn_back(view, op.stream());
+  if (view.stream) return;
+  const std::vector<float> found = faults.to_vector();
+  if (std::any_of(found.begin(), found.end(), [](float count) { return count != 0; })) {
+    fail<NonFinite>("the ", what, " holds NaN or infinity. Check the weights, and any float pixels.");
+  }
+  if (!staged) return;
+  if (stride_of(view) == row) return staging.copy_to_host(view.data, DType::uint8);
+  std::vector<uint8_t> rows(staging.numel());
+  staging.copy_to_host(rows.data(), DType::uint8);
+  for (int64_t y = 0; y < view.size.height; ++y)
+    std::copy_n(&rows[y * row], row, static_cast<uint8_t*>(view.data) + y * view.stride);
+}
+
+// Without the gaps, which may be of any size.
+Tensor upload(const ImageView& view, const Stream& stream) {
+  const int64_t row = row_bytes(view);
+  const Shape shape{view.size.height, row};
+  if (stride_of(view) == row) return Tensor::from_bytes(view.data, shape, DType::uint8, stream);
+  std::vector<uint8_t> rows(shape.numel());
+  for (int64_t y = 0; y < view.size.height; ++y)
+    std::copy_n(static_cast<const uint8_t*>(view.data) + y * view.stride, row, &rows[y * row]);
+  return Tensor::from_bytes(rows.data(), shape, DType::uint8, stream);
+}
+
+}  // namespace
+
+void require_frame_size(const char* role, Size size) {
+  if (std::min(size.width, size.height) >= 1 && std::max(size.width, size.height) <= limits::side &&
+      int64_t{size.width} * size.height <= limits::pixels)
+    return;
+  fail(role, " cannot be ", size, ". Give 1 to ", limits::side, " pixels a side, and up to ", limits::pixels,
+       " in all.");
+}
+
+void require_view(const char* role, const ImageView& view, Size size, Device device) {
+  if (view.data == nullptr) fail(role, " has a null pointer. Give it pixels.");
+  require_frame_size(role, view.size);
+  if (view.size != size)
+    fail("the frames differ in size: ", role, " is ", view.size, ", not ", size, ". Resize or crop one of them.");
+  if (view.order > PixelOrder::bgra ||
+      (view.type != DType::uint8 && view.type != DType::uint16 && view.type != DType::float32)) {
+    fail(role, " has an unknown order or type of sample. Give uint8, uint16 or float32.");
+  }
+  if (stride_of(view) < row_bytes(view) || view.stride > INT32_MAX) {
+    fail(role, " has a stride of ", view.stride, ", but a row of it takes ", row_bytes(view),
+         " bytes. Give the stride in bytes, or 0 if there are no gaps.");
+  }
+  if ((reinterpret_cast<uintptr_t>(view.data) | view.stride) % size_of(view.type) != 0) {
+    fail(role, " has a pointer or a stride that is no multiple of ", size_of(view.type), " bytes. Align it for ",
+         view.type, ".");
+  }
+  if (view.stream && !view.device.is_cuda())
+    fail(role, " has a CUDA stream, but is in the host's memory. Set its device, or leave the stream out.");
+  if (view.device.is_cuda() && view.device != device) {
+    fail(role, " is on ", view.device, ", but the model is on ", device, ". Make the model on ", view.device,
+         ", or copy the pixels.");
+  }
+  if (device.is_cuda() && !can_reach(view.device, view.data))
+    fail(role, " is not in the memory of ", view.device, ". Set its device to the one that holds it.");
+}
+
+void require_view(const char* role, const FlowView& view, Size size, Device device) {
+  require_view(role, as_image(view), size, device);
+}
+
+Tensor read_pixels(const ImageView& view, const Stream& stream, bool alpha) {
+  const Op op("read_pixels", stream);
+  const int channels = channels_of(view.order);
+  const int last = has_alpha(view) ? channels - 1 : ChannelSources::opaque;
+  const ChannelSources sources = channels < 3              ? ChannelSources{{0, 0, 0, last}}
+                                 : is_reversed(view.order) ? ChannelSources{{2, 1, 0, last}}
+                                                           : ChannelSources{{0, 1, 2, last}};
+  Tensor out = op.empty({1, view.size.height, view.size.width, alpha ? 4 : 3});
+  const Tensor staging = view.device != stream.device() ? upload(view, stream) : Tensor();
+  const bool staged = staging.defined();
+  take_turn(view, stream);
+  op.run(kernels::UnpackPixels{{static_cast<const uint8_t*>(staged ? staging.read_bytes() : view.data),
+                                staged ? row_bytes(view) : stride_of(view), channels, view.type},
+                               sources,
+                               write(out)});
+  if (!staged) give_turn_back(view, stream);
+  return out;
+}
+
+void write_pixels(const Tensor& image, const MutableImageView& view) {
+  const int alpha = image.size(3) == 4 ? 3 : ChannelSources::opaque;
+  const ChannelSources sources = channels_of(view.order) < 3 ? ChannelSources{{ChannelSources::luma, alpha}}
+                                 : is_reversed(view.order)   ? ChannelSources{{2, 1, 0, alpha}}
+                                                             : ChannelSources{{0, 1, 2, alpha}};
+  pack(pitched(image), sources, view, "picture");
+}
+
+void write_pixels(const Tensor& flow, const FlowView& view) { pack(pitched(flow), {{0, 1}}, as_image(view), "flow"); }
+
+Image image_for(const ImageView& first, const ImageView& last) {
+  const int colours = std::max(channels_of(first.order), channels_of(last.order)) < 3 ? 1 : 3;
+  return Image(first.size, colours + (has_alpha(first) || has_alpha(last) ? 1 : 0),
+               first.type == DType::uint8 && last.type == DType::uint8 ? 8 : 16);
+}
+
+}  // namespace kinet

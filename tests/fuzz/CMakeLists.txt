@@ -1,0 +1,27 @@
+# A libFuzzer program for each parser of parsers.cpp. `make fuzz` builds them with clang and runs them. They need only
+# core/ and data/, so this is a project of its own.
+cmake_minimum_required(VERSION 3.22)
+project(kinet_fuzz VERSION 0 LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
+get_filename_component(root ../.. ABSOLUTE)
+find_package(fmt REQUIRED)
+find_package(PNG REQUIRED)
+configure_file(${root}/cmake/config.h.in include/kinet/config.h)
+foreach(folder core data tests)
+  file(CREATE_LINK ${root}/${folder} ${PROJECT_BINARY_DIR}/include/kinet/${folder} SYMBOLIC)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ${root}/core/*.cpp ${root}/core/cuda/absent.cpp ${root}/data/*.cpp ${root}/data/torch/*.cpp
+     ${root}/data/video/*.cpp ${root}/data/objects/coco.cpp ${root}/data/objects/text_layouts.cpp)
+add_library(parsers OBJECT ${sources})
+set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+target_compile_options(parsers PRIVATE ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS -Wno-unknown-pragmas)
+target_compile_definitions(parsers PRIVATE KINET_SOURCE_DIR="${root}")
+target_include_directories(parsers PRIVATE ${PROJECT_BINARY_DIR}/include)
+target_link_libraries(parsers PUBLIC fmt::fmt PNG::PNG ZLIB::ZLIB)
+target_link_options(parsers INTERFACE ${sanitizers})
+
+foreach(parser pickle containers safetensors flow npy y4m exif labels)
+  add_executable(fuzz_${parser})
+  target_link_libraries(fuzz_${parser} PRIVATE parsers)
+endforeach()

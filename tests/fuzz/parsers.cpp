@@ -1,0 +1,130 @@
+#include <kinet/data/exif.h>
+#include <kinet/data/flow.h>
+#include <kinet/data/objects/layouts.h>
+#include <kinet/data/output.h>
+#include <kinet/data/safetensors.h>
+#include <kinet/data/sample_list.h>
+#include <kinet/data/torch/container.h>
+#include <kinet/data/video/containers.h>
+#include <kinet/tests/fuzz/parsers.h>
+#include <sys/mman.h>
+
+namespace kinet::testing {
+namespace {
+
+using Seeds = std::vector<std::string>;
+
+// A file in memory, for the readers that take a path.
+Path as_file(std::string_view bytes) {
+  static const Path path = text("/proc/self/fd/", memfd_create("input", 0));
+  OutputFile(path).write(bytes);
+  return path;
+}
+
+Seeds files_in(const Path& folder, std::initializer_list<const char*> extensions) {
+  Seeds seeds;
+  for (const Path& file : list_folder(folder).files) {
+    for (const char* extension : extensions) {
+      if (extension_of(file) == extension && std::filesystem::file_size(file) < 20000) seeds.push_back(read_file(file));
+    }
+  }
+  return seeds;
+}
+
+void read_checkpoint(std::string_view bytes) {
+  decode_tensor_file(bytes);
+  decode_tensor_file(bytes, Contents::optimizer);
+}
+
+// In the legacy stream no checksum keeps a change from the pickle and what is made of it.
+Seeds legacy_checkpoints(const Path& vectors) {
+  Seeds seeds;
+  for (const std::string& file : files_in(vectors / "checkpoints", {".pth", ".ckpt"})) {
+    if (file.starts_with('\x80')) seeds.push_back(file);
+    if (!file.starts_with("PK") || file.find("PK\x05\x06") == std::string::npos) continue;
+    torch::Zip zip(file, 1 << 20);
+    for (const auto& member : zip.members()) {
+      if (!member.first.ends_with("/data.pkl")) continue;
+      seeds.push_back(text("\x80\x02\x8A\x0A\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19.N.N.",
+                           zip.read(std::string(member.first)), "]."));
+    }
+  }
+  return seeds;
+}
+
+void read_y4m(std::string_view bytes) {
+  const std::unique_ptr<VideoReader> video = open_video(as_file(text(y4m_mark, bytes)));
+  for (std::string planes; video->read(planes);) {
+    if (encode_frame(decode_frame(planes, video->format()), video->format()).size() != planes.size())
+      throw std::logic_error("the size changed");
+  }
+}
+
+Seeds y4m_seeds(const Path& /*vectors*/) {
+  return {" W3 H3 F30000:1001 Ip A1:1 C420mpeg2 XCOLORRANGE=FULL\nFRAME\n0123456789abcdefgFRAME\n0123456789abcdefg",
+          " W1 H2 F25:1 C444p10\nFRAME Ip\n0123456789ab", " W2 H1 Cmono\nFRAME\n01", " W5 H1 C411\nFRAME\n012345678"};
+}
+
+void read_list(const Path& file) {
+  const SampleList list(
+      file, [](const SampleList::Fields& fields) { return fields.size() >= 3; }, "a triplet", "");
+  for (int64_t i = 0; i < list.size(); ++i) list.resolve(list.fields(i)[2]);
+}
+
+// The first byte picks the reader.
+void read_labels(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const Path file = as_file(bytes.substr(1));
+  Video video{"video", {{"", 0}, {"", 1}, {"", 2}}};
+  if (bytes[0] == 'k') read_kitti_labels(file, video);
+  if (bytes[0] == 'm') read_mot_labels(file, video);
+  if (bytes[0] == 'r') read_mot_tracks(file);
+  if (bytes[0] == 'c') open_coco(file);
+  if (bytes[0] == 'l') read_list(file);
+}
+
+Seeds label_seeds(const Path& /*vectors*/) {
+  return {
+      "k0 -1 DontCare -1 -1 -10 2.5 3 40 50 -1\r\n1 0 Car 0 0 1.5 1 2 3 4\n",
+      "m1,1,10,20,5,9,1,1,0.8\n2,1,10,20,5,9,0,7,1\n", "r1,1,10.5,20,5,9,-1,-1,-1,-1\n",
+      "l\xEF\xBB\xBF\"a b.png\"\tb.png\tc.png\n\n# more\na,b,c,0.25\n",
+      R"(c{"images": [{"id": 1, "file_name": "a", "video_id": 1, "frame_id": 1, "sensor_id": 1}], "videos": [{"id": 1}],
+          "categories": [{"id": 3, "name": "x"}], "annotations": [{"image_id": 1, "category_id": 3, "bbox": [1, 2, 3, 4],
+          "iscrowd": 0, "track_id": 2, "segmentation": [[1]]}]})"};
+}
+
+void read_exif(std::string_view bytes) { upright(Image({3, 2}), exif_orientation(bytes)); }
+
+Seeds exif_seeds(const Path& vectors) {
+  using namespace std::string_literals;
+  return {read_file(vectors / "images/exif_orientation6.jpg").substr(0, 120),
+          "\x89PNG\r\n\x1A\n\0\0\0\x16"s + "eXIfII*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x08\0\0\0"s};
+}
+
+void read_flow_file(std::string_view bytes) { read_flow(as_file(bytes)); }
+
+}  // namespace
+
+const std::vector<Parser>& parsers() {
+  static const std::vector<Parser> all{
+      {"pickle", read_checkpoint, legacy_checkpoints},
+      {"containers", read_checkpoint,
+       [](const Path& vectors) {
+         return files_in(vectors / "checkpoints", {".pth", ".pt"});
+       }},
+      {"safetensors", [](std::string_view bytes) { decode_safetensors(bytes); },
+       [](const Path& vectors) { return files_in(vectors / "checkpoints", {".safetensors"}); }},
+      // PNG is left out: stb decodes that.
+      {"flow", [](std::string_view bytes) { read_flow_file(bytes.starts_with('\x89') ? "" : bytes); },
+       [](const Path& vectors) {
+         return files_in(vectors / "flow", {".flo", ".pfm"});
+       }},
+      {"npy", [](std::string_view bytes) { read_flow_file(bytes.starts_with('\x93') ? bytes : ""); },
+       [](const Path& vectors) { return files_in(vectors / "flow", {".npy"}); }},
+      {"y4m", read_y4m, y4m_seeds},
+      {"exif", read_exif, exif_seeds},
+      {"labels", read_labels, label_seeds}};
+  return all;
+}
+
+}  // namespace kinet::testing
