@@ -18,7 +18,7 @@ configure = cmake -S . -B $(1) $(call generator,$(1)) $(if $(archs),"-DCMAKE_CUD
 build = cmake --build $(BUILD) -j $(JOBS) --target
 ctest = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
-.PHONY: all demo test emulated test-asan test-tsan fuzz lint gpu-check gpu-check-emulated gpu-bundle clean help \
+.PHONY: all demo test emulated test-asan test-tsan test-package fuzz lint gpu-check gpu-check-emulated gpu-bundle clean help \
         configure packages test-packages
 
 all: configure ## Build the library, and the commands into bin/
@@ -37,7 +37,7 @@ emulated: test-packages configure ## Build the commands over emulated GPUs, into
 test-asan: sanitizers = address,undefined
 test-tsan: sanitizers = thread
 test-asan test-tsan: test-%: test-packages ## Run the CPU and emulated tests under these sanitizers
-	$(call configure,$(BUILD)/$*) -DKINET_CUDA=ON -DKINET_PRECOMPILE=ON -DKINET_SANITIZE=$(sanitizers)
+	$(call configure,$(BUILD)/$*) -DKINET_CUDA=ON -DKINET_SANITIZE=$(sanitizers)
 	cmake --build $(BUILD)/$* -j $(JOBS) --target tests
 	$(ctest) $(BUILD)/$*
 
@@ -50,8 +50,12 @@ fuzz: ## Run libFuzzer on each parser, under ASan and UBSan in 1 GB. It needs cl
 	cd $(BUILD)/fuzz && printf '%s\n' $(FUZZ) | KINET_POOL=0 xargs -P $(JOBS) -I {} ./fuzz_{} fuzz_{}_corpus \
 	  -max_total_time=$(FUZZ_SECONDS) -rss_limit_mb=1024 -timeout=10 -artifact_prefix={}- -verbosity=0 -print_final_stats=1
 
-lint: configure ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
-	JOBS=$(JOBS) .ci/lint $(BUILD)
+test-package: test-packages all ## Install, pack and fetch kinet, and build an application against each
+	tests/package/run $(BUILD)
+
+lint: ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
+	$(call configure,$(BUILD)/lint) -DKINET_UNITY=OFF
+	JOBS=$(JOBS) .ci/lint $(BUILD)/lint
 
 gpu-check: test-packages configure ## Check and time everything on this machine's GPUs
 	$(build) all kinet_tests

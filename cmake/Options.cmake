@@ -8,6 +8,12 @@ set(host_flags
     -fopenmp-simd -fno-math-errno -fno-trapping-math
     # Errors name source lines relative to the project.
     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/= -fmacro-prefix-map=${PROJECT_BINARY_DIR}/include/kinet/=)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND host_flags -Wno-restrict) # GCC 12 sees overlaps in std::string that are not there.
+endif()
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  list(APPEND host_flags -O3 -DNDEBUG) # In a project that names no build type, the kernels would crawl.
+endif()
 set(device_flags -Xfatbin=-compress-all -Xptxas=--warn-on-spills -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
 if(KINET_WERROR)
   list(APPEND host_flags -Werror)

@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "kinet's files are rea
 constexpr std::array type_names{"F32", "F16", "BF16", "F64", "U8", "U16", "I32", "I64", "I8", "I16", "BOOL"};
 
 constexpr const char* damaged = "its safetensors header is damaged. Copy or download it again.";
-constexpr const char* truncated = "the file is truncated. Copy or download it again.";
+constexpr const char* cut_off = "the file is truncated. Copy or download it again.";
 
 Tensor read_tensor(const std::string& name, const json& entry, std::string_view data, const Stream& stream,
                    uint64_t& room) {
@@ -35,7 +35,7 @@ Tensor read_tensor(const std::string& name, const json& entry, std::string_view 
   for (const json& size : entry.at("shape")) shape.push_back(whole(size));
   const uint64_t begin = whole(entry.at("data_offsets").at(0));
   const uint64_t end = whole(entry.at("data_offsets").at(1));
-  if (end > data.size()) fail(truncated);
+  if (end > data.size()) fail(cut_off);
   const uint64_t element = size_of(dtype);
   if (begin > end || (end - begin) % element != 0 || (end - begin) / element != static_cast<uint64_t>(shape.numel())) {
     fail("the bytes of ", name, " do not match its shape ", shape, ". Save the file again.");
@@ -54,7 +54,7 @@ TensorFile decode_safetensors(std::string_view bytes) try {
   if (!is_safetensors(bytes)) fail("it is cut off, or not a safetensors file. Copy or download it again.");
   std::memcpy(&header_size, bytes.data(), sizeof(header_size));
   bytes.remove_prefix(sizeof(header_size));
-  if (header_size > bytes.size()) fail(truncated);
+  if (header_size > bytes.size()) fail(cut_off);
   if (header_size > limits::header_bytes)
     fail("its header is over the limit of 100 MB. Save fewer tensors in one file.");
 

@@ -38,18 +38,17 @@ endfunction()
 kinet_test_objects(test_support support/*.cpp)
 # The models' vectors take too long under a sanitizer, and file formats have no threads.
 if(KINET_SANITIZE MATCHES thread)
-  set(more_tests data/loader_test.cpp)
+  set(more_tests data/loader_test.cpp data/video_test.cpp models/embedding_test.cpp)
 elseif(KINET_SANITIZE)
-  set(more_tests data/*.cpp)
+  set(more_tests data/*.cpp fuzz/parsers.cpp models/embedding_test.cpp)
 else()
-  set(more_tests data/*.cpp models/*.cpp)
+  set(more_tests data/*.cpp fuzz/parsers.cpp models/*.cpp)
 endif()
 kinet_test_objects(library_tests autograd/*.cpp core/*.cpp train/*.cpp ${more_tests})
-kinet_precompile(library_tests <gtest/gtest.h>)
 
 # The suites whose results depend on the device under test.
 set(device_suites Ops.* Tape.* Tensors.* RandomPrograms.* Loading.* *Vectors.* *Model.* WeightsFiles.* OptimizerState.*
-                  Training.* Checkpoints.*)
+                  Training.* Checkpoints.* Embedding.*)
 list(JOIN device_suites ":" on_device)
 set(gpus_only Gpus/*:GpuJobs.*:Nccl.*)
 
@@ -78,10 +77,11 @@ if(NOT KINET_SANITIZE)
 
   kinet_test_objects(command_tests apps/*.cpp folders_test.cpp)
   target_compile_definitions(command_tests PRIVATE KINET_BIN_DIR="${KINET_BIN_DIR}" KINET_MPIRUN="${MPIEXEC_EXECUTABLE}"
-                             KINET_EMULATED_BIN_DIR="${PROJECT_BINARY_DIR}/emulated/bin")
+                             KINET_EMULATED_BIN_DIR="${PROJECT_BINARY_DIR}/emulated/bin"
+                             KINET_EXAMPLES_DIR="${PROJECT_BINARY_DIR}/examples")
   kinet_test_program(kinet_command_tests command_tests kinet)
   list(TRANSFORM KINET_COMMANDS PREPEND kinet_ OUTPUT_VARIABLE commands)
-  add_dependencies(tests ${commands})
+  add_dependencies(tests ${commands} interpolate flow_stream track custom_op in_place_error)
   set(left_out -)
   if(emulated)
     add_dependencies(tests emulated)
@@ -103,9 +103,9 @@ target_link_libraries(planted_bugs PRIVATE test_options)
 kinet_test_program(kinet_tests_emulated library_tests emulator_checks planted_bugs kinet_emulated)
 
 set(third_gpu KINET_EMULATED_GPUS=4 KINET_TEST_DEVICE=cuda:2)
-set(checks PlantedBugs.*:GpuFaults.*:GpuPrecision.*:NcclStandIn.*)
+set(checks GpuEmbedding.*:PlantedBugs.*:GpuFaults.*:GpuPrecision.*:NcclStandIn.*)
 if(KINET_SANITIZE)
-  set(slow Gpus/*Buckets*)
+  set(slow Gpus/*Buckets*:Footprint.*:GpuJobs.Dla*)
   if(KINET_SANITIZE MATCHES thread)
     string(APPEND slow :GpuJobs.*Trains*:RandomPrograms.*:Gpus/*/TwoAndThree)
   endif()

@@ -227,7 +227,7 @@ TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const Own
   }
   const ModelInfo model = model_of(was, own);
   for (const auto& [name, value] : model.stored_part(was.model_settings)) {
-    if (model.stored_part(settings.model_settings).at(name) == value) continue;
+    if (settings.model_settings.emplace(name, value).first->second == value) continue;
     fail<UsageError>("--resume cannot change --", name, ": the run in ", was.out, " has '", value,
                      "'. Leave that flag out.");
   }

@@ -27,7 +27,7 @@ std::string nccl_version(const VendorLibrary& library, const char* function) {
   return text(code / 10000, ".", code / 100 % 100, ".", code % 100);
 }
 
-std::string describe(const VendorLibrary& (*load)(), decltype(nccl_version) version, const char* function) {
+std::string component_of(const VendorLibrary& (*load)(), decltype(nccl_version) version, const char* function) {
   try {
     return text(version(load(), function), " (", load().path(), ")");
   } catch (const Error& error) {
@@ -42,9 +42,9 @@ std::vector<Component> cuda_components() {
   check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
   return {{"driver", driver == 0 ? "none" : "supports " + cuda_version(driver)},
           {"runtime", cuda_version(CUDART_VERSION) + ", kernels built for " KINET_CUDA_ARCHITECTURES},
-          {"cuDNN", describe(VendorLibrary::cudnn, version_by_property, "cudnnGetProperty")},
-          {"cuBLAS", describe(VendorLibrary::cublas, version_by_property, "cublasGetProperty")},
-          {"NCCL", describe(VendorLibrary::nccl, nccl_version, "ncclGetVersion")}};
+          {"cuDNN", component_of(VendorLibrary::cudnn, version_by_property, "cudnnGetProperty")},
+          {"cuBLAS", component_of(VendorLibrary::cublas, version_by_property, "cublasGetProperty")},
+          {"NCCL", component_of(VendorLibrary::nccl, nccl_version, "ncclGetVersion")}};
 }
 
 }  // namespace kinet

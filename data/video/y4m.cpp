@@ -9,7 +9,7 @@
 namespace kinet {
 namespace {
 
-const std::map<std::string, Size> samplings{{"420", {2, 2}}, {"422", {2, 1}}, {"444", {1, 1}}, {"411", {4, 1}}};
+const std::map<std::string, Size> y4m_samplings{{"420", {2, 2}}, {"422", {2, 1}}, {"444", {1, 1}}, {"411", {4, 1}}};
 const std::map<std::string, std::string> sitings{{"jpeg", "center"}, {"mpeg2", "left"}, {"paldv", "topleft"}};
 
 void read_sampling(const std::string& tag, VideoFormat& format) {
@@ -17,12 +17,12 @@ void read_sampling(const std::string& tag, VideoFormat& format) {
   std::string rest = tag.substr(std::min<size_t>(grey ? 4 : 3, tag.size()));
   if (sitings.contains(rest)) format.chroma_location = sitings.at(std::exchange(rest, ""));
   format.bits = rest.empty() ? 8 : parse_number<int>(rest.substr(rest[0] == 'p' ? 1 : 0)).value_or(0);
-  if ((!grey && !samplings.contains(tag.substr(0, 3))) || format.bits < 8 || format.bits > 16) {
+  if ((!grey && !y4m_samplings.contains(tag.substr(0, 3))) || format.bits < 8 || format.bits > 16) {
     fail("its colours are C", tag.substr(0, 20),
          ", which kinet does not read. Make it with ffmpeg's -pix_fmt yuv420p or yuv444p.");
   }
   format.planes = grey ? VideoFormat::grey : VideoFormat::yuv;
-  format.chroma = grey ? Size{1, 1} : samplings.at(tag.substr(0, 3));
+  format.chroma = grey ? Size{1, 1} : y4m_samplings.at(tag.substr(0, 3));
 }
 
 VideoFormat read_header(const std::string& line) {
@@ -46,7 +46,7 @@ VideoFormat read_header(const std::string& line) {
 
 std::string header_for(const VideoFormat& format) {
   std::string sampling = format.planes == VideoFormat::grey ? "mono" : "";
-  for (const auto& [name, chroma] : samplings) {
+  for (const auto& [name, chroma] : y4m_samplings) {
     if (format.planes == VideoFormat::yuv && chroma == format.chroma) sampling = name;
   }
   if (sampling.empty()) fail("Y4M cannot hold this video's colours. Write another container, such as .mkv.");

@@ -5,7 +5,7 @@
 #include <cmath>
 
 namespace kinet {
-namespace {
+namespace ifrnet_parts {
 
 /// The last `side_` channels get two extra convolutions.
 class ResBlock {
@@ -41,6 +41,10 @@ class ResBlock {
   Conv2d conv5_;
   Activation prelu_;
 };
+
+}  // namespace ifrnet_parts
+
+namespace {
 
 // Both frames go through the encoder as one batch, the first frames ahead of the last.
 Tensor of_frame(int frame, const Tensor& both) {
@@ -97,7 +101,7 @@ class Ifrnet::Decoder {
 
  private:
   ConvPrelu enter_;
-  ResBlock block_;
+  ifrnet_parts::ResBlock block_;
   ConvTranspose2d enlarge_;
 };
 

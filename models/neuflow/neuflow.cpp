@@ -2,7 +2,7 @@
 #include <kinet/models/neuflow/neuflow.h>
 #include <kinet/models/neuflow/parts.h>
 
-namespace kinet::neuflow {
+namespace kinet::neuflow::first_version {
 namespace {
 
 constexpr int width = 90;
@@ -120,8 +120,8 @@ class Neuflow final : public FlowModel {
 };
 
 }  // namespace
-}  // namespace kinet::neuflow
+}  // namespace kinet::neuflow::first_version
 
 std::unique_ptr<kinet::FlowModel> kinet::make_neuflow(const Stream& stream, std::optional<uint64_t> seed) {
-  return std::make_unique<neuflow::Neuflow>(stream, seed);
+  return std::make_unique<neuflow::first_version::Neuflow>(stream, seed);
 }

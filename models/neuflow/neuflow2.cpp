@@ -2,7 +2,7 @@
 #include <kinet/models/neuflow/neuflow.h>
 #include <kinet/models/neuflow/parts.h>
 
-namespace kinet::neuflow {
+namespace kinet::neuflow::second_version {
 namespace {
 
 constexpr int context_width = 64;
@@ -176,8 +176,8 @@ class Neuflow2 final : public FlowModel {
 };
 
 }  // namespace
-}  // namespace kinet::neuflow
+}  // namespace kinet::neuflow::second_version
 
 std::unique_ptr<kinet::FlowModel> kinet::make_neuflow2(const Stream& stream, std::optional<uint64_t> seed) {
-  return std::make_unique<neuflow::Neuflow2>(stream, seed);
+  return std::make_unique<neuflow::second_version::Neuflow2>(stream, seed);
 }

@@ -30,6 +30,10 @@ Norm norm_of(const Model& model) {
   };
 }
 
+}  // namespace
+
+namespace rpknet {
+
 /// `Gate` is a layer, and `apply(gate, input)` calls it.
 template <class Gate>
 struct Gru {
@@ -48,7 +52,9 @@ struct Gru {
   }
 };
 
-}  // namespace
+}  // namespace rpknet
+
+using rpknet::Gru;
 
 class Rpknet::Encoder {
  public:

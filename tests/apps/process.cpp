@@ -2,6 +2,7 @@
 #include <kinet/tests/apps/process.h>
 #include <kinet/train/deadline.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -62,7 +63,9 @@ Process::~Process() {
 
 bool Process::running() {
   int status = 0;
-  if (!status_ && waitpid(id_, &status, WNOHANG) == id_) {
+  rusage usage{};
+  if (!status_ && wait4(id_, &status, WNOHANG, &usage) == id_) {
+    resident_kb_ = usage.ru_maxrss;
     status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   }
   return !status_;
@@ -87,7 +90,7 @@ void Process::wait_for_step(const Path& folder, int64_t step) {
 
 Outcome Process::wait() {
   wait_until([&] { return !running(); });
-  return {status_.value(), read_file(streams_ / "out"), read_file(streams_ / "err")};
+  return {status_.value(), read_file(streams_ / "out"), read_file(streams_ / "err"), resident_kb_};
 }
 
 }  // namespace kinet::testing

@@ -18,6 +18,7 @@ struct Outcome {
   int status;  ///< 128 plus the number of a signal that ended it.
   std::string out;
   std::string err;
+  int64_t resident_kb;  ///< At its peak.
 
   ::testing::AssertionResult succeeded() const;
   /// Whether it ended with this status and a single error that holds every one of `parts`.
@@ -45,6 +46,7 @@ class Process {
   TemporaryFolder streams_;
   pid_t id_ = 0;
   std::optional<int> status_;
+  int64_t resident_kb_ = 0;
 };
 
 inline Outcome run(const Words& words) { return Process(words).wait(); }

@@ -1,5 +1,5 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/data/image.h>
+#include <kinet/data/exif.h>
 #include <kinet/data/safetensors.h>
 #include <kinet/tests/support/support.h>
 
@@ -37,6 +37,39 @@ TEST(Pictures, LosslessFormatsAreReadExactly) {
 TEST(Pictures, JpegsAreWithinThreeLevelsOfPillows) {
   for (const char* name : {"baseline.jpg", "baseline_444.jpg", "grey.jpg", "cmyk.jpg"}) expect_picture(name, name, 3);
   expect_picture("progressive.jpg", "baseline.jpg", 3);
+  expect_picture("exif_orientation6.jpg", "exif_orientation6.jpg", 3);
+  const Image restarted = read_image(vector_file("images/restart_422.jpg"));
+  float total = 0;
+  int64_t index = 0;
+  for (const float level : expected("images", "restart_422.jpg"))
+    total += std::abs(static_cast<float>(restarted.level(index++)) - level);
+  EXPECT_LT(total / static_cast<float>(index), 0.5);
+}
+
+TEST(Pictures, AlphaIsKept) {
+  for (const char* name : {"rgba.png", "grey_alpha.png"}) {
+    const Image image = read_image(vector_file("images") / name);
+    int64_t pixel = 0;
+    for (const float level : expected("images", "alpha"))
+      ASSERT_EQ(image.level(++pixel * image.channels() - 1), level) << name;
+  }
+}
+
+TEST(Pictures, EachOrientationPutsTheFirstPixelInItsCorner) {
+  Image stored({3, 2}, 1);
+  stored.set_level(0, 9);
+  constexpr std::array places{0, 2, 5, 3, 0, 1, 5, 4};
+  for (int orientation = 1; orientation <= 8; ++orientation) {
+    const Image shown = upright(stored, orientation);
+    EXPECT_EQ(shown.size().width, orientation <= 4 ? 3 : 2);
+    EXPECT_EQ(shown.level(places.at(orientation - 1)), 9) << orientation;
+  }
+}
+
+TEST(Pictures, AHugeOneIsRefusedBeforeItIsDecoded) {
+  const TemporaryFolder folder;
+  write_file(folder / "huge.ppm", {"P6 30000 30000 255\n"});
+  EXPECT_TRUE(fails_with([&] { read_image(folder / "huge.ppm"); }, {"huge.ppm", "30000x30000", "limit"}));
 }
 
 TEST(Pictures, BadFilesAreRefusedByNameAndReason) {

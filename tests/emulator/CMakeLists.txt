@@ -12,6 +12,7 @@ kinet_emulated_kernels(kinet_emulated_device ${KINET_KERNEL_SOURCES})
 kinet_objects(kinet_emulator cublas.cpp cudnn.cpp executor.cpp libraries.cpp machine.cpp memory.cpp nccl.cpp
               planned_convolution.cpp runtime_devices.cpp runtime_streams.cpp)
 target_link_libraries(kinet_emulator PRIVATE Boost::context)
+set_source_files_properties(executor.cpp planned_convolution.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(KINET_SANITIZE MATCHES thread)
   set_source_files_properties(executor.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-DKINET_TSAN")
 endif()

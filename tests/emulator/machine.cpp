@@ -8,7 +8,7 @@
 namespace kinet::emulator {
 namespace {
 
-thread_local cudaError_t last_error = cudaSuccess;
+thread_local cudaError_t thread_error = cudaSuccess;
 
 int default_architecture() {
   for (const int architecture : {90, 80, 86, 89, 75, 100, 120}) {
@@ -129,11 +129,11 @@ bool Machine::spoil_captures() {
 }
 
 cudaError_t conclude(cudaError_t status) {
-  if (status != cudaSuccess) last_error = status;
+  if (status != cudaSuccess) thread_error = status;
   return status;
 }
 
-cudaError_t take_last_error() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t take_last_error() { return std::exchange(thread_error, cudaSuccess); }
 
 // Machine code runs on later cards of its own major version, and PTX on all later cards.
 bool has_kernels_for(int architecture) {

@@ -13,9 +13,9 @@ namespace kinet::testing {
 namespace {
 
 // The limits that come with the vectors.
-constexpr double output_limit = 2e-5;
-constexpr double loss_limit = 2e-5;
-constexpr double step_limit = 5e-3;
+constexpr double dla_output_limit = 2e-5;
+constexpr double dla_loss_limit = 2e-5;
+constexpr double dla_step_limit = 5e-3;
 
 const std::vector<std::string> head_names{"hm", "reg", "wh", "tracking"};
 
@@ -51,7 +51,7 @@ void expect_losses(Losses losses, const ReferenceCase& vectors) {
   losses.terms["total"] = losses.total;
   ASSERT_EQ(losses.terms.size(), 5);
   for (const auto& [name, term] : losses.terms)
-    EXPECT_LE(relative_error(term.reshape({1}), vectors["loss." + name]), loss_limit) << name;
+    EXPECT_LE(relative_error(term.reshape({1}), vectors["loss." + name]), dla_loss_limit) << name;
 }
 
 TEST(DlaVectors, Inference) {
@@ -64,7 +64,7 @@ TEST(DlaVectors, Inference) {
                                                       normalised(vectors["in.pre_image"]).copy_to(stream),
                                                       vectors["in.pre_hm"].copy_to(stream));
     for (const std::string& name : head_names)
-      EXPECT_LE(relative_error(heads.at(name), vectors["out." + name]), output_limit) << name;
+      EXPECT_LE(relative_error(heads.at(name), vectors["out." + name]), dla_output_limit) << name;
 
     std::map<std::string, std::vector<float>> top;
     for (const auto& [score, category, cell, back, box] : dla::decode(heads, 0, 20)) {
@@ -77,7 +77,7 @@ TEST(DlaVectors, Inference) {
     ASSERT_EQ(top["scores"].size(), 20);
     for (const auto& [name, values] : top) {
       const Tensor expected = vectors["out.top." + name];
-      EXPECT_LE(relative_error(Tensor::from(values, expected.shape()), expected), output_limit) << name;
+      EXPECT_LE(relative_error(Tensor::from(values, expected.shape()), expected), dla_output_limit) << name;
     }
   }
 }
@@ -108,7 +108,7 @@ TEST(DlaVectors, Training) {
     const NamedTensors heads = as_dla(*model).predict(
         normalised(vectors["in.image"]), normalised(vectors["in.pre_image"]), vectors["in.pre_hm"], Phase::training);
     const Losses losses = as_dla(*model).loss_of(heads, targets);
-    EXPECT_NEAR(losses.total.item(), step_losses[step], step_limit * step_losses[step]) << "step " << step;
+    EXPECT_NEAR(losses.total.item(), step_losses[step], dla_step_limit * step_losses[step]) << "step " << step;
     if (step + 1 == step_losses.size()) return clear_tape();
     backward(losses.total);
     if (step == 0) expect_losses(losses, vectors);
@@ -131,7 +131,7 @@ TEST(DlaVectors, Loss) {
   const NoGrad unrecorded;
   for (const char* mask : {"found", "tracked"}) targets[mask] = 0 * targets[mask];
   EXPECT_LE(relative_error(as_dla(*model).loss_of(heads, targets).total.reshape({1}), vectors["loss.no_objects"]),
-            loss_limit);
+            dla_loss_limit);
 }
 
 std::vector<Annotation> annotations_of(const Tensor& rows, int sample) {

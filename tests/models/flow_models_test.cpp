@@ -14,8 +14,8 @@ namespace {
 const std::map<std::string, double> flow_limits{{"rpknet", 3e-6}, {"neuflow", 2e-5}, {"neuflow2", 1e-5}};
 constexpr double median_gradient_limit = 2e-3;
 constexpr double worst_gradient_limit = 3e-2;
-constexpr double loss_limit = 1e-5;
-constexpr double step_limit = 1e-4;
+constexpr double flow_loss_limit = 1e-5;
+constexpr double flow_step_limit = 1e-4;
 
 const FlowModel& as_flow(const Model& model) { return dynamic_cast<const FlowModel&>(model); }
 
@@ -46,7 +46,7 @@ void expect_first_step(const Model& model, const FlowModel::Prediction& predicti
   for (size_t i = 0; i < prediction.flows.size(); ++i) {
     const float expected = vectors[text("loss.l1.", i)].item();
     EXPECT_NEAR(flow_loss(prediction.flows[i], batch.at("flow"), batch.at("valid")).item(), expected,
-                loss_limit * expected)
+                flow_loss_limit * expected)
         << i;
   }
   const bool whole = vectors.has("out.flow");
@@ -72,7 +72,7 @@ TEST_P(FlowVectors, Training) {
     optimizer.zero_grad();
     const auto prediction = as_flow(*model).predict(batch.at("first"), batch.at("last"), Phase::training);
     const Tensor loss = as_flow(*model).loss_of(prediction, batch).total;
-    EXPECT_NEAR(loss.item(), step_losses[step], (step == 0 ? loss_limit : step_limit) * step_losses[step])
+    EXPECT_NEAR(loss.item(), step_losses[step], (step == 0 ? flow_loss_limit : flow_step_limit) * step_losses[step])
         << "step " << step;
     if (step + 1 == step_losses.size()) return clear_tape();
     backward(loss);

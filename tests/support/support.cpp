@@ -1,5 +1,5 @@
 #include <kinet/core/parse.h>
-#include <kinet/layers/parameters.h>
+#include <kinet/models/weights.h>
 #include <kinet/tests/support/support.h>
 
 #include <cmath>
@@ -60,6 +60,12 @@ TemporaryFolder::TemporaryFolder() {
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+}
+
+Path write_fresh_weights(const TemporaryFolder& folder, const std::string& model, const ModelSettings& settings) {
+  Path path = folder / (model + ".safetensors");
+  write_weights(path, model, find_model(model).make({}, 1, settings)->parameters().state(), settings);
+  return path;
 }
 
 ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name), before_(environment(name)) {

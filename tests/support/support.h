@@ -50,6 +50,10 @@ class TemporaryFolder {
   Path path_;
 };
 
+/// Writes a model's first weights into the folder, as MODEL.safetensors.
+Path write_fresh_weights(const TemporaryFolder& folder, const std::string& model,
+                         const std::map<std::string, std::string>& settings = {});
+
 /// Sets an environment variable while it lives.
 class ScopedVariable {
  public:

@@ -1,5 +1,7 @@
 // Jobs that crash for people under PyTorch, on two GPUs. `make test-asan` runs them too.
 #include <kinet/autograd/ops.h>
+#include <kinet/data/safetensors.h>
+#include <kinet/models/weights.h>
 #include <kinet/tests/support/data_sets.h>
 #include <kinet/tests/train/toy_run.h>
 
@@ -50,6 +52,41 @@ TEST_F(GpuJobs, NeuflowTrainsOnOneMixAndValidatesOnAnother) {
                                           .lr = 1e-6});
   for (const char* key : {"val_epe/sintel-val-clean", "val_epe/chairs"})
     EXPECT_TRUE(log.follows(MetricsLog(folder / "cpu"), key, 1e-3));
+}
+
+TEST_F(GpuJobs, DlaTrainsOnKittiFromACheckpointWithOtherHeads) {
+  write_kitti_tracking(folder / "kitti", 6, {64, 32});
+  NamedTensors stored = find_model("dla")
+                            .make({}, 7, {{"classes", "10"}, {"heads", "hm,reg,wh"}, {"stems", "none"}})
+                            ->parameters()
+                            .state();
+  for (const char* name : {"dep.0.weight", "dep.2.weight"}) stored[name] = zeros({1});
+  write_safetensors(folder / "nuscenes", {stored});
+  const TrainSettings settings{.weights = folder / "nuscenes",
+                               .partial = true,
+                               .out = folder / "run",
+                               .data = {{"kitti", folder / "kitti"}},
+                               .crop = Size{64, 32},
+                               .batch_size = 4,
+                               .steps = 2,
+                               .weight_decay = 0.1,
+                               .gpus = find_gpus().count < 4 ? "2" : "2,3",
+                               .log_every = 1};
+  const TrainingJob job = new_job(settings);
+  EXPECT_TRUE(mentions(join(job.summary, "\n"),
+                       {"recipe is kitti", "pre_img,pre_hm", "lacks them: dep", "hm.2.weight is [10, ", "tracking"}));
+  EXPECT_EQ(job.settings.model_settings.at("lost-disturb"), "0.2");
+  EXPECT_TRUE(train(job).finished);
+  EXPECT_TRUE(MetricsLog(folder / "run").has_each_step_once(2));
+  const NamedTensors trained = read_weights(folder / "run").state;
+  int unused = 0;
+  for (const auto& [name, before] : stored) {
+    if (!name.starts_with("base.") || name.find(".running_") != std::string::npos) continue;
+    const bool dead = name.starts_with("base.level3.project") || name.starts_with("base.level4.project");
+    EXPECT_EQ(trained.at(name).to_vector() == before.to_vector(), dead) << name;
+    unused += dead ? 1 : 0;
+  }
+  EXPECT_EQ(unused, 6);
 }
 
 TEST_F(GpuJobs, ATransposedViewIsSplattedInATrainingStep) {

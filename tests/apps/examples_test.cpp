@@ -1,0 +1,43 @@
+#include <kinet/models/weights.h>
+#include <kinet/tests/apps/process.h>
+#include <kinet/tests/support/data_sets.h>
+#include <kinet/tests/support/metrics_log.h>
+
+namespace kinet::testing {
+namespace {
+
+class Examples : public ::testing::Test {
+ protected:
+  static Outcome example(const std::string& name, const Words& rest = {}) {
+    return run(Words{"env", "CUDA_VISIBLE_DEVICES=", KINET_EXAMPLES_DIR "/" + name} + rest);
+  }
+
+  const TemporaryFolder folder;
+};
+
+TEST_F(Examples, OfTheTaskClassesRun) {
+  write_video(folder.path(), 2, {40, 33});
+  const Words frames{folder / "1.png", folder / "2.png"};
+  const Path weights = write_fresh_weights(folder, "ifrnet-s");
+  ASSERT_TRUE(example("interpolate", Words{weights} + frames + Words{folder / "a.png"}).succeeded());
+  ASSERT_TRUE(run(command("infer") + frames + Words{"--weights", weights, "-o", folder / "b.png"}).succeeded());
+  EXPECT_TRUE(read_image(folder / "a.png") == read_image(folder / "b.png"));
+  EXPECT_TRUE(mentions(example("flow_stream", {write_fresh_weights(folder, "neuflow")}).out, {"frame 1", "frame 3"}));
+  EXPECT_TRUE(
+      mentions(example("track", Words{write_fresh_weights(folder, "dla", {{"input-size", "32x32"}})} + frames).out,
+               {"2.png: 0 objects"}));
+}
+
+TEST_F(Examples, ANetworkWithACustomOpLearns) {
+  ASSERT_TRUE(example("custom_op", {folder / "run"}).succeeded());
+  const std::vector<double> losses = MetricsLog(folder / "run")["loss"];
+  EXPECT_LT(losses.back(), losses.front() / 4);
+}
+
+TEST_F(Examples, AnInPlaceErrorIsExplainedAndMended) {
+  EXPECT_TRUE(mentions(example("in_place_error").out,
+                       {"conv2d (part)", "in_place_error.cpp:", "channels 6..7", "backward runs"}));
+}
+
+}  // namespace
+}  // namespace kinet::testing
