@@ -39,7 +39,7 @@ set(library_folders core kernels autograd layers data models train)
 configure_file(cmake/config.h.in include/kinet/config.h)
 configure_file(cmake/kinet.h.in include/kinet/kinet.h COPYONLY)
 configure_file(cmake/runtime.h.in include/kinet/runtime.h COPYONLY)
-foreach(folder IN LISTS library_folders ITEMS apps tests)
+foreach(folder IN LISTS library_folders ITEMS apps bench tests)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/include/kinet/${folder} SYMBOLIC)
 endforeach()
 

@@ -22,7 +22,7 @@ kinet_objects(app_infer infer.cpp inference.cpp infer_flow.cpp infer_frames.cpp 
 kinet_objects(app_convert convert.cpp)
 kinet_objects(app_evaluate evaluate.cpp)
 kinet_objects(app_doctor doctor.cpp)
-kinet_objects(app_bench ../bench/bench.cpp)
+kinet_objects(app_bench ../bench/bench.cpp ../bench/profile.cpp)
 
 function(kinet_command target command folder library mpi)
   add_executable(${target})

@@ -2,6 +2,9 @@
 #include <kinet/apps/command.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/autograd/tape.h>
+#include <kinet/bench/profile.h>
+#include <kinet/data/output.h>
+#include <kinet/data/safetensors.h>
 #include <kinet/models/registry.h>
 #include <kinet/train/deadline.h>
 #include <kinet/train/optimizer.h>
@@ -12,20 +15,24 @@
 namespace kinet::apps {
 namespace {
 
-const Command command{.name = "bench",
-                      .purpose = "Times a model with random weights, and prints one line of JSON.",
-                      .usage = "[--model NAME] [--size WxH] [--train]",
-                      .examples =
-                          "  bench --model ifrnet --size 1280x720 --threads 2\n"
-                          "  bench --model ifrnet --train --device cuda --precision tf32\n",
-                      .groups = {{"Work",
-                                  {{"model", "NAME", "(default ifrnet)"},
-                                   {"train", nullptr, "A training step, not inference"},
-                                   {"size", "WxH", "(default 1280x720, or the recipe's crop)"},
-                                   {"batch-size", "N", "(default 1, or the recipe's share for one GPU)"},
-                                   {"repeats", "N", "Timed runs, after one to warm up (default 3)"},
-                                   {"list", nullptr, "Print the names of the models, and time nothing"}}},
-                                 flow_flags()}};
+const Command command{
+    .name = "bench",
+    .purpose = "Times a model with random weights, and prints one line of JSON.",
+    .usage = "[--model NAME] [--size WxH] [--train]",
+    .examples =
+        "  bench --model ifrnet --size 1280x720 --threads 2\n"
+        "  bench --model ifrnet --train --device cuda --precision tf32\n",
+    .groups = {{"Work",
+                {{"model", "NAME", "(default ifrnet)"},
+                 {"train", nullptr, "A training step, not inference"},
+                 {"size", "WxH", "(default 1280x720, or the recipe's crop)"},
+                 {"batch-size", "N", "(default 1, or the recipe's share for one GPU)"},
+                 {"repeats", "N", "Timed runs, after one to warm up (default 3)"},
+                 {"profile", nullptr, "Then run once more, and print time, GFLOP/s and GB/s by layer"},
+                 {"trace", "FILE", "Where that writes a Chrome trace (default trace.json)"},
+                 {"export", "FILE", "Then write the weights, the batch and the result, for another program to repeat"},
+                 {"list", nullptr, "Print the names of the models, and time nothing"}}},
+               flow_flags()}};
 
 double median_seconds(int repeats, const Stream& stream, const std::function<void()>& work) {
   std::vector<double> times;
@@ -37,6 +44,17 @@ double median_seconds(int repeats, const Stream& stream, const std::function<voi
   }
   std::sort(times.begin(), times.end());
   return times[times.size() / 2];
+}
+
+// The result is inference's, or the loss.
+void export_case(const Path& path, const ModelInfo& info, const Model& model, const NamedTensors& batch,
+                 bool training) {
+  TensorFile file{model.parameters().state()};
+  const NoGrad unrecorded;
+  for (const auto& [name, tensor] : batch) file.tensors["in." + name] = in_file_order(tensor).copy_to(Device::cpu());
+  file.tensors["out"] =
+      in_file_order(training ? model.loss(batch).total : info.infer(model, batch)).copy_to(Device::cpu());
+  write_safetensors(path, file);
 }
 
 int bench(const Arguments& arguments) try {
@@ -56,20 +74,27 @@ int bench(const Arguments& arguments) try {
   const std::unique_ptr<Model> model = info.make(stream, 1, apply_model_flags(arguments));
   const NamedTensors batch = info.example_batch(samples, size, stream);
 
-  double seconds = 0;
-  if (training) {
-    const Optimizer optimizer(model->parameters(), {});
-    seconds = median_seconds(repeats, stream, [&] {
-      optimizer.zero_grad();
-      backward(model->loss(batch).total);
-      optimizer.step(1e-4);
-    });
-  } else {
-    const NoGrad unrecorded;
-    seconds = median_seconds(repeats, stream, [&] { info.infer(*model, batch); });
+  const auto optimizer =
+      training ? std::make_optional<Optimizer>(model->parameters(), OptimizerOptions()) : std::nullopt;
+  const auto work = [&] {
+    if (!optimizer) {
+      const NoGrad unrecorded;
+      return static_cast<void>(info.infer(*model, batch));
+    }
+    optimizer->zero_grad();
+    backward(model->loss(batch).total);
+    optimizer->step(1e-4);
+  };
+  const double seconds = median_seconds(repeats, stream, work);
+  if (arguments.get("profile", arguments.has("trace"))) {
+    const Profiler profiler;
+    work();
+    write_file(arguments.get<std::string>("trace", "trace.json"), {chrome_trace(profiler.entries())});
+    std::cout << profile_tables(profiler.entries()) << "\n";
   }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
+  if (arguments.has("export")) export_case(arguments.get("export", std::string()), info, *model, batch, training);
   std::cout
       << fmt::format(
              R"({{"model": "{}", "work": "{}", "size": "{}", "batch": {}, "device": "{}", "precision": "{}", "seconds": {:.6f}, "resident_mb": {}, "pool_mb": {}}})",

@@ -1,4 +1,4 @@
-"""IFRNet's forward pass in PyTorch, under the authors' tensor names, as the peer for benchmarks and checks."""
+"""IFRNet and its losses in PyTorch, under the authors' tensor names, as the peer for benchmarks and checks."""
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,17 @@ def warp(image: Tensor, flow: Tensor) -> Tensor:
     y = torch.arange(height, device=flow.device)[:, None] + flow[:, 1]
     grid = torch.stack([2 * x / max(width - 1, 1) - 1, 2 * y / max(height - 1, 1) - 1], dim=-1)
     return functional.grid_sample(image, grid, padding_mode="border", align_corners=True)
+
+
+def census(a: Tensor, b: Tensor, radius: int) -> Tensor:
+    def signature(image: Tensor) -> Tensor:
+        planes = image.reshape(-1, 1, *image.shape[2:])
+        side = 2 * radius + 1
+        steps = functional.unfold(planes, side, padding=radius).unflatten(2, image.shape[2:]) - planes
+        return steps / torch.sqrt(0.81 + steps * steps)
+
+    gap = (signature(a) - signature(b)).square()
+    return (gap / (0.1 + gap))[..., radius:-radius, radius:-radius].sum() / gap.numel()
 
 
 class Block(nn.Module):
@@ -55,9 +66,9 @@ class Ifrnet(nn.Module):
             layers = nn.Sequential(unit(width + extra, width), Block(width, side), enlarge)
             self.add_module(f"decoder{level}", nn.ModuleDict({"convblock": layers}))
 
-    def encode(self, frame: Tensor) -> list[Tensor]:
+    def encode(self, frame: Tensor, levels: int = 4) -> list[Tensor]:
         pyramid = [frame]
-        for stage in self.encoder.values():
+        for stage in list(self.encoder.values())[:levels]:
             pyramid.append(stage(pyramid[-1]))
         return pyramid
 
@@ -67,14 +78,38 @@ class Ifrnet(nn.Module):
 
     def forward(self, first: Tensor, last: Tensor, time: float = 0.5) -> Tensor:
         """The sides of the frames must be multiples of 16."""
+        return self.predict(first, last, time)[0]
+
+    def predict(self, first: Tensor, last: Tensor, time: float) -> tuple[Tensor, Tensor, list[Tensor], list[Tensor]]:
+        """The frame, the mean, and in training the flows and features of each level from the finest."""
         brightness = (first.mean((1, 2, 3), keepdim=True) + last.mean((1, 2, 3), keepdim=True)) / 2
         before, after = self.encode(first - brightness), self.encode(last - brightness)
-        out = self.decode(4, before[4], after[4], torch.full_like(before[4][:, :1], time))
+        out = self.decode(4, before[4], after[4], before[4][:, :1] * 0 + time)
         flow = out[:, :4]
+        flows: list[Tensor] = []
+        features: list[Tensor] = []
         for level in (3, 2, 1):
+            if self.training:
+                flows, features = [flow, *flows], [out[:, 4:], *features]
             out = self.decode(
                 level, out[:, 4:], warp(before[level], flow[:, :2]), warp(after[level], flow[:, 2:]), flow
             )
             flow = out[:, :4] + 2 * functional.interpolate(flow, scale_factor=2.0, mode="bilinear")
-        blend = torch.lerp(warp(after[0], flow[:, 2:]), warp(before[0], flow[:, :2]), out[:, 4:5].sigmoid())
-        return (blend + brightness + out[:, 5:]).clamp(0, 1)
+        mask = out[:, 4:5].sigmoid()
+        blend = mask * warp(before[0], flow[:, :2]) + (1 - mask) * warp(after[0], flow[:, 2:])
+        return (blend + brightness + out[:, 5:]).clamp(0, 1), brightness, [flow, *flows], features
+
+    def loss(self, batch: dict[str, Tensor]) -> Tensor:
+        truth, label = batch["middle"], batch["flow"]
+        frame, brightness, flows, features = self.predict(batch["first"], batch["last"], 0.5)
+        total = torch.sqrt((frame - truth).square() + 1e-6).mean()
+        total = total + census(frame.mean(1, keepdim=True), truth.mean(1, keepdim=True), 3)
+        distance = (flows[0].detach() - label).unflatten(1, (2, 2)).square().sum(2).sqrt()
+        power = torch.exp(-0.3 * distance).repeat_interleave(2, dim=1)
+        floor = torch.pow(100, (1 - 10 * power) / 3)
+        for level, true_features in enumerate(self.encode(truth - brightness, 3)[1:]):
+            factor = 2 << level
+            error = factor * functional.interpolate(flows[level + 1], scale_factor=factor, mode="bilinear") - label
+            total = total + 0.01 * census(features[level], true_features, 1)
+            total = total + 0.02 * (error.square() + floor).pow(power / 2).mean()
+        return total

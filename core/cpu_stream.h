@@ -14,6 +14,8 @@ class CpuStream final : public StreamBackend {
   CpuStream(int threads, std::unique_ptr<SystemMemory> memory, bool winograd = false)
       : StreamBackend(Device::cpu(), std::move(memory)), threads_(threads), winograd_(winograd) {}
 
+  /// For packed weights. They last, and would pin the segments that activations come and go in.
+  const std::shared_ptr<MemoryPool>& lasting_pool() const { return lasting_pool_; }
   bool allows_winograd() const { return winograd_; }
   ThreadPool& threads() { return threads_; }
 
@@ -45,6 +47,7 @@ class CpuStream final : public StreamBackend {
  private:
   ThreadPool threads_;
   bool winograd_;
+  std::shared_ptr<MemoryPool> lasting_pool_ = std::make_shared<MemoryPool>(host_memory());
 };
 
 /// Items per piece that make a piece worth a thread, when one item costs about `work` simple operations.

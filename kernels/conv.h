@@ -2,6 +2,10 @@
 
 #include <kinet/kernels/epilogue.h>
 
+namespace kinet {
+class Derived;
+}
+
 namespace kinet::kernels {
 
 /// A convolution relates a wide grid, which the window slides over, to a narrow one with a pixel per position.
@@ -15,6 +19,12 @@ struct Window {
   int pad_x;
 };
 
+/// Where a backend may keep its own forms of a weight, until that changes.
+struct WeightForms {
+  Derived* store = nullptr;
+  bool lasting = false;  ///< The weight is not being trained, so that making a form costs nothing in the long run.
+};
+
 /// From the wide grid to the narrow one.
 struct Conv {
   Pixels<const float> x;
@@ -22,6 +32,7 @@ struct Conv {
   Window window;
   Epilogue epilogue;
   Pixels<float> out;
+  WeightForms forms;
 };
 KINET_DECLARE_RUN(Conv);
 
@@ -32,6 +43,7 @@ struct ConvTransposed {
   Window window;
   Epilogue epilogue;
   Pixels<float> out;
+  WeightForms forms;
 };
 KINET_DECLARE_RUN(ConvTransposed);
 

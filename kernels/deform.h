@@ -93,6 +93,7 @@ struct DeformConv {
   Epilogue epilogue;
   Pixels<float> out;
   int64_t most_columns;
+  WeightForms forms;
 };
 KINET_DECLARE_RUN(DeformConv);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kinet/kernels/maths.h>
 #include <kinet/kernels/rows.h>
 
 // Convolution of each channel on its own.
@@ -13,6 +14,7 @@ struct Depthwise {
   const float* bias;           ///< These two may be left out. The residual may be `out`.
   Pixels<const float> residual;
   Pixels<float> out;
+  bool gelu;  ///< Comes last. It needs a dense `out`.
 
   KINET_HOST_DEVICE const float* tap(int i, int j) const {
     return flipped ? weight.at(0, weight.height - 1 - i, weight.width - 1 - j) : weight.at(0, i, j);

@@ -47,6 +47,13 @@ Tensor Conv2d::partial(const Tensor& x, int64_t out, const Fused& fused, int64_t
   return part(x, fused);
 }
 
+Conv2d Conv2d::with(const Tensor& weight, const Tensor& bias) const {
+  Conv2d other = *this;
+  other.weight_ = weight;
+  other.bias_ = bias;
+  return other;
+}
+
 ConvTranspose2d::ConvTranspose2d(const Scope& scope, int in, int out, const ConvOptions& options)
     : name_(scope.name()),
       geometry_{options.stride, options.padding, options.padding},
@@ -69,6 +76,12 @@ Tensor DepthwiseConv2d::operator()(const Tensor& x, const Tensor& residual) cons
   const InLayer layer(name_);
   const int64_t used = std::min(x.size(-1), weight_.size(0));
   return depthwise_conv2d(x, prefix(weight_, used), prefix(bias_, used), residual);
+}
+
+Tensor DepthwiseConv2d::then_gelu(const Tensor& x) const {
+  const InLayer layer(name_);
+  const int64_t used = std::min(x.size(-1), weight_.size(0));
+  return depthwise_conv2d_gelu(x, prefix(weight_, used), prefix(bias_, used));
 }
 
 Linear::Linear(const Scope& scope, int in, int out, bool bias)

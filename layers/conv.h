@@ -32,6 +32,9 @@ class Conv2d {
   /// channels as x has, from channel `first` on. The part is a view, so its gradient lands in the whole.
   Tensor partial(const Tensor& x, int64_t out, const Fused& fused = {}, int64_t first = 0) const;
 
+  /// The layer with other filters of the same shape, such as those with a norm folded in.
+  Conv2d with(const Tensor& weight, const Tensor& bias) const;
+
   const Tensor& weight() const { return weight_; }
   const Tensor& bias() const { return bias_; }
 
@@ -60,6 +63,7 @@ class DepthwiseConv2d {
  public:
   DepthwiseConv2d(const Scope& scope, int channels, Size kernel);
   Tensor operator()(const Tensor& x, const Tensor& residual = {}) const;
+  Tensor then_gelu(const Tensor& x) const;
 
  private:
   LayerName name_;

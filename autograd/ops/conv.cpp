@@ -1,6 +1,7 @@
 #include <kinet/autograd/ops/copy.h>
 #include <kinet/autograd/ops/epilogue.h>
-#include <kinet/kernels/conv.h>
+#include <kinet/autograd/ops/weight.h>
+#include <kinet/autograd/profiler.h>
 
 namespace kinet {
 namespace {
@@ -39,6 +40,7 @@ Shape checked_output_shape(const Op& op, const Shape& x, const Shape& weight, co
 template <class Direction>
 struct ConvBackward {
   kernels::Window window;
+  int64_t products;
   Target x;
   Saved x_value, weight;
   EpilogueGradients epilogue;
@@ -47,6 +49,7 @@ struct ConvBackward {
     const Tensor d_sums = epilogue(b);
     if (weight.wanted()) {
       const Tensor input = b.value(x_value);
+      Profiler::count_products(products);
       b.run(kernels::ConvWeightGradient{.wide = read(Direction::transposed ? d_sums : input),
                                         .narrow = read(Direction::transposed ? input : d_sums),
                                         .window = window,
@@ -54,11 +57,13 @@ struct ConvBackward {
     }
     if (x.wanted()) {
       const Tensor d_x = b.gradient(x);
+      Profiler::count_products(products);
       b.run(typename Direction::DataGradient{.x = read(d_sums),
                                              .weight = b.read(weight),
                                              .window = window,
                                              .epilogue = {.residual = read(d_x)},
-                                             .out = write(d_x)});
+                                             .out = write(d_x),
+                                             .forms = forms_of(b.value(weight), true)});
     }
   }
 };
@@ -67,16 +72,21 @@ template <class Direction>
 Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvGeometry& geometry,
                 const Fused& fused, SourceLine where) {
   const Tensor input = pitched(x);
-  const Tensor filters = dense(weight);
+  const Tensor filters = dense_weight(weight);
   FusedEpilogue epilogue(bias, fused);
   Op op(Direction::name, epilogue.after({input, filters}), where);
   Tensor out =
       epilogue.output(op, checked_output_shape(op, x.shape(), weight.shape(), geometry, Direction::transposed));
   const kernels::Window window{static_cast<int>(weight.size(1)), static_cast<int>(weight.size(2)), geometry.stride,
                                geometry.pad_y, geometry.pad_x};
-  op.run(typename Direction::Kernel{read(input), read(filters), window, epilogue.arguments(), write(out)});
+  const Tensor& narrow = Direction::transposed ? x : out;
+  const int64_t products = narrow.numel() / narrow.size(3) * weight.numel();
+  Profiler::count_products(products);
+  op.run(typename Direction::Kernel{read(input), read(filters), window, epilogue.arguments(), write(out),
+                                    forms_of(filters, op.recording())});
   if (op.recording()) {
-    op.record(out, ConvBackward<Direction>{window, Op::target(input), Op::save_if(needs_grad(filters), "input", input),
+    op.record(out, ConvBackward<Direction>{window, products, Op::target(input),
+                                           Op::save_if(needs_grad(filters), "input", input),
                                            Op::save("weight", filters), epilogue.gradients()});
   }
   return out;

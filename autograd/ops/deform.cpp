@@ -1,6 +1,8 @@
 #include <kinet/autograd/ops/copy.h>
 #include <kinet/autograd/ops/deform.h>
 #include <kinet/autograd/ops/epilogue.h>
+#include <kinet/autograd/ops/weight.h>
+#include <kinet/autograd/profiler.h>
 #include <kinet/kernels/deform.h>
 #include <kinet/kernels/matmul.h>
 
@@ -69,7 +71,7 @@ Tensor deform_conv2d(const Tensor& x, const Tensor& offset, const Tensor& mask, 
   const Tensor input = pitched(x);
   const Tensor offsets = pitched(offset);
   const Tensor gains = pitched(mask);
-  const Tensor filters = dense(weight);
+  const Tensor filters = dense_weight(weight);
   FusedEpilogue epilogue(bias, fused);
   Op op("deform_conv2d", epilogue.after({input, offsets, gains, filters}), where);
   op.require_image(x);
@@ -89,12 +91,14 @@ Tensor deform_conv2d(const Tensor& x, const Tensor& offset, const Tensor& mask, 
   const kernels::Window window{static_cast<int>(weight.size(1)), static_cast<int>(weight.size(2)),
                                options.geometry.stride, options.geometry.pad_y, options.geometry.pad_x};
   Tensor out = epilogue.output(op, shape);
+  Profiler::count_products(shape.numel() * taps * x.size(3));
   op.run(
       kernels::DeformConv{{read(input), read(offsets), read(gains), window, options.dilation, static_cast<int>(groups)},
                           read(filters),
                           epilogue.arguments(),
                           write(out),
-                          most_columns});
+                          most_columns,
+                          forms_of(filters, op.recording())});
   if (op.recording()) {
     op.record(out, DeformBackward{window, options.dilation, static_cast<int>(groups), most_columns,
                                   Op::save("input", input), Op::save("offsets", offsets), Op::save("mask", gains),

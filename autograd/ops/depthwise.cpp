@@ -1,7 +1,9 @@
 #include <kinet/autograd/op.h>
+#include <kinet/autograd/ops/arithmetic.h>
 #include <kinet/autograd/ops/conv.h>
 #include <kinet/autograd/ops/copy.h>
 #include <kinet/autograd/ops/depthwise.h>
+#include <kinet/autograd/ops/weight.h>
 #include <kinet/kernels/depthwise.h>
 #include <kinet/kernels/epilogue.h>
 #include <kinet/kernels/reduce.h>
@@ -38,14 +40,13 @@ struct DepthwiseBackward {
   }
 };
 
-}  // namespace
-
-Tensor depthwise_conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& residual) {
+Tensor convolve_channels(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& residual,
+                         bool with_gelu) {
   if (weight.rank() != 4 || weight.size(3) != 1 || weight.size(1) % 2 == 0 || weight.size(2) % 2 == 0) {
     fail("depthwise_conv2d: needs a [C, height, width, 1] weight with odd sides, got ", weight.shape());
   }
   const Tensor input = pitched(x);
-  const Tensor taps = dense(weight.permute({3, 1, 2, 0}));
+  const Tensor taps = dense_weight(weight.permute({3, 1, 2, 0}));
   const Tensor biases = dense(bias);
   const Tensor added = pitched(residual);
   const Op op("depthwise_conv2d", {input, taps, biases, added});
@@ -55,13 +56,27 @@ Tensor depthwise_conv2d(const Tensor& x, const Tensor& weight, const Tensor& bia
   op.require(!added.defined() || added.shape() == x.shape(), "its residual must be ", x.shape(), ", got ",
              added.shape());
   Tensor out = op.empty(x.shape());
-  op.run(kernels::Depthwise{
-      .x = read(input), .weight = read(taps), .bias = read(biases), .residual = read(added), .out = write(out)});
+  op.run(kernels::Depthwise{.x = read(input),
+                            .weight = read(taps),
+                            .bias = read(biases),
+                            .residual = read(added),
+                            .out = write(out),
+                            .gelu = with_gelu && !op.recording()});
   if (op.recording()) {
     op.record(out, DepthwiseBackward{Op::save("input", input), Op::save("weight", taps), Op::target(biases),
                                      Op::target(added)});
   }
-  return out;
+  return with_gelu && op.recording() ? gelu(out) : out;
+}
+
+}  // namespace
+
+Tensor depthwise_conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& residual) {
+  return convolve_channels(x, weight, bias, residual, false);
+}
+
+Tensor depthwise_conv2d_gelu(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  return convolve_channels(x, weight, bias, {}, true);
 }
 
 Tensor depthwise_conv_transpose2d(const Tensor& x, const Tensor& weight, int stride, int padding,
@@ -70,7 +85,7 @@ Tensor depthwise_conv_transpose2d(const Tensor& x, const Tensor& weight, int str
     fail("depthwise_conv_transpose2d: needs a [C, height, width, 1] weight, got ", weight.shape());
   }
   const Tensor input = pitched(x);
-  const Tensor taps = dense(weight.permute({3, 1, 2, 0}));
+  const Tensor taps = dense_weight(weight.permute({3, 1, 2, 0}));
   const Tensor added = pitched(residual);
   const Op op("depthwise_conv_transpose2d", {input, taps, added});
   op.require_image(x);

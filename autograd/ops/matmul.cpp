@@ -1,6 +1,7 @@
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/ops/copy.h>
 #include <kinet/autograd/ops/matmul.h>
+#include <kinet/autograd/profiler.h>
 #include <kinet/kernels/matmul.h>
 
 #include <climits>
@@ -33,6 +34,7 @@ Matrices<T> matrices(const Access<T>& access) {
 void add_product(const Backward& pass, int batch, const Matrices<const float>& a, const Matrices<const float>& b,
                  const Matrices<float>& out) {
   if (out.transposed) return add_product(pass, batch, b.transpose(), a.transpose(), out.transpose());
+  Profiler::count_products(int64_t{batch} * a.rows * a.columns * b.columns);
   pass.run(kernels::Matmul{.batch = batch, .a = a, .b = b, .out = out, .accumulate = true});
 }
 
@@ -54,6 +56,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
              b.shape(), " is too long");
   const int batch = a.rank() == 3 ? static_cast<int>(a.size(0)) : 1;
   Tensor out = op.empty(a.shape().with(-1, b.size(-1)));
+  Profiler::count_products(out.numel() * a.size(-1));
   op.run(kernels::Matmul{
       .batch = batch, .a = matrices(read(left)), .b = matrices(read(right)), .out = matrices(write(out))});
   if (op.recording()) {

@@ -1,64 +1,10 @@
-#include <kinet/kernels/conv.h>
-#include <kinet/kernels/cpu/dispatch.h>
-#include <kinet/kernels/cpu/patches.h>
+// Chooses between direct convolution and Winograd's.
+#include <kinet/kernels/cpu/pass.h>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kinet/kernels/cpu/conv.cpp"
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
-#include <kinet/kernels/cpu/pass-inl.h>
+#include <algorithm>
 
-HWY_BEFORE_NAMESPACE();
-namespace kinet::kernels::HWY_NAMESPACE {
-
-void run_pass(CpuStream& stream, const Pixels<const float>& x, const Pass& pass, const Epilogue& epilogue,
-              const Pixels<float>& out) {
-  const int height = ceil_div(out.height - pass.out_y, pass.out_step);
-  const int width = ceil_div(out.width - pass.out_x, pass.out_step);
-  if (height == 0 || width == 0) return;
-  const Patches patches(x, pass.window, height, width);
-  const Panels panels(out.channels);
-  const int64_t depth = int64_t{pass.window.height} * patches.window_row();
-  const Scratch<float> weights(stream.pool(), depth * panels.padded_columns());
-  pack_weights(stream, pass, x.channels, panels, weights.data());
-
-  const Scratch<float> scratch(stream.pool(), patches.size() * stream.threads().threads());
-  stream.threads().run(patches.count(), [&](int64_t index, int worker) HWY_ATTR {
-    const Patches::Tile tile = patches.tile(index);
-    float* patch = scratch.data() + worker * patches.size();
-    patches.gather(tile, patch);
-    TileRows a{
-        .runs = pass.window.height, .run_stride = patches.row_stride(), .length = patches.window_row(), .step = 1};
-    std::array<int64_t, max_tile_rows> pixels{};
-    HWY_ALIGN std::array<float, max_tile_floats> sums;
-    for (int panel = 0; panel < panels.count(); ++panel) {
-      const int first = panels.first(panel);
-      const int panel_width = panels.width(panel);
-      const int used = panels.used(panel);
-      const int most_rows = panels.rows(panel);
-      for (int y = 0, column = 0; y < tile.height;) {
-        int rows = 0;
-        for (; rows < most_rows && y < tile.height; ++rows) {
-          a.start[rows] = patch + patches.offset(y, column);
-          const int64_t out_row = int64_t{tile.n} * out.height + pass.out_y + int64_t{tile.y + y} * pass.out_step;
-          pixels[rows] = out_row * out.width + pass.out_x + int64_t{tile.x + column} * pass.out_step;
-          if (++column == tile.width) {
-            column = 0;
-            ++y;
-          }
-        }
-        std::fill(a.start.begin() + rows, a.start.end(), patch);
-        tile_product(a, weights.data() + first * depth, panel_width, sums.data());
-        for (int m = 0; m < rows; ++m)
-          finish_pixel(sums.data() + ptrdiff_t{m} * panel_width, epilogue, out, pixels[m], first, used);
-      }
-    }
-  });
-}
-
-void conv(CpuStream& stream, const Conv& args) {
-  run_pass(stream, args.x, plain_pass(args.window, args.weight, args.x.channels), args.epilogue, args.out);
-}
+namespace kinet::kernels {
+namespace {
 
 /// The taps along one axis that reach one phase of a transposed convolution's output: `last`, `last - stride`, ...
 struct PhaseTaps {
@@ -74,33 +20,92 @@ struct PhaseTaps {
   }
 };
 
-void conv_transposed(CpuStream& stream, const ConvTransposed& args) {
+/// Costs in multiply-adds, as measured on AVX2 and AVX-512.
+struct Work {
+  int batch, height, width;  ///< Of the positions.
+  int in, out, phases;
+  int taps;           ///< Of all phases.
+  double per_weight;  ///< For fetching one value of a packed weight, and if need be making it.
+
+  static double padded(int channels) { return round_up(channels, 16); }
+
+  double direct() const { return taps * in * padded(out) * (1.0 * batch * height * width + per_weight); }
+  double winograd(int tile) const {
+    constexpr double per_transformed_value = 12;
+    const auto tiles =
+        static_cast<double>(round_up<int64_t>(int64_t{batch} * ceil_div(height, tile) * ceil_div(width, tile), 4));
+    const double columns = padded(phases * out);
+    return (tile + 2) * (tile + 2) *
+           (in * columns * (tiles + per_weight) + per_transformed_value * tiles * (padded(in) + columns));
+  }
+
+  /// 0 for direct convolution.
+  int best_tile() const {
+    return direct() <= 1.1 * std::min(winograd(2), winograd(4)) ? 0 : winograd(2) <= 1.1 * winograd(4) ? 2 : 4;
+  }
+};
+
+// The padding of a 3x3 window that holds the taps of every pass, or -1.
+int shared_padding(const std::vector<Pass>& passes) {
+  const int padding = passes.size() == 1 ? passes[0].window.pad_y : 1;
+  const auto fits = [&](int taps, int pad) { return pad <= padding && taps - pad <= 3 - padding; };
+  const bool all_fit = std::all_of(passes.begin(), passes.end(), [&](const Pass& pass) {
+    return pass.window.stride == 1 && fits(pass.window.height, pass.window.pad_y) &&
+           fits(pass.window.width, pass.window.pad_x);
+  });
+  return all_fit && passes.size() <= 4 ? padding : -1;
+}
+
+void convolve(CpuStream& stream, const Passes& args) {
+  const int step = args.passes[0].out_step;
+  Work work{args.out.batch,
+            ceil_div(args.out.height, step),
+            ceil_div(args.out.width, step),
+            args.x.channels,
+            args.out.channels,
+            step * step,
+            0,
+            args.forms.lasting ? 12.0 : 40.0};
+  for (const Pass& pass : args.passes) work.taps += pass.window.height * pass.window.width;
+  const int padding = shared_padding(args.passes);
+  const int tile = stream.allows_winograd() && padding >= 0 ? work.best_tile() : 0;
+  tile > 0 ? run(stream, WinogradConv{args, tile, padding}) : run(stream, DirectConv{args});
+}
+
+}  // namespace
+
+void run(CpuStream& stream, const Conv& args) {
+  convolve(stream,
+           {args.x, {Pass::plain(args.window, args.weight, args.x.channels)}, args.epilogue, args.out, args.forms});
+}
+
+void run(CpuStream& stream, const ConvTransposed& args) {
   const Window& window = args.window;
   const int64_t column = args.out.channels;
   const int64_t row = window.width * column;
+  std::vector<Pass> passes;
   for (int y = 0; y < window.stride; ++y) {
     for (int x = 0; x < window.stride; ++x) {
       const PhaseTaps down(y, window.height, window.stride, window.pad_y);
       const PhaseTaps across(x, window.width, window.stride, window.pad_x);
-      const Pass pass{.window = {down.count, across.count, 1, down.pad, across.pad},
-                      .weight = args.weight + down.last * row + across.last * column,
-                      .strides = {1, -window.stride * row, -window.stride * column, window.height * row},
-                      .out_step = window.stride,
-                      .out_y = y,
-                      .out_x = x};
-      run_pass(stream, args.x, pass, args.epilogue, args.out);
+      passes.push_back({.window = {down.count, across.count, 1, down.pad, across.pad},
+                        .weight = args.weight + down.last * row + across.last * column,
+                        .strides = {1, -window.stride * row, -window.stride * column, window.height * row},
+                        .out_step = window.stride,
+                        .out_y = y,
+                        .out_x = x});
     }
   }
+  convolve(stream, {args.x, passes, args.epilogue, args.out, args.forms});
 }
 
-}  // namespace kinet::kernels::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace kinet::kernels {
-
-KINET_DISPATCH(Conv, conv)
-KINET_DISPATCH(ConvTransposed, conv_transposed)
+void run(CpuStream& stream, const ConvWeightGradient& args) {
+  const auto [height, width, stride, pad_y, pad_x] = args.window;
+  const Work work{
+      args.narrow.batch, args.narrow.height, args.narrow.width, args.narrow.channels, args.wide.channels, 1, 9, 40};
+  const int tile =
+      stream.allows_winograd() && height == 3 && width == 3 && stride == 1 && pad_y == pad_x ? work.best_tile() : 0;
+  tile > 0 ? run(stream, WinogradWeightGradient{args, tile}) : run(stream, DirectWeightGradient{args});
+}
 
 }  // namespace kinet::kernels
-#endif

@@ -1,4 +1,5 @@
 #include <kinet/kernels/cpu/dispatch.h>
+#include <kinet/kernels/cpu/pass.h>
 #include <kinet/kernels/deform.h>
 
 #undef HWY_TARGET_INCLUDE
@@ -21,9 +22,9 @@ void deform_conv(CpuStream& stream, const DeformConv& args) {
   const Deformation& deformation = args.deformation;
   const Panels panels(args.out.channels);
   const int64_t depth = deformation.depth();
-  const Scratch<float> weights(stream.pool(), depth * panels.padded_columns());
-  pack_weights(stream, plain_pass(deformation.window, args.weight, deformation.x.channels), deformation.x.channels,
-               panels, weights.data());
+  const int channels = deformation.x.channels;
+  const auto weights =
+      pack_weights(stream, args.forms, Pass::plain(deformation.window, args.weight, channels), channels, panels);
 
   const int64_t tile = std::min<int64_t>(depth <= 1024 ? 48 : 24, args.most_columns);
   const Scratch<float> scratch(stream.pool(), tile * depth * stream.threads().threads());
@@ -31,20 +32,8 @@ void deform_conv(CpuStream& stream, const DeformConv& args) {
     const Columns<float> columns{scratch.data() + worker * tile * depth, index * tile,
                                  std::min(tile, args.out.count() - index * tile)};
     fill_columns({deformation, columns});
-    TileRows a{.runs = 1, .length = static_cast<int>(depth), .step = 1};
-    HWY_ALIGN std::array<float, max_tile_floats> sums;
-    for (int panel = 0; panel < panels.count(); ++panel) {
-      const int64_t width = panels.width(panel);
-      for (int64_t row = 0; row < columns.count; row += panels.rows(panel)) {
-        for (int m = 0; m < max_tile_rows; ++m)
-          a.start[m] = columns.data + std::min(row + m, columns.count - 1) * depth;
-        tile_product(a, weights.data() + panels.first(panel) * depth, panels.width(panel), sums.data());
-        for (int m = 0; m < panels.rows(panel) && row + m < columns.count; ++m) {
-          finish_pixel(sums.data() + m * width, args.epilogue, args.out, columns.first + row + m, panels.first(panel),
-                       panels.used(panel));
-        }
-      }
-    }
+    multiply_rows(columns.data, depth, static_cast<int>(columns.count), static_cast<int>(depth), panels,
+                  weights->values.data(), args.epilogue, args.out, columns.first);
   });
 }
 

@@ -13,49 +13,96 @@ namespace kinet::kernels::HWY_NAMESPACE {
 
 constexpr int run_length = 8;  // Pixels whose sums stay in registers.
 
-// `Whole` says that the run and its channels are complete, so that only a tap's ends need a test.
-template <bool Whole>
-HWY_INLINE void convolve_run(const Depthwise& args, int n, int y, int left, int c) {
-  const Pixels<const float>& x = args.x;
-  const int channels = Whole ? lanes : x.channels - c;
-  const int length = Whole ? run_length : std::min(run_length, x.width - left);
-  const int half_height = args.weight.height / 2;
-  Vector sums[run_length];
-  for (Vector& sum : sums) sum = args.bias != nullptr ? load(args.bias + c, channels) : hn::Zero(Floats());
-  for (int i = std::max(half_height - y, 0); i < std::min(args.weight.height, x.height + half_height - y); ++i) {
-    const float* row = x.at(n, y + i - half_height, 0) + c;
-    for (int j = 0, first = left - args.weight.width / 2; j < args.weight.width; ++j, ++first) {
-      const Vector weight = load(args.tap(i, j) + c, channels);
-      const auto add = [&](int m) HWY_ATTR {
-        sums[m] = hn::MulAdd(weight, load(row + (first + m) * x.pitch, channels), sums[m]);
-      };
-      if (first >= 0 && first + run_length <= x.width) {
+/// The pixels that a run slides over, along a row or down a column. Those outside the image read as zeros.
+struct Track {
+  const float* start;  ///< Pixel 0 of the row or column.
+  int64_t step;
+  int first;  ///< Under the run's first tap.
+  int length;
+
+  HWY_INLINE const float* at(int i) const {
+    HWY_ALIGN static constexpr std::array<float, lanes> zeros{};
+    return static_cast<unsigned>(first + i) < static_cast<unsigned>(length) ? start + (first + i) * step : zeros.data();
+  }
+};
+
+// With the number of taps known, each pixel is loaded once for all the sums that it is in. 0 stands for any number.
+template <int Taps>
+HWY_INLINE void slide(const Track& track, const float* weights, int64_t weight_step, int taps, int channels,
+                      Vector (&sums)[run_length]) {
+  if constexpr (Taps == 0) {
+    for (int tap = 0; tap < taps; ++tap) {
+      const Vector weight = load(weights + tap * weight_step, channels);
 #pragma GCC unroll 8
-        for (int m = 0; m < run_length; ++m) add(m);
-      } else {
+      for (int m = 0; m < run_length; ++m) sums[m] = hn::MulAdd(weight, load(track.at(tap + m), channels), sums[m]);
+    }
+  } else {
+    Vector kept[Taps];
+#pragma GCC unroll 32
+    for (int i = 0; i < Taps + run_length - 1; ++i) {
+      if (i < Taps) kept[i] = load(weights + i * weight_step);
+      const Vector value = load(track.at(i));
 #pragma GCC unroll 8
-        for (int m = 0; m < run_length; ++m) {
-          if (first + m >= 0 && first + m < x.width) add(m);
-        }
+      for (int m = 0; m < run_length; ++m) {
+        if (i - m >= 0 && i - m < Taps) sums[m] = hn::MulAdd(kept[i - m], value, sums[m]);
       }
     }
   }
+}
+
+// A run goes down if the window is one pixel wide, and otherwise across.
+template <int Taps>
+HWY_INLINE void convolve_run(const Depthwise& args, int n, int y, int x, int c) {
+  const Pixels<const float>& in = args.x;
+  const Pixels<const float>& weight = args.weight;
+  const int channels = Taps > 0 ? lanes : in.channels - c;
+  const int64_t weight_step = args.flipped ? -weight.pitch : weight.pitch;
+  const bool down = weight.width == 1;
+  Vector sums[run_length];
 #pragma GCC unroll 8
-  for (int m = 0; m < run_length; ++m) {
+  for (Vector& sum : sums) sum = args.bias != nullptr ? load(args.bias + c, channels) : hn::Zero(Floats());
+  const int half = weight.height / 2;
+  for (int i = down ? 0 : std::max(half - y, 0); i < (down ? 1 : std::min(weight.height, in.height + half - y)); ++i) {
+    const Track track = down ? Track{in.at(n, 0, x) + c, in.width * in.pitch, y - half, in.height}
+                             : Track{in.at(n, y + i - half, 0) + c, in.pitch, x - weight.width / 2, in.width};
+    slide<Taps>(track, args.tap(i, 0) + c, weight_step, down ? weight.height : weight.width, channels, sums);
+  }
+  const int length = down ? in.height - y : in.width - x;
+  int64_t pixel = (int64_t{n} * in.height + y) * in.width + x;
+#pragma GCC unroll 8
+  for (int m = 0; m < run_length; ++m, pixel += down ? in.width : 1) {
     if (m >= length) continue;
-    if (args.residual) sums[m] = hn::Add(sums[m], load(args.residual.at(n, y, left + m) + c, channels));
-    store(sums[m], args.out.at(n, y, left + m) + c, channels);
+    if (args.residual) sums[m] = hn::Add(sums[m], load(args.residual.at(pixel) + c, channels));
+    store(sums[m], args.out.at(pixel) + c, channels);
   }
 }
 
+// Takes a copy, so that no store can change its fields.
+template <int Taps>
+HWY_NOINLINE void convolve_channels(const Depthwise args, int n, int y, int x, int begin, int end) {
+  for (int c = begin; c < end; c += lanes) convolve_run<Taps>(args, n, y, x, c);
+}
+
+HWY_NOINLINE void apply_gelu(float* values, int count) {
+  KINET_SIMD()
+  for (int i = 0; i < count; ++i) values[i] *= normal_share(values[i]);
+}
+
 void depthwise(CpuStream& stream, const Depthwise& args) {
-  for_rows(stream, args.x, args.x.channels, [&](int n, int y) HWY_ATTR {
-    const Depthwise local = args;  // So that no store can change its fields.
-    for (int left = 0; left < local.x.width; left += run_length) {
-      for (int c = 0; c < local.x.channels; c += lanes) {
-        const bool whole = left + run_length <= local.x.width && c + lanes <= local.x.channels;
-        whole ? convolve_run<true>(local, n, y, left, c) : convolve_run<false>(local, n, y, left, c);
-      }
+  const Pixels<float>& out = args.out;
+  const bool down = args.weight.width == 1;
+  const int taps = down ? args.weight.height : args.weight.width;
+  const int unrolled = taps == 3 || taps == 23 ? out.channels / lanes * lanes : 0;  // RPKNet's windows.
+  const int rows = down ? run_length : 1;
+  const int columns = down ? 1 : run_length;
+  const Pixels<float> bands{.batch = out.batch, .height = ceil_div(out.height, rows), .width = out.width};
+  for_rows(stream, bands, out.channels, [&](int n, int band) HWY_ATTR {
+    const int y = band * rows;
+    for (int x = 0; x < out.width; x += columns) {
+      if (unrolled > 0) (taps == 3 ? convolve_channels<3> : convolve_channels<23>)(args, n, y, x, 0, unrolled);
+      if (unrolled < out.channels) convolve_channels<0>(args, n, y, x, unrolled, out.channels);
+      for (int i = y; args.gelu && i < std::min(y + rows, out.height); ++i)
+        apply_gelu(out.at(n, i, x), std::min(columns, out.width - x) * out.channels);
     }
   });
 }

@@ -18,8 +18,7 @@ void pack_panel(const Matrices<const float>& b, int64_t index, const Panels& pan
   const int used = panels.used(panel);
   for (int k = 0; k < b.rows; ++k, to += width) {
     const float* from = b.at(index, k, panels.first(panel));
-    for (int i = 0; i < used; ++i) to[i] = from[i * b.column_step()];
-    std::fill(to + used, to + width, 0.0F);
+    for (int i = 0; i < width; i += lanes) store(gather(from + i * b.column_step(), b.column_step(), used - i), to + i);
   }
 }
 

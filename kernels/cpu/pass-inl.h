@@ -1,4 +1,4 @@
-// A convolution's weights, and their packing for the tile product. The guard toggles, as in simd-inl.h.
+// The packing of a pass's weights for the tile product. The guard toggles, as in simd-inl.h.
 #if defined(KINET_PASS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef KINET_PASS_INL_H
 #undef KINET_PASS_INL_H
@@ -6,47 +6,70 @@
 #define KINET_PASS_INL_H
 #endif
 
-#include <kinet/core/cpu_stream.h>
-#include <kinet/kernels/conv.h>
+#include <kinet/kernels/cpu/pass.h>
 #include <kinet/kernels/cpu/tile_product-inl.h>
+
+#include <utility>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
-/// One ordinary convolution. A transposed one is stride^2 of them, each making one phase of the output's pixels.
-struct Pass {
-  Window window;
-  const float* weight;             // Of tap (0, 0), from input channel 0 to output channel 0.
-  std::array<int64_t, 4> strides;  // Between output channels, tap rows, tap columns and input channels.
-  int out_step = 1;                // Position (y, x) makes output pixel (out_y, out_x) + out_step * (y, x).
-  int out_y = 0;
-  int out_x = 0;
-};
-
-// Panel p starts at first(p) * depth, and holds [tap row][tap column][input channel][width(p)].
-inline void pack_weights(CpuStream& stream, const Pass& pass, int in_channels, const Panels& panels, float* packed) {
+/// Panel p starts at first(p) * depth, and holds [tap row][tap column][input channel][width(p)].
+inline std::shared_ptr<PackedWeight> pack_weights(CpuStream& stream, const WeightForms& forms, const Pass& pass,
+                                                  int in_channels, const Panels& panels) {
   const int taps = pass.window.height * pass.window.width;
-  const int64_t per_task = int64_t{in_channels} * max_tile_vectors * lanes;
-  stream.for_ranges(int64_t{panels.count()} * taps, grain_for(per_task), [&](int64_t begin, int64_t end) HWY_ATTR {
-    for (int64_t task = begin; task < end; ++task) {
-      const auto panel = static_cast<int>(task / taps);
-      const int64_t tap = task % taps;
-      const int width = panels.width(panel);
-      const int used = panels.used(panel);
-      const float* from = pass.weight + panels.first(panel) * pass.strides[0] +
-                          tap / pass.window.width * pass.strides[1] + tap % pass.window.width * pass.strides[2];
-      float* to = packed + (int64_t{panels.first(panel)} * taps + tap * width) * in_channels;
-      for (int i = 0; i < in_channels; ++i, from += pass.strides[3], to += width) {
-        for (int o = 0; o < used; ++o) to[o] = from[o * pass.strides[0]];
-        std::fill(to + used, to + width, 0.0F);
-      }
+  const auto pack = [&](int64_t task, float* packed) HWY_ATTR {
+    const auto panel = static_cast<int>(task / taps);
+    const int64_t tap = task % taps;
+    const int width = panels.width(panel);
+    const int used = panels.used(panel);
+    const float* from = pass.weight + panels.first(panel) * pass.strides[0] +
+                        tap / pass.window.width * pass.strides[1] + tap % pass.window.width * pass.strides[2];
+    float* to = packed + (int64_t{panels.first(panel)} * taps + tap * width) * in_channels;
+    for (int i = 0; i < in_channels; ++i, from += pass.strides[3], to += width) {
+      for (int o = 0; o < width; o += lanes)
+        store(gather(from + o * pass.strides[0], pass.strides[0], used - o), to + o);
     }
+  };
+  const int64_t count = int64_t{taps} * in_channels * panels.padded_columns();
+  return packed_weight(stream, forms, pass, {0, lanes, in_channels, panels.columns()}, count, [&](float* packed) {
+    stream.for_ranges(int64_t{panels.count()} * taps, grain_for(int64_t{in_channels} * max_tile_vectors * lanes),
+                      [&](int64_t begin, int64_t end) {
+                        for (int64_t task = begin; task < end; ++task) pack(task, packed);
+                      });
   });
 }
 
-inline Pass plain_pass(const Window& window, const float* weight, int64_t in_channels) {
-  const int64_t row = window.width * in_channels;
-  return {window, weight, {window.height * row, row, in_channels, 1}};
+/// Two ranges that will be needed soon.
+struct Upcoming {
+  const float *begin, *end, *second_begin, *second_end;
+
+  /// The next so many cache lines of them, or null.
+  const float* take(int lines) {
+    if (begin >= end) *this = {second_begin, second_end};
+    return begin < end ? std::exchange(begin, begin + int64_t{lines} * cache_line) : nullptr;
+  }
+};
+
+/// Multiplies `count` rows of `depth` values, `pitch` apart, by packed weights, into as many pixels from `first` on.
+inline void multiply_rows(const float* rows, int64_t pitch, int count, int depth, const Panels& panels,
+                          const float* weights, const Epilogue epilogue, const Pixels<float> out, int64_t first,
+                          Upcoming upcoming = {}) {
+  TileRows a{.runs = 1, .length = depth, .step = 1};
+  HWY_ALIGN std::array<float, max_tile_floats> sums;
+  for (int panel = 0; panel < panels.count(); ++panel) {
+    const int column = panels.first(panel);
+    const int width = panels.width(panel);
+    const int used = panels.used(panel);
+    const int step = panels.rows(panel);
+    for (int row = 0; row < count; row += step) {
+      for (int m = 0; m < max_tile_rows; ++m) a.start[m] = rows + std::min(row + m, count - 1) * pitch;
+      a.ahead = upcoming.take(depth);
+      tile_product(a, weights + int64_t{column} * depth, width, sums.data());
+      for (int m = 0; m < std::min(step, count - row); ++m)
+        finish_pixel(sums.data() + ptrdiff_t{m} * width, epilogue, out, first + row + m, column, used);
+    }
+  }
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE

@@ -45,21 +45,37 @@ HWY_INLINE void store(Vector value, float* to, int count = lanes) {
 #endif
 }
 
+/// The first `count` of floats that lie `step` apart, and zeros.
+HWY_INLINE Vector gather(const float* from, int64_t step, int count) {
+  if (step == 1) return load(from, count);
+  const hn::RebindToSigned<Floats> indices;
+  if (count >= lanes && step < INT32_MAX / lanes) {
+    return hn::GatherIndex(Floats(), from, hn::Mul(hn::Iota(indices, 0), hn::Set(indices, static_cast<int32_t>(step))));
+  }
+  std::array<float, lanes> part{};
+  for (int i = 0; i < std::min(count, lanes); ++i) part[i] = from[i * step];
+  return load(part.data());
+}
+
 /// Passes `count` values through the epilogue into `out`, from channel `first` of `pixel` on.
 HWY_INLINE void finish_pixel(const float* values, const Epilogue& epilogue, const Pixels<float>& out, int64_t pixel,
                              int first, int count) {
-  for (int done = 0; done < count; done += lanes) {
-    const int c = first + done;
-    const int left = count - done;
-    Vector value = load(values + done, left);
+  const float* residual = epilogue.residual ? epilogue.residual.at(pixel) : nullptr;
+  float* before = epilogue.before ? epilogue.before.at(pixel) : nullptr;
+  float* to = out.at(pixel);
+  const auto finish = [&](int c, int left) HWY_ATTR __attribute__((always_inline)) {
+    Vector value = load(values + (c - first), left);
     if (epilogue.bias != nullptr) value = hn::Add(value, load(epilogue.bias + c, left));
-    if (epilogue.residual) value = hn::Add(value, load(epilogue.residual.at(pixel) + c, left));
-    if (epilogue.before) store(value, epilogue.before.at(pixel) + c, left);
+    if (residual != nullptr) value = hn::Add(value, load(residual + c, left));
+    if (before != nullptr) store(value, before + c, left);
     if (epilogue.slope != nullptr) {
       value = hn::IfThenElse(hn::Gt(value, hn::Zero(Floats())), value, hn::Mul(value, load(epilogue.slope + c, left)));
     }
-    store(value, out.at(pixel) + c, left);
-  }
+    store(value, to + c, left);
+  };
+  int c = first;
+  for (; c + lanes <= first + count; c += lanes) finish(c, lanes);
+  if (c < first + count) finish(c, first + count - c);
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE

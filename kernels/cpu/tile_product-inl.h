@@ -26,6 +26,7 @@ class Panels {
       : columns_(columns), vectors_(ceil_div(columns, lanes)), count_(ceil_div(vectors_, max_tile_vectors)) {}
 
   int count() const { return count_; }
+  int columns() const { return columns_; }
   int padded_columns() const { return vectors_ * lanes; }
   int first(int panel) const { return panel * vectors_ / count_ * lanes; }
   int width(int panel) const { return first(panel + 1) - first(panel); }
@@ -47,17 +48,26 @@ struct TileRows {
   int64_t run_stride;
   int length;
   int64_t step;
+  const float* ahead;  ///< If set, a cache line is fetched from here on with each step.
+  bool accumulate;
 };
+
+constexpr int cache_line = 16;  // In floats.
 
 template <int Vectors>
 HWY_NOINLINE void tile_product(const TileRows& a, const float* HWY_RESTRICT panel, float* HWY_RESTRICT out) {
   constexpr int rows = tile_rows(Vectors);
   Vector sums[rows][Vectors];
 #pragma GCC unroll 32
-  for (int i = 0; i < rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = hn::Zero(Floats());
+  for (int i = 0; i < rows * Vectors; ++i)
+    sums[i / Vectors][i % Vectors] = a.accumulate ? load(out + ptrdiff_t{i} * lanes) : hn::Zero(Floats());
+  const float* ahead = a.ahead != nullptr ? a.ahead : panel;
+  const int advance = a.ahead != nullptr ? cache_line : 0;
   for (int run = 0; run < a.runs; ++run) {
     const int64_t end = run * a.run_stride + a.length * a.step;
     for (int64_t k = run * a.run_stride; k != end; k += a.step, panel += ptrdiff_t{Vectors} * lanes) {
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += advance;
       Vector b[Vectors];
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) b[v] = load(panel + ptrdiff_t{v} * lanes);

@@ -18,7 +18,8 @@ __global__ void __launch_bounds__(block_size, resident_blocks) depthwise_kernel(
           sum += args.tap(i, j)[c] * args.x.at(at.n, top + i, left + j)[c];
         }
       }
-      args.out(pixel, c) = args.residual ? sum + args.residual(pixel, c) : sum;
+      if (args.residual) sum += args.residual(pixel, c);
+      args.out(pixel, c) = args.gelu ? sum * normal_share(sum) : sum;
     }
   }
 }

@@ -20,7 +20,12 @@ class Block {
         norm2_(scope / "norm2", out) {}
 
   Tensor operator()(const Tensor& x, Phase phase, int calls = 1) const {
-    return leaky_relu(norm2_(conv2_(leaky_relu(norm1_(conv1_(x), phase, calls), leak)), phase, calls), leak);
+    const auto unit = [&](const Conv2d& conv, const BatchNorm& norm, const Tensor& input) {
+      if (phase == Phase::training) return leaky_relu(norm(conv(input), phase, calls), leak);
+      const auto [weight, bias] = norm.fold({conv.weight()});
+      return conv.with(weight, bias)(input, {.activation = Activation::prelu(full(bias.shape(), leak, x.stream()))});
+    };
+    return unit(conv2_, norm2_, unit(conv1_, norm1_, x));
   }
 
  private:

@@ -30,8 +30,7 @@ Tensor Stage::Block::attend(const Tensor& x, const Norm& norm) const {
 Tensor Stage::Block::feed_forward(const Tensor& x, const Norm& norm) const {
   const int64_t width = x.size(3);
   Tensor y = widen_.partial(norm(x), 4 * width);
-  y = local_(y);
-  y = gelu(y);
+  y = local_.then_gelu(y);
   return multiply_add(narrow_.partial(y, width), mlp_scale_.channels(0, width), x);
 }
 

@@ -83,6 +83,8 @@ void expect_values(const Tensor& actual, const Array& expected) {
   for (size_t i = 0; i < values.size(); ++i) ASSERT_NEAR(values[i], expected.values[i], limit) << "element " << i;
 }
 
+}  // namespace
+
 void for_instruction_sets(const std::function<void()>& body) {
   if (tested().device().is_cuda()) return body();
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
@@ -92,8 +94,6 @@ void for_instruction_sets(const std::function<void()>& body) {
   }
   hwy::SetSupportedTargetsForTest(0);
 }
-
-}  // namespace
 
 size_t Array::index(const std::array<int64_t, 4>& position) const {
   int64_t result = 0;

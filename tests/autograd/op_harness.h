@@ -41,6 +41,9 @@ struct Input {
 using Arrays = std::vector<Array>;
 using Tensors = std::vector<Tensor>;
 
+/// On the CPU, calls `body` with each instruction set that it has. On a GPU, once.
+void for_instruction_sets(const std::function<void()>& body);
+
 /// Checks an op on the device under test: its result against `naive`, and its gradients against finite differences of
 /// `naive`. The inputs are tried dense, as channel slices, and as crops, surrounded by NaN; on the CPU, that is
 /// repeated with every instruction set. Gradients must add to what is there and stay inside their views.

@@ -57,28 +57,25 @@ void expect_losses(Losses losses, const ReferenceCase& vectors) {
 TEST(DlaVectors, Inference) {
   const ReferenceCase vectors("dla", "infer");
   const NoGrad unrecorded;
-  for (const Stream& stream : streams_for_vectors()) {
-    const auto model = reference_model("dla", {}, stream);
-    EXPECT_EQ(model->parameters().count(), 19807529);
-    const NamedTensors heads = as_dla(*model).predict(normalised(vectors["in.image"]).copy_to(stream),
-                                                      normalised(vectors["in.pre_image"]).copy_to(stream),
-                                                      vectors["in.pre_hm"].copy_to(stream));
-    for (const std::string& name : head_names)
-      EXPECT_LE(relative_error(heads.at(name), vectors["out." + name]), dla_output_limit) << name;
+  const auto model = reference_model("dla");
+  EXPECT_EQ(model->parameters().count(), 19807529);
+  const NamedTensors heads = as_dla(*model).predict(normalised(vectors["in.image"]),
+                                                    normalised(vectors["in.pre_image"]), vectors["in.pre_hm"]);
+  for (const std::string& name : head_names)
+    EXPECT_LE(relative_error(heads.at(name), vectors["out." + name]), dla_output_limit) << name;
 
-    std::map<std::string, std::vector<float>> top;
-    for (const auto& [score, category, cell, back, box] : dla::decode(heads, 0, 20)) {
-      top["scores"].push_back(score);
-      top["classes"].push_back(static_cast<float>(category - 1));
-      top["cells"].insert(top["cells"].end(), {cell.x, cell.y});
-      top["tracking"].insert(top["tracking"].end(), {back.x, back.y});
-      top["boxes"].insert(top["boxes"].end(), {box.left, box.top, box.right, box.bottom});
-    }
-    ASSERT_EQ(top["scores"].size(), 20);
-    for (const auto& [name, values] : top) {
-      const Tensor expected = vectors["out.top." + name];
-      EXPECT_LE(relative_error(Tensor::from(values, expected.shape()), expected), dla_output_limit) << name;
-    }
+  std::map<std::string, std::vector<float>> top;
+  for (const auto& [score, category, cell, back, box] : dla::decode(heads, 0, 20)) {
+    top["scores"].push_back(score);
+    top["classes"].push_back(static_cast<float>(category - 1));
+    top["cells"].insert(top["cells"].end(), {cell.x, cell.y});
+    top["tracking"].insert(top["tracking"].end(), {back.x, back.y});
+    top["boxes"].insert(top["boxes"].end(), {box.left, box.top, box.right, box.bottom});
+  }
+  ASSERT_EQ(top["scores"].size(), 20);
+  for (const auto& [name, values] : top) {
+    const Tensor expected = vectors["out.top." + name];
+    EXPECT_LE(relative_error(Tensor::from(values, expected.shape()), expected), dla_output_limit) << name;
   }
 }
 

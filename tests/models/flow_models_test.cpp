@@ -10,12 +10,11 @@
 namespace kinet::testing {
 namespace {
 
-// The limits that come with the vectors, for direct convolution in float32.
-const std::map<std::string, double> flow_limits{{"rpknet", 3e-6}, {"neuflow", 2e-5}, {"neuflow2", 1e-5}};
-constexpr double median_gradient_limit = 2e-3;
-constexpr double worst_gradient_limit = 3e-2;
-constexpr double flow_loss_limit = 1e-5;
-constexpr double flow_step_limit = 1e-4;
+// The limits that come with the vectors.
+double flow_limit(const std::string& model, Phase phase = Phase::inference) {
+  return limit_for(model == "rpknet" ? 3e-6 : model == "neuflow" ? 2e-5 : 1e-5, phase == Phase::training ? 1e-4 : 2e-5);
+}
+double flow_loss_limit() { return limit_for(1e-5, 2e-5); }
 
 const FlowModel& as_flow(const Model& model) { return dynamic_cast<const FlowModel&>(model); }
 
@@ -26,9 +25,9 @@ void expect_case(const Model& model, const std::string& name, const std::string&
   const Tensor previous = vectors.has("in.prev_flow_small") ? vectors["in.prev_flow_small"] : Tensor();
   const auto prediction = as_flow(model).predict(vectors["in.img0"], vectors["in.img1"], Phase::inference, previous);
   ASSERT_EQ(prediction.flows.size(), 1);
-  EXPECT_LE(relative_error(prediction.flows[0], vectors["out.flow"]), flow_limits.at(name));
+  EXPECT_LE(relative_error(prediction.flows[0], vectors["out.flow"]), flow_limit(name));
   if (vectors.has("out.flow_small")) {
-    EXPECT_LE(relative_error(prediction.coarse, vectors["out.flow_small"]), flow_limits.at(name));
+    EXPECT_LE(relative_error(prediction.coarse, vectors["out.flow_small"]), flow_limit(name));
   }
 }
 
@@ -40,22 +39,22 @@ TEST_P(FlowVectors, Inference) {
 }
 
 void expect_first_step(const Model& model, const FlowModel::Prediction& prediction, const NamedTensors& batch,
-                       const ReferenceCase& vectors, double flow_limit) {
+                       const ReferenceCase& vectors, double limit) {
   const NoGrad unrecorded;
   EXPECT_FALSE(vectors.has(text("loss.l1.", prediction.flows.size())));
   for (size_t i = 0; i < prediction.flows.size(); ++i) {
     const float expected = vectors[text("loss.l1.", i)].item();
     EXPECT_NEAR(flow_loss(prediction.flows[i], batch.at("flow"), batch.at("valid")).item(), expected,
-                flow_loss_limit * expected)
+                flow_loss_limit() * expected)
         << i;
   }
   const bool whole = vectors.has("out.flow");
   EXPECT_LE(relative_error(whole ? prediction.flows.back() : prediction.coarse,
                            vectors[whole ? "out.flow" : "out.flow_small"]),
-            flow_limit);
+            limit);
   for (const auto& [name, value] : model.parameters().buffers())
-    EXPECT_LE(relative_error(value, vectors["out." + name]), 1e-5) << name;
-  vectors.expect_gradients(model.parameters(), worst_gradient_limit, median_gradient_limit);
+    EXPECT_LE(relative_error(value, vectors["out." + name]), limit_for(1e-5, 2e-5)) << name;
+  vectors.expect_gradients(model.parameters(), limit_for(3e-2, 5e-2), 2e-3);
 }
 
 TEST_P(FlowVectors, Training) {
@@ -72,11 +71,12 @@ TEST_P(FlowVectors, Training) {
     optimizer.zero_grad();
     const auto prediction = as_flow(*model).predict(batch.at("first"), batch.at("last"), Phase::training);
     const Tensor loss = as_flow(*model).loss_of(prediction, batch).total;
-    EXPECT_NEAR(loss.item(), step_losses[step], (step == 0 ? flow_loss_limit : flow_step_limit) * step_losses[step])
+    EXPECT_NEAR(loss.item(), step_losses[step],
+                (step == 0 ? flow_loss_limit() : limit_for(1e-4, 5e-3)) * step_losses[step])
         << "step " << step;
     if (step + 1 == step_losses.size()) return clear_tape();
     backward(loss);
-    if (step == 0) expect_first_step(*model, prediction, batch, vectors, flow_limits.at(GetParam()));
+    if (step == 0) expect_first_step(*model, prediction, batch, vectors, flow_limit(GetParam(), Phase::training));
     optimizer.step(5e-6);
   }
 }

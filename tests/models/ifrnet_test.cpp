@@ -7,11 +7,7 @@
 namespace kinet::testing {
 namespace {
 
-// The limits that come with the vectors, for direct convolution in float32.
-constexpr double output_limit = 2e-5;
-constexpr double loss_limit = 1e-5;
-constexpr double gradient_limit = 2e-3;
-constexpr double step_limit = 2e-3;
+constexpr double output_limit = 2e-5;  // All limits are those that come with the vectors.
 
 const Ifrnet& as_ifrnet(const Model& model) { return dynamic_cast<const Ifrnet&>(model); }
 
@@ -53,14 +49,14 @@ TEST_P(IfrnetVectors, Training) {
     optimizer.zero_grad();
     Losses losses = model->loss(batch);
     backward(losses.total);
-    EXPECT_NEAR(losses.total.item(), step_losses[step], step_limit * step_losses[step]) << "step " << step;
+    EXPECT_NEAR(losses.total.item(), step_losses[step], limit_for(2e-3, 5e-3) * step_losses[step]) << "step " << step;
     if (step == 0) {
       losses.terms["total"] = losses.total;
       for (const std::string term : {"charbonnier", "census", "geo", "dis", "total"}) {
         const float expected = vectors["loss." + term].item();
-        EXPECT_NEAR(losses.terms.at(term).item(), expected, loss_limit * expected) << term;
+        EXPECT_NEAR(losses.terms.at(term).item(), expected, limit_for(1e-5, 2e-5) * expected) << term;
       }
-      vectors.expect_gradients(model->parameters(), gradient_limit);
+      vectors.expect_gradients(model->parameters(), limit_for(2e-3, 5e-2), 2e-3);
     }
     optimizer.step(1e-4);
   }

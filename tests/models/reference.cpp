@@ -1,4 +1,5 @@
 #include <kinet/autograd/ops.h>
+#include <kinet/core/cpu_stream.h>
 #include <kinet/core/parse.h>
 #include <kinet/tests/models/reference.h>
 #include <kinet/tests/support/support.h>
@@ -27,15 +28,14 @@ NamedTensors reference_weights(const std::string& model) {
   return weights;
 }
 
-std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings, const Stream& stream) {
-  std::unique_ptr<Model> made = find_model(model).make(stream, std::nullopt, settings);
+std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings) {
+  std::unique_ptr<Model> made = find_model(model).make(tested(), std::nullopt, settings);
   made->parameters().load(reference_weights(model));
   return made;
 }
 
-std::vector<Stream> streams_for_vectors() {
-  if (tested().device().is_cuda()) return {tested()};
-  return {Stream::create(Device::cpu(), {.threads = 3, .winograd = false}), tested()};
+double limit_for(double direct, double winograd) {
+  return !tested().device().is_cuda() && tested().cpu().allows_winograd() ? winograd : direct;
 }
 
 ReferenceCase::ReferenceCase(const std::string& model, const std::string& name)

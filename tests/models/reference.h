@@ -11,11 +11,10 @@ namespace kinet::testing {
 NamedTensors reference_weights(const std::string& model);
 
 /// The model on the device under test, with those weights.
-std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings = {},
-                                       const Stream& stream = tested());
+std::unique_ptr<Model> reference_model(const std::string& model, const ModelSettings& settings = {});
 
-/// The device under test with direct convolution, and then, for the CPU, as it is usually run.
-std::vector<Stream> streams_for_vectors();
+/// The vectors come with one limit for direct convolution, and one for Winograd's.
+double limit_for(double direct, double winograd);
 
 class ReferenceCase {
  public:

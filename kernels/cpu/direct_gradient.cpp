@@ -1,9 +1,9 @@
-#include <kinet/kernels/conv.h>
 #include <kinet/kernels/cpu/dispatch.h>
+#include <kinet/kernels/cpu/pass.h>
 #include <kinet/kernels/cpu/patches.h>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kinet/kernels/cpu/conv_weight_gradient.cpp"
+#define HWY_TARGET_INCLUDE "kinet/kernels/cpu/direct_gradient.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 #include <kinet/kernels/cpu/tile_product-inl.h>
@@ -26,7 +26,7 @@ void pack_tile(const Pixels<const float>& narrow, const Patches::Tile& tile, con
 
 // The product's rows are the window's elements and its depth is a tile's pixels. Each thread sums a fixed share of
 // the tiles, and the shares are added in order, so the result is repeatable for a given number of threads.
-void conv_weight_gradient(CpuStream& stream, const ConvWeightGradient& args) {
+void direct_weight_gradient(CpuStream& stream, const DirectWeightGradient& args) {
   const Patches patches(args.wide, args.window, args.narrow.height, args.narrow.width);
   const Panels panels(args.narrow.channels);
   const int elements = args.window.height * patches.window_row();
@@ -87,7 +87,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace kinet::kernels {
 
-KINET_DISPATCH(ConvWeightGradient, conv_weight_gradient)
+KINET_DISPATCH(DirectWeightGradient, direct_weight_gradient)
 
 }  // namespace kinet::kernels
 #endif

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <kinet/core/tensor.h>
+#include <kinet/kernels/conv.h>
+
+// What the ops that take a weight keep of it between calls.
+namespace kinet {
+
+/// `dense(weight)`. Unless that is recorded, the copy is kept until the weight changes.
+Tensor dense_weight(const Tensor& weight);
+
+kernels::WeightForms forms_of(const Tensor& weight, bool training);
+
+}  // namespace kinet

@@ -1,0 +1,58 @@
+#include <fmt/core.h>
+#include <kinet/bench/profile.h>
+#include <kinet/core/error.h>
+
+#include <algorithm>
+#include <map>
+
+namespace kinet::apps {
+namespace {
+
+struct Sums {
+  int kernels = 0;
+  double seconds = 0;
+  double products = 0;
+  double bytes = 0;
+};
+
+std::string table(const char* title, const std::vector<Profiler::Entry>& entries, bool by_layer) {
+  std::map<std::string, Sums> groups;
+  for (const Profiler::Entry& entry : entries) {
+    const std::string name = by_layer ? text(entry.site) : text(entry.site.op, entry.site.backward ? " backward" : "");
+    for (Sums* sums : {&groups[name], &groups["all"]}) {
+      *sums = {sums->kernels + 1, sums->seconds + entry.seconds, sums->products + static_cast<double>(entry.products),
+               sums->bytes + static_cast<double>(entry.bytes)};
+    }
+  }
+  std::vector<std::pair<std::string, Sums>> rows(groups.begin(), groups.end());
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const auto& a, const auto& b) { return a.second.seconds > b.second.seconds; });
+  std::string out =
+      fmt::format("{:>9} {:>6} {:>7} {:>8} {:>7}  {}\n", "ms", "share", "kernels", "GFLOP/s", "GB/s", title);
+  for (const auto& [name, sums] : rows) {
+    out += fmt::format("{:9.2f} {:5.1f}% {:7} {:8.1f} {:7.1f}  {}\n", 1e3 * sums.seconds,
+                       100 * sums.seconds / groups["all"].seconds, sums.kernels, 2e-9 * sums.products / sums.seconds,
+                       1e-9 * sums.bytes / sums.seconds, name);
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string profile_tables(const std::vector<Profiler::Entry>& entries) {
+  return table("layer", entries, true) + "\n" + table("op", entries, false);
+}
+
+std::string chrome_trace(const std::vector<Profiler::Entry>& entries) {
+  std::vector<std::string> events;
+  events.reserve(entries.size());
+  for (const Profiler::Entry& entry : entries) {
+    events.push_back(fmt::format(
+        R"({{"name": "{}", "ph": "X", "pid": 0, "tid": 0, "ts": {:.1f}, "dur": {:.1f}, "args": {{"input": "{}", "products": {}, "bytes": {}}}}})",
+        text(entry.site), 1e6 * entry.start, 1e6 * entry.seconds, text(entry.site.inputs[0]), entry.products,
+        entry.bytes));
+  }
+  return text("{\"traceEvents\": [\n", join(events, ",\n"), "\n]}\n");
+}
+
+}  // namespace kinet::apps
