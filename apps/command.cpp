@@ -11,7 +11,7 @@ namespace {
 const FlagGroup everywhere{"General",
                            {{"device", "NAME", "auto (the default), cpu, cuda or cuda:N"},
                             {"threads", "N", "CPU threads (default: all that are granted)"},
-                            {"precision", "NAME", "fp32 (the default), or tf32 for a GPU's tensor cores"},
+                            {"precision", "NAME", "fp32 (the default); or for a GPU's tensor cores tf32, fp16 or bf16"},
                             {"h,help", nullptr, "Print this and exit"},
                             {"version", nullptr, "Print the version and exit"}}};
 

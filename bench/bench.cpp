@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <kinet/apps/command.h>
 #include <kinet/apps/model_flags.h>
+#include <kinet/autograd/replay.h>
 #include <kinet/autograd/tape.h>
 #include <kinet/bench/profile.h>
 #include <kinet/data/output.h>
@@ -27,7 +28,7 @@ const Command command{
                  {"train", nullptr, "A training step, not inference"},
                  {"size", "WxH", "(default 1280x720, or the recipe's crop)"},
                  {"batch-size", "N", "(default 1, or the recipe's share for one GPU)"},
-                 {"repeats", "N", "Timed runs, after one to warm up (default 3)"},
+                 {"repeats", "N", "Timed runs, after warming up (default 3)"},
                  {"profile", nullptr, "Then run once more, and print time, GFLOP/s and GB/s by layer"},
                  {"trace", "FILE", "Where that writes a Chrome trace (default trace.json)"},
                  {"export", "FILE", "Then write the weights, the batch and the result, for another program to repeat"},
@@ -36,7 +37,7 @@ const Command command{
 
 double median_seconds(int repeats, const Stream& stream, const std::function<void()>& work) {
   std::vector<double> times;
-  for (int i = 0; i <= repeats; ++i) {
+  for (int i = stream.device().is_cuda() ? 1 - Replay::calls_to_settle : 0; i <= repeats; ++i) {
     Stopwatch stopwatch;
     work();
     stream.synchronize();
@@ -76,14 +77,16 @@ int bench(const Arguments& arguments) try {
 
   const auto optimizer =
       training ? std::make_optional<Optimizer>(model->parameters(), OptimizerOptions()) : std::nullopt;
+  Replay replay(stream);
   const auto work = [&] {
-    if (!optimizer) {
-      const NoGrad unrecorded;
-      return static_cast<void>(info.infer(*model, batch));
-    }
-    optimizer->zero_grad();
-    backward(model->loss(batch).total);
-    optimizer->step(1e-4);
+    const auto unrecorded = training ? nullptr : std::make_unique<NoGrad>();
+    replay.run(0, {}, [&](const Replay::Tensors&) {
+      if (!training) return Replay::Tensors{info.infer(*model, batch)};
+      optimizer->zero_grad();
+      backward(model->loss(batch).total);
+      return Replay::Tensors();
+    });
+    if (training) optimizer->step(1e-4);
   };
   const double seconds = median_seconds(repeats, stream, work);
   if (arguments.get("profile", arguments.has("trace"))) {

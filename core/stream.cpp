@@ -10,7 +10,9 @@ namespace kinet {
 Precision parse_precision(std::string_view name) {
   if (name == "fp32") return Precision::fp32;
   if (name == "tf32") return Precision::tf32;
-  fail<UsageError>("kinet cannot compute in '", name, "'. Use --precision fp32 or tf32.");
+  if (name == "fp16") return Precision::fp16;
+  if (name == "bf16") return Precision::bf16;
+  fail<UsageError>("kinet cannot compute in '", name, "'. Use --precision fp32, tf32, fp16 or bf16.");
 }
 
 bool Event::reached() const { return !mark_ || mark_->reached(); }

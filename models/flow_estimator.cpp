@@ -19,16 +19,51 @@ struct FlowEstimator::State : RunningModel {
     Tensor coarse;
   } past;
 
-  FlowModel::Encoded encode(const Tensor& frame) const { return as<FlowModel>().encode(frame); }
+  enum Work : uint8_t { pair, frame, maps };
 
-  /// Gives `take` the flow.
-  template <class Take>
-  void match(const FlowModel::Encoded& first, const FlowModel::Encoded& last, const Take& take) {
-    const bool continues = first.size == past.size;
-    const FlowModel::Prediction prediction = as<FlowModel>().match(first, last, continues ? past.coarse : Tensor());
-    take(prediction.flows.back());
-    if (!continues) past = {first.size};
-    if (warm_start) past.coarse = prediction.coarse;
+  FlowModel::Encoded encode(const Tensor& picture) const {
+    std::vector<Tensor> made =
+        replay.run(frame, {picture}, [&](const Replay::Tensors& in) { return as<FlowModel>().encode(in[0]).maps; });
+    for (Tensor& map : made) map = replay.kept(map);
+    return as<FlowModel>().encoded(size_of(picture), made);
+  }
+
+  using Predict = std::function<FlowModel::Prediction(const Replay::Tensors& inputs, const Tensor& previous)>;
+  using Take = std::function<void(const Tensor& flow)>;
+
+  // A warm start is computed on the host, so it cannot be replayed.
+  void advance(Size size, int kind, const Replay::Tensors& inputs, const Predict& predict, const Take& take) {
+    const bool continues = size == past.size;
+    Tensor coarse;
+    if (warm_start) {
+      const FlowModel::Prediction prediction = predict(inputs, continues ? past.coarse : Tensor());
+      take(prediction.flows.back());
+      coarse = prediction.coarse;
+    } else {
+      take(replay.run(kind, inputs, [&](const Replay::Tensors& in) { return predict(in, {}).flows; }).back());
+    }
+    past = {size, continues ? past.frame : FlowModel::Encoded(), coarse};
+  }
+
+  void estimate(const Tensor& first, const Tensor& last, const Take& take) {
+    advance(
+        size_of(first), pair, {first, last},
+        [&](const Replay::Tensors& in, const Tensor& previous) {
+          return as<FlowModel>().predict(in[0], in[1], Phase::inference, previous);
+        },
+        take);
+  }
+
+  void match(const FlowModel::Encoded& last, const Take& take) {
+    std::vector<Tensor> both = past.frame.maps;
+    both.insert(both.end(), last.maps.begin(), last.maps.end());
+    const auto predict = [&](const Replay::Tensors& in, const Tensor& previous) {
+      const auto middle = in.begin() + std::ssize(in) / 2;
+      return as<FlowModel>().match({last.size, last.padding, {in.begin(), middle}},
+                                   {last.size, last.padding, {middle, in.end()}}, previous);
+    };
+    // Frames of several sizes give maps of one, but not the same flow.
+    advance(last.size, maps + last.size.height % 64 * 64 + last.size.width % 64, both, predict, take);
   }
 };
 
@@ -54,6 +89,7 @@ void FlowEstimator::prepare(Size size) {
   reset();
   state_->rehearse(size, [&](const MutableImageView& frame) {
     next(frame);
+    next(frame);
     estimate(frame, frame);
     reset();
   });
@@ -70,9 +106,8 @@ void FlowEstimator::estimate(const ImageView& first, const ImageView& last, cons
   state_->require_pair(first, last);
   require_view("the output", out, first.size, state_->stream.device());
   infer([&] {
-    const FlowModel::Encoded from = state_->encode(read_pixels(first, state_->stream));
-    state_->match(from, state_->encode(read_pixels(last, state_->stream)),
-                  [&](const Tensor& flow) { write_pixels(flow, out); });
+    state_->estimate(read_pixels(first, state_->stream), read_pixels(last, state_->stream),
+                     [&](const Tensor& flow) { write_pixels(flow, out); });
   });
 }
 
@@ -89,7 +124,7 @@ bool FlowEstimator::next(const ImageView& frame, const FlowView& out) {
     State::Past& past = state_->past;
     FlowModel::Encoded encoded = state_->encode(read_pixels(frame, state_->stream));
     const bool continues = past.frame.size == frame.size;
-    if (continues) state_->match(past.frame, encoded, [&](const Tensor& flow) { write_pixels(flow, out); });
+    if (continues) state_->match(encoded, [&](const Tensor& flow) { write_pixels(flow, out); });
     past = {frame.size, std::move(encoded), continues ? past.coarse : Tensor()};
     return continues;
   });
@@ -103,8 +138,7 @@ Image FlowEstimator::carry(const ImageView& first, const ImageView& last, float 
     const bool alpha = has_alpha(picture);
     const Tensor from = read_pixels(first, state_->stream, alpha);
     const Tensor to = read_pixels(last, state_->stream, alpha);
-    const FlowModel::Encoded encoded = state_->encode(from.channels(0, 3));
-    state_->match(encoded, state_->encode(to.channels(0, 3)), [&](const Tensor& flow) {
+    state_->estimate(from.channels(0, 3), to.channels(0, 3), [&](const Tensor& flow) {
       if (!all_finite(flow)) fail<NonFinite>("the flow holds NaN or infinity. Check the weights.");
       const Tensor magnitude = leaky_relu(from - warp(to, flow), -1).channels(0, 3);
       const Tensor carried = splat(concat({from, full(from.shape().with_channels(1), 1, from.stream())}), time * flow,

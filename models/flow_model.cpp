@@ -38,11 +38,16 @@ FlowModel::Encoded FlowModel::encode(const Tensor& frame) const { return encode(
 FlowModel::Encoded FlowModel::encode(const Tensor& frame, Phase phase) const {
   if (frame.rank() != 4 || frame.size(3) != 3 || frame.numel() == 0)
     fail("a flow model needs [N, H, W, 3] frames, got ", frame.shape());
-  const int64_t rows = round_up<int64_t>(frame.size(1), stride_) - frame.size(1);
-  const int64_t columns = round_up<int64_t>(frame.size(2), stride_) - frame.size(2);
+  Encoded result = encoded(size_of(frame), {});
+  result.maps = features(frame, result.padding, phase);
+  return result;
+}
+
+FlowModel::Encoded FlowModel::encoded(Size size, std::vector<Tensor> maps) const {
+  const int64_t rows = round_up(size.height, stride_) - size.height;
+  const int64_t columns = round_up(size.width, stride_) - size.width;
   const int64_t top = setting("padding") == "bottom" ? 0 : rows / 2;
-  const Padding padding{top, rows - top, columns / 2, columns - columns / 2, Border::replicate};
-  return {size_of(frame), padding, features(frame, padding, phase)};
+  return {size, {top, rows - top, columns / 2, columns - columns / 2, Border::replicate}, std::move(maps)};
 }
 
 Tensor reverse_colours(const Tensor& image) {

@@ -31,6 +31,8 @@ class FlowModel : public Model {
 
   /// The two halves of inference, so that a video's frames are encoded once each.
   Encoded encode(const Tensor& frame) const;
+  /// What `encode` gives with these maps. Frames are padded by repeating their edges, as the setting "padding" says.
+  Encoded encoded(Size size, std::vector<Tensor> maps) const;
   Prediction match(const Encoded& first, const Encoded& last, const Tensor& previous = {}) const {
     return decode(first, last, Phase::inference, previous);
   }
@@ -54,7 +56,6 @@ class FlowModel : public Model {
   }
 
  private:
-  /// The frame is padded to a multiple of the stride by repeating its edges, as the setting "padding" says.
   Encoded encode(const Tensor& frame, Phase phase) const;
 
   int stride_;

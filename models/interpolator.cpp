@@ -12,7 +12,7 @@ constexpr int finest_division = 16;
 class Gap {
  public:
   Gap(const RunningModel& running, double scale, const ImageView& first, const ImageView& last)
-      : network_(running.as<Ifrnet>()), scale_(scale) {
+      : network_(running.as<Ifrnet>()), replay_(running.replay), scale_(scale) {
     const bool alpha = has_alpha(first) || has_alpha(last);
     frames_.front() = read_pixels(first, running.stream, alpha);
     frames_.back() = read_pixels(last, running.stream, alpha);
@@ -21,8 +21,10 @@ class Gap {
   Tensor once_at(float time) const { return between(frames_.front(), frames_.back(), time); }
 
   Tensor at(float time) {
-    if (!encoded_) encoded_ = encode(frames_.front(), frames_.back());
-    return finish(*encoded_, frames_.front(), frames_.back(), time);
+    if (!encoded_)
+      encoded_ = network_.encode_pair(frames_.front().channels(0, 3), frames_.back().channels(0, 3), scale_);
+    return with_alpha(network_.decode(*encoded_, full({1}, time, encoded_->frames.stream())), frames_.front(),
+                      frames_.back());
   }
 
   Tensor by_halving(float time) {
@@ -31,30 +33,33 @@ class Gap {
     int high = finest_division;
     while (place != low && place != high) {
       const int middle = (low + high) / 2;
-      if (!frames_.at(middle).defined()) frames_.at(middle) = between(frames_.at(low), frames_.at(high), 0.5F);
+      if (!frames_.at(middle).defined())
+        frames_.at(middle) = replay_.kept(between(frames_.at(low), frames_.at(high), 0.5F));
       (place < middle ? high : low) = middle;
     }
     return frames_.at(place);
   }
 
  private:
-  Ifrnet::Encoded encode(const Tensor& first, const Tensor& last) const {
-    return network_.encode_pair(first.channels(0, 3), last.channels(0, 3), scale_);
-  }
-
   Tensor between(const Tensor& first, const Tensor& last, float time) const {
-    return finish(encode(first, last), first, last, time);
+    const auto made = replay_.run(0, {first.channels(0, 3), last.channels(0, 3), full({1}, time, first.stream())},
+                                  [&](const Replay::Tensors& in) {
+                                    const auto [frame, flow, mask] = network_.interpolate(in[0], in[1], in[2], scale_);
+                                    return Replay::Tensors{frame, flow, mask};
+                                  });
+    return with_alpha({made[0], made[1], made[2]}, first, last);
   }
 
   // Alpha moves and blends as the colours do.
-  Tensor finish(Ifrnet::Encoded pair, const Tensor& first, const Tensor& last, float time) const {
-    const auto [frame, flow, mask] = network_.decode(std::move(pair), full({1}, time, first.stream()));
+  static Tensor with_alpha(const Ifrnet::Prediction& made, const Tensor& first, const Tensor& last) {
+    const auto& [frame, flow, mask] = made;
     if (first.size(3) == 3) return frame;
     const Tensor later = warp(last.channels(3, 4), flow.channels(2, 4));
     return concat({frame, multiply_add(mask, warp(first.channels(3, 4), flow.channels(0, 2)) - later, later)});
   }
 
   const Ifrnet& network_;
+  Replay& replay_;
   double scale_;
   std::array<Tensor, finest_division + 1> frames_;
   std::optional<Ifrnet::Encoded> encoded_;

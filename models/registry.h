@@ -71,6 +71,8 @@ struct ModelInfo {
   std::function<NamedTensors(int samples, Size size, const Stream& stream)> example_batch;
   /// Inference on such a batch, of any size.
   std::function<Tensor(const Model& model, const NamedTensors& batch)> infer;
+  /// Whether a GPU may replay its training step: see `Replay::Work`.
+  bool replayable = true;
   std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };
   /// The settings that others' files tell by the values beside their weights, or by their names.
   std::function<ModelSettings(const std::map<std::string, std::string>& metadata, const std::string& file_name)>

@@ -29,7 +29,7 @@ void RunningModel::rehearse(Size size, const std::function<void(const MutableIma
     const MutableImageView frame{
         .data = pixels.data(), .size = size, .order = PixelOrder::rgba, .type = DType::float32};
     const int64_t before = stream.pool().usage().system_allocations;
-    work(frame);
+    for (int call = 0; call < (stream.device().is_cuda() ? Replay::calls_to_settle : 1); ++call) work(frame);
     if (stream.pool().usage().system_allocations == before && prepared_) return;
     prepared_ = true;
     stream.pool().consolidate();

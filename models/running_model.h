@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kinet/autograd/replay.h>
 #include <kinet/autograd/tape.h>
 #include <kinet/models/pixel_io.h>
 #include <kinet/models/weights.h>
@@ -13,6 +14,7 @@ struct RunningModel {
   ModelSettings settings;
   Stream stream;
   std::unique_ptr<const Model> model;
+  mutable Replay replay{stream};
 
   template <class Options>
   RunningModel(const Weights& weights, TaskKind task, const Options& options)

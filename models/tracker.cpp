@@ -15,7 +15,7 @@ struct Tracker::State : RunningModel {
     return infer([&] {
       Image picture(frame.size, 3, frame.type == DType::uint8 ? 8 : 16);
       write_pixels(read_pixels(frame, frame.device == stream.device() ? stream : host), picture.view());
-      if (!sequence) sequence.emplace(*model);
+      if (!sequence) sequence.emplace(*model, &replay);
       return sequence->next(picture, detections);
     });
   }

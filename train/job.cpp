@@ -27,9 +27,9 @@ ModelInfo model_of(const TrainSettings& settings, const OwnParts& own) {
                        .schedule = "constant",
                        .learning_rate = 1e-3}},
           .pixels_per_pass = INT32_MAX,
-          .construct = [make = own.model](const Stream& stream, auto seed, const ModelSettings&) {
-            return make(stream, seed);
-          }};
+          .construct = [make = own.model](const Stream& stream, auto seed,
+                                          const ModelSettings&) { return make(stream, seed); },
+          .replayable = false};
 }
 
 // Unless one is named, the recipe that is named like the layout of the first set, or else the model's first.

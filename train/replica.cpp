@@ -31,7 +31,7 @@ Replica::Replica(const Run& run, Team& team, int member)
       model_(make_model(job_, stream_)),
       optimizer_(model_->parameters(), job_.optimizer),
       feeder_(job_.mix, loader_options(), stream_),
-      stepper_(*model_, optimizer_, team, member),
+      stepper_(*model_, optimizer_, team, member, job_.model.replayable),
       state_(job_.state),
       saved_step_(state_.step) {
   if (!job_.optimizer_state.empty()) optimizer_.load(job_.optimizer_state);

@@ -24,9 +24,10 @@ void start_copy(const Tensor& to, const Tensor& from) {
 
 }  // namespace
 
-Stepper::Stepper(const Model& model, const Optimizer& optimizer, Team& team, int member)
+Stepper::Stepper(const Model& model, const Optimizer& optimizer, Team& team, int member, bool replayable)
     : model_(model), optimizer_(optimizer), team_(team), member_(member), bounds_(bucket_bounds(optimizer.flat())) {
   const Stream& stream = model.parameters().stream();
+  if (replayable) replay_.emplace(stream);
   const Stream staging = Stream::staging(stream.device());
   host_losses_ = Tensor::empty(optimizer.flat().losses().shape(), staging);
   host_update_ = Tensor::empty(optimizer.result().shape(), staging, optimizer.result().dtype());
@@ -66,7 +67,6 @@ void Stepper::send_finished_buckets() {
 }
 
 void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int passes) {
-  optimizer_.zero_grad();
   sent_ = 0;
   unfinished_ = bounds_[0];
   const Tensor counts = model_.counts(share);
@@ -74,6 +74,27 @@ void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int p
     reducer_->sum(counts);
     reducer_->join();
   }
+  if (replay_) {
+    Replay::Tensors inputs = counts.defined() ? Replay::Tensors{counts} : Replay::Tensors();
+    for (const auto& entry : share) inputs.push_back(entry.second);
+    replay_->run(passes, inputs, [&](const Replay::Tensors& in) {
+      NamedTensors named;
+      auto next = in.end() - std::ssize(share);
+      for (const auto& entry : share) named[entry.first] = *next++;
+      run_passes(named, counts.defined() ? in[0] : Tensor(), batch_size, passes);
+      return Replay::Tensors();
+    });
+    for (const Parameter& buffer : model_.parameters().buffers()) buffer.value.write_bytes();
+    team_.note_progress();
+  } else {
+    run_passes(share, counts, batch_size, passes);
+  }
+  while (sent_ + 1 < bounds_.size()) send_bucket();
+  reducer_->join();
+}
+
+void Stepper::run_passes(const NamedTensors& share, const Tensor& counts, int batch_size, int passes) {
+  optimizer_.zero_grad();
   const int64_t count = share.begin()->second.size(0);
   const int64_t pieces = std::min<int64_t>(passes, count);
   for (int64_t pass = 0; pass < pieces; ++pass) {
@@ -89,12 +110,10 @@ void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int p
     backward(losses.total, full(losses.total.shape(), weight, losses.total.stream()), [&] {
       team_.check();
       team_.note_progress();
-      if (pass + 1 == pieces) send_finished_buckets();
+      if (pass + 1 == pieces && !(replay_ && replay_->capturing())) send_finished_buckets();
     });
   }
   optimizer_.flat().note_reached();
-  while (sent_ + 1 < bounds_.size()) send_bucket();
-  reducer_->join();
 }
 
 void Stepper::update(double learning_rate) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kinet/autograd/replay.h>
 #include <kinet/models/model.h>
 #include <kinet/train/optimizer.h>
 #include <kinet/train/reducer.h>
@@ -17,7 +18,7 @@ struct StepResult {
 class Stepper {
  public:
   /// Gives every replica the weights of the first.
-  Stepper(const Model& model, const Optimizer& optimizer, Team& team, int member);
+  Stepper(const Model& model, const Optimizer& optimizer, Team& team, int member, bool replayable);
 
   /// Leaves the loss and gradients of the whole batch, of `batch_size` samples, on every replica. `share` is this
   /// replica's part of it, and goes through the model in `passes` pieces.
@@ -33,6 +34,7 @@ class Stepper {
   void finish();
 
  private:
+  void run_passes(const NamedTensors& share, const Tensor& counts, int batch_size, int passes);
   void note_losses(const Losses& losses, float weight);
   /// Starts to sum the buckets whose gradients are complete, all but the last.
   void send_finished_buckets();
@@ -42,6 +44,7 @@ class Stepper {
   const Optimizer& optimizer_;
   Team& team_;
   int member_;
+  std::optional<Replay> replay_;
 
   // Bucket i holds the parameters from bounds_[i + 1] to bounds_[i]. Backward reaches the last parameters first.
   std::vector<size_t> bounds_;

@@ -1,7 +1,9 @@
 // Stands in for this folder in a build without the CUDA toolkit.
+#include <kinet/core/cuda/memory.h>
 #include <kinet/core/cuda/report.h>
 #include <kinet/core/error.h>
 #include <kinet/core/foreign.h>
+#include <kinet/core/graph.h>
 #include <kinet/core/stream_backend.h>
 
 namespace kinet {
@@ -22,9 +24,13 @@ void bind_thread(Device device) {
 }
 
 std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision /*precision*/) { refuse(device); }
+std::unique_ptr<SystemMemory> device_memory(Device device) { refuse(device); }
 std::unique_ptr<SystemMemory> pinned_memory(Device device) { refuse(device); }
 CudaStreamHandle cuda_handle(const Stream& stream) { refuse(stream.device()); }
 void order_streams(Device device, CudaStreamHandle /*earlier*/, CudaStreamHandle /*later*/) { refuse(device); }
+std::function<void()> capture_graph(const Stream& stream, const std::function<void()>& /*work*/) {
+  refuse(stream.device());
+}
 bool can_reach(Device device, const void* /*address*/) { return !device.is_cuda(); }
 std::vector<Component> cuda_components() { return {}; }
 

@@ -51,6 +51,9 @@ void probe(CudaStream& stream) {
 
 std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision precision) {
   require_gpu(device);
+  if (precision == Precision::bf16 && gpu_info(device).architecture < 80) {
+    fail(device, " (", gpu_info(device).name, ") is older than sm_80, and has no bf16. Use --precision fp16 or fp32.");
+  }
   auto stream = std::make_shared<CudaStream>(device, precision);
   probe(*stream);
   return stream;

@@ -11,13 +11,14 @@ namespace {
 
 constexpr int frames_per_scene = 12;
 
-// Every shape whose centre is in view is an object, also while others hide it.
+// Shapes are apart in the middle of the video, and may cross before and after. Every shape whose centre is in view is
+// an object, also while others hide it.
 Video synthetic_video(Size size, const Random& random) {
   const auto side = static_cast<float>(std::max(size.width, size.height));
   const double shorter = std::min(size.width, size.height) / side;
   const auto scene =
       std::make_shared<Scene>(size, random, 0.03F * static_cast<float>(std::min(size.width, size.height)),
-                              Shapes{2, 4, 0.1 * shorter, 0.22 * shorter, 0.6F});
+                              Shapes{2, 4, 0.1 * shorter, 0.22 * shorter, 0.6F, true});
   const auto time = [](int number) { return static_cast<float>(number) - frames_per_scene / 2.0F; };
   Video video{.draw = [scene, time](int number) { return scene->draw(time(number)); }};
   const Heatmap view{nullptr, size};

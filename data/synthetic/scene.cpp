@@ -54,6 +54,10 @@ struct Scene::Layer {
     return result;
   }
 
+  bool touches(const Layer& other) const {
+    return outline->bounds(placement(0.5F)).intersects(other.outline->bounds(other.placement(0.5F)));
+  }
+
   /// Calls `visit(pixel index, point of the layer, share of the pixel that it covers)`.
   template <class Visit>
   void for_pixels(Size size, float time, const Visit& visit) const {
@@ -79,11 +83,19 @@ struct Scene::Layer {
 Scene::Scene(Size size, Random random, float motion, const Shapes& shapes) : size_(size) {
   const int64_t count = shapes.fewest + random.below(shapes.most - shapes.fewest + 1);
   for (int64_t i = 0; i <= count; ++i) {
-    Layer& layer = layers_.emplace_back(random.fork(i), size, motion, shapes, i == 0);
+    Layer layer(random.fork(i), size, motion, shapes, i == 0);
+    const auto crowded = [&] {
+      return shapes.apart && i > 0 &&
+             std::any_of(layers_.begin() + 1, layers_.end(), [&](const Layer& other) { return other.touches(layer); });
+    };
+    for (int attempt = 0; attempt < 4 && crowded(); ++attempt)
+      layer = Layer(random.fork(i).fork(2 + attempt), size, motion, shapes, false);
+    if (crowded()) continue;
     Random colours = random.fork(i).fork(1);
     do {
       for (int c = 0; c < 3; ++c) layer.painted[c] = colours.uniform(0, 1);
     } while (i > 0 && (layer.painted - layers_[0].painted).matrix().norm() < 0.5F);
+    layers_.push_back(std::move(layer));
   }
 }
 

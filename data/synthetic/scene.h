@@ -14,6 +14,7 @@ struct Shapes {
   double largest = 0.4;
   /// The share of each layer that is a flat colour, unlike the background's. At 0 only motion shows a shape.
   float paint = 0;
+  bool apart = false;  ///< A shape whose box would touch another's at time 1/2 is drawn again, or at last left out.
 };
 
 /// Textured shapes in front of a textured background, each in an affine motion of its own. Every point travels in a

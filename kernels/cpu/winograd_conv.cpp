@@ -84,7 +84,7 @@ class Winograd {
   Block block_of(int rows) const {
     return {rows, spread(int64_t{rows} * pitch_), spread(int64_t{rows} * panels_.padded_columns())};
   }
-  int64_t per_point() const { return int64_t{depth_} * panels_.padded_columns(); }
+  int64_t per_point() const { return spread(int64_t{depth_} * panels_.padded_columns()); }
 
   // One tap of the shared 3x3 window, from one input channel to a vector of the phases' channels.
   Vector tap(int index, int in, int column) const {

@@ -42,10 +42,13 @@ Direction direction(Role result) {
 }
 
 // cuDNN lists the axes as NCHW whatever their order in memory.
-Descriptor describe_tensor(Role id, const ConvProblem::Operand& operand) {
+Descriptor describe_tensor(Role id, const ConvProblem::Operand& operand, DType type) {
   const auto [n, h, w, c] = operand.shape;
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, {CUDNN_DATA_FLOAT})
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
+           {type == DType::float16    ? CUDNN_DATA_HALF
+            : type == DType::bfloat16 ? CUDNN_DATA_BFLOAT16
+                                      : CUDNN_DATA_FLOAT})
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {n, c, h, w})
       .set(CUDNN_ATTR_TENSOR_STRIDES, {h * w * operand.pitch, 1, w * operand.pitch, operand.pitch})
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
@@ -66,9 +69,9 @@ Descriptor describe_graph(cudnnHandle_t handle, const ConvProblem& problem) {
           .finalize();
   const Direction names = direction(problem.result);
   const Descriptor operation = Descriptor(names.operation)
-                                   .set(names.wide, describe_tensor(wide_id, problem.wide))
-                                   .set(names.weight, describe_tensor(weight_id, problem.weight))
-                                   .set(names.narrow, describe_tensor(narrow_id, problem.narrow))
+                                   .set(names.wide, describe_tensor(wide_id, problem.wide, problem.type))
+                                   .set(names.weight, describe_tensor(weight_id, problem.weight, problem.type))
+                                   .set(names.narrow, describe_tensor(narrow_id, problem.narrow, problem.type))
                                    .set(names.window, window)
                                    .set(names.alpha, CUDNN_TYPE_FLOAT, {1.0F})
                                    .set(names.beta, CUDNN_TYPE_FLOAT, {problem.accumulate ? 1.0F : 0.0F})
@@ -92,16 +95,17 @@ bool acceptable(const Descriptor& config, Precision precision) {
   };
   return !has(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) &&
          !has(numerics, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
-         (precision == Precision::tf32 || !has(numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
+         (precision != Precision::fp32 || !has(numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
 }
 
 }  // namespace
 
-ConvPlan plan_conv(cudnnHandle_t handle, const ConvProblem& problem, Precision precision) {
+std::vector<ConvPlan> plan_conv(cudnnHandle_t handle, const ConvProblem& problem, Precision precision, size_t most) {
   // cuDNN would take a filter with half the channels to mean two groups.
   if (problem.weight.shape[3] != problem.wide.shape[3])
     fail(current_call_site(), ": the weight's channels differ from the image's");
   const Descriptor graph = describe_graph(handle, problem);
+  std::vector<ConvPlan> plans;
   std::string last_refusal = "none was offered";
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
@@ -122,9 +126,11 @@ ConvPlan plan_conv(cudnnHandle_t handle, const ConvProblem& problem, Precision p
         continue;
       }
       const int64_t bytes = plan.values<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1).at(0);
-      if (bytes <= workspace_limit) return {plan, bytes};
+      if (bytes <= workspace_limit) plans.push_back({plan, bytes});
+      if (plans.size() == most) break;
       last_refusal = text("it wanted ", bytes, " bytes of workspace");
     }
+    if (!plans.empty()) return plans;
   }
   fail(current_call_site(), ": cuDNN has no engine for an image of [", join(problem.wide.shape), "] and a weight of [",
        join(problem.weight.shape), "]; of the last one, ", last_refusal,

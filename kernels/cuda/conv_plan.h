@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kinet/core/dtype.h>
 #include <kinet/core/stream.h>
 #include <kinet/kernels/cuda/cudnn.h>
 
@@ -24,6 +25,7 @@ struct ConvProblem {
 
   Role result;  ///< Which tensor is computed from the other two.
   bool accumulate;
+  DType type;  ///< Of all three. Sums are float32.
   Operand wide;
   Operand weight;
   Operand narrow;
@@ -38,7 +40,7 @@ struct ConvPlan {
   int64_t workspace_bytes;
 };
 
-/// The heuristics' first engine that keeps to `precision` and the workspace limit.
-ConvPlan plan_conv(cudnnHandle_t handle, const ConvProblem& problem, Precision precision);
+/// The heuristics' first engines that keep to `precision` and the workspace limit: at least one, and at most `most`.
+std::vector<ConvPlan> plan_conv(cudnnHandle_t handle, const ConvProblem& problem, Precision precision, size_t most);
 
 }  // namespace kinet::cudnn

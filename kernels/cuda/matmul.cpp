@@ -43,6 +43,8 @@ class Multiplier {
     const auto operation = [](const auto& matrix) { return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
     const float alpha = 1;
     const float beta = args.accumulate ? 1 : 0;
+    // A product as narrow as a list of positions gains nothing from tensor cores, and needs its digits.
+    const bool rounds = stream_.precision() != Precision::fp32 && args.out.columns >= 8;
     const std::lock_guard lock(mutex_);
     const OnDevice on(stream_.device());
     const cublasStatus_t status =
@@ -50,8 +52,7 @@ class Multiplier {
              &alpha, args.b.data, CUDA_R_32F, leading_dimension(args.b.pitch), args.b.batch_stride, args.a.data,
              CUDA_R_32F, leading_dimension(args.a.pitch), args.a.batch_stride, &beta, args.out.data, CUDA_R_32F,
              leading_dimension(args.out.pitch), args.out.batch_stride, args.batch,
-             stream_.precision() == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-             CUBLAS_GEMM_DEFAULT);
+             rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
     if (status != CUBLAS_STATUS_SUCCESS)
       stream_.synchronize();  // Reports an earlier kernel's fault, if that is the cause.
     check(status, "cublasGemmStridedBatchedEx");

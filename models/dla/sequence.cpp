@@ -24,9 +24,25 @@ Crop crop_for(const Model& model, Size frame) {
   return size == "frame" ? Crop::unscaled(frame) : Crop::fitting(frame, parse_size(size).value());
 }
 
-Sequence::Sequence(const Model& model)
+Sequence::Sequence(const Model& model, Replay* replay)
     : model_(dynamic_cast<const Dla&>(model)),
+      replay_(replay),
       association_(threshold(model, "new-threshold"), static_cast<int>(model.number("max-age"))) {}
+
+NamedTensors Sequence::predict(const Replay::Tensors& inputs) const {
+  const auto work = [&](const Replay::Tensors& in) {
+    NamedTensors heads = model_.predict(in[0], in[1], in[2]);
+    Replay::Tensors all;
+    for (const auto& head : dla_heads) all.push_back(heads[head.first]);
+    return all;
+  };
+  const Replay::Tensors all = replay_ != nullptr ? replay_->run(0, inputs, work) : work(inputs);
+  NamedTensors heads;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (all[i].defined()) heads[dla_heads.at(i).first] = all[i];
+  }
+  return heads;
+}
 
 Tensor Sequence::upload(const std::vector<float>& values, Size size) const {
   const int64_t channels = std::ssize(values) / size.height / size.width;
@@ -74,7 +90,7 @@ std::vector<Track> Sequence::next(const Image& frame, const std::vector<Track>* 
   if (first) association.step(given);
 
   const NamedTensors heads =
-      model_.predict(input, first ? input : previous_, upload(previous_heatmap(association, crop), crop.size));
+      predict({input, first ? input : previous_, upload(previous_heatmap(association, crop), crop.size)});
   std::vector<Detection> detections = decode(heads, threshold(model_, "threshold"));
   for (Detection& detection : detections) detection = in_frame(detection, crop);
   association.step(detections, supplied != nullptr ? &centres : nullptr);

@@ -166,6 +166,10 @@ cudnnStatus_t execute(cudnnHandle_t handle, Descriptor plan, Descriptor pack) tr
   Statistics& statistics = machine->statistics;
   ++statistics.convolutions;
   statistics.tensor_core_convolutions += convolution.tensor_cores ? 1 : 0;
+  const auto& [y, w] = std::pair(convolution.y.sizes, convolution.w.sizes);
+  const int64_t products = y[0] * y[1] * y[2] * y[3] * w[1] * w[2] * w[3];
+  statistics.products += products;
+  statistics.tensor_core_products += convolution.tensor_cores ? products : 0;
   statistics.largest_workspace = std::max(statistics.largest_workspace, workspace_bytes);
   machine->enqueue_work(*queue, [=, workspace = given.workspace] {
     if (workspace_bytes > 0) std::memset(workspace, 0xFF, workspace_bytes);

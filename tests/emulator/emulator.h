@@ -27,9 +27,12 @@ void configure(const Settings& settings);
 /// Since the last `configure`.
 struct Statistics {
   int64_t launches = 0;
+  int64_t graph_launches = 0;
   int64_t allocations = 0;
   int64_t convolutions = 0;
   int64_t tensor_core_convolutions = 0;
+  int64_t products = 0;  ///< The multiply-adds of the convolutions, and of those on tensor cores.
+  int64_t tensor_core_products = 0;
   int64_t largest_workspace = 0;
   int64_t collectives = 0;
 };

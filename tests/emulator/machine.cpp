@@ -123,7 +123,8 @@ std::string Machine::reason_for(cudaError_t error) const {
 bool Machine::spoil_captures() {
   bool any = false;
   for (const auto& [handle, queue] : streams) {
-    if (queue->capture) any = queue->capture->invalid = true;
+    if (queue->capture && queue->capture->thread.value_or(std::this_thread::get_id()) == std::this_thread::get_id())
+      any = queue->capture->invalid = true;
   }
   return any;
 }

@@ -8,6 +8,8 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <thread>
 #include <vector>
 
 namespace kinet::emulator {
@@ -22,6 +24,7 @@ using Progress = std::map<const Queue*, int>;
 
 struct Capture {
   const Queue* origin;
+  std::optional<std::thread::id> thread;  ///< Set if only that thread's calls can spoil it.
   std::vector<Task> tasks;
   bool invalid = false;
 };
@@ -84,7 +87,8 @@ class Machine {
   cudaError_t refuse(cudaError_t error, const std::string& why);
   std::string reason_for(cudaError_t error) const;
 
-  /// For calls that are illegal during capture: invalidates every capture in progress. False if there is none.
+  /// For calls that are illegal during capture: invalidates each capture that this thread is bound by. False if there
+  /// is none.
   bool spoil_captures();
 
  private:

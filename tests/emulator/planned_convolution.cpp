@@ -15,24 +15,26 @@ using Operand = PlannedConvolution::Operand;
 Operand parse_operand(const json& graph, const json& name) {
   for (const json& tensor : graph.at("tensors")) {
     if (tensor.at("name") != name) continue;
-    if (tensor.at("dataType") != "CUDNN_DATA_FLOAT") fail("only float32 is stood in for, not ", tensor.at("dataType"));
+    static const std::map<std::string, DType> types{{"CUDNN_DATA_FLOAT", DType::float32},
+                                                    {"CUDNN_DATA_HALF", DType::float16},
+                                                    {"CUDNN_DATA_BFLOAT16", DType::bfloat16}};
+    if (!types.contains(tensor.at("dataType"))) fail("there is no stand-in for ", tensor.at("dataType"));
     return {name.is_string() ? std::stoll(name.get<std::string>()) : name.get<int64_t>(), tensor.at("dim"),
-            tensor.at("stride"), tensor.at("ptrAlignment")};
+            tensor.at("stride"), tensor.at("ptrAlignment"), types.at(tensor.at("dataType"))};
   }
   fail("the plan has no tensor ", name);
 }
 
-// Calls `visit(element, its place in a dense NHWC copy)`.
+// Calls `visit(an element's offset, its place in a dense NHWC copy)`.
 template <class Visit>
-void for_elements(const Operand& operand, void* data, const Visit& visit) {
+void for_elements(const Operand& operand, const Visit& visit) {
   const auto [batch, channels, height, width] = operand.sizes;
   int64_t place = 0;
   for (int64_t n = 0; n < batch; ++n) {
     for (int64_t y = 0; y < height; ++y) {
       for (int64_t x = 0; x < width; ++x) {
-        float* pixel =
-            static_cast<float*>(data) + n * operand.strides[0] + y * operand.strides[2] + x * operand.strides[3];
-        for (int64_t c = 0; c < channels; ++c) visit(pixel[c * operand.strides[1]], place++);
+        const int64_t pixel = n * operand.strides[0] + y * operand.strides[2] + x * operand.strides[3];
+        for (int64_t c = 0; c < channels; ++c) visit(pixel + c * operand.strides[1], place++);
       }
     }
   }
@@ -60,7 +62,7 @@ void for_taps(const PlannedConvolution& plan, Matrix& x, Matrix& windows, const 
 size_t Operand::byte_span() const {
   int64_t last = 0;
   for (size_t axis = 0; axis < sizes.size(); ++axis) last += (sizes.at(axis) - 1) * strides.at(axis);
-  return (last + 1) * sizeof(float);
+  return (last + 1) * size_of(type);
 }
 
 PlannedConvolution PlannedConvolution::parse(const std::string& description) {
@@ -86,14 +88,16 @@ void PlannedConvolution::execute(const std::map<int64_t, void*>& pointers) const
     const auto [n, c, h, width] = operand.sizes;
     Matrix matrix = Matrix::Zero(n * c * h * width / columns, columns);
     if (role == result) return matrix;
-    for_elements(operand, pointers.at(operand.id), [&](float value, int64_t place) {
+    for_elements(operand, [&, data = pointers.at(operand.id)](int64_t offset, int64_t place) {
+      const auto value = static_cast<float>(load_element(data, operand.type, offset));
       matrix.data()[place] = tensor_cores ? round_to_tf32(value) : value;
     });
     return matrix;
   };
   const auto store = [&](const Operand& operand, const Matrix& matrix) {
-    for_elements(operand, pointers.at(operand.id), [&](float& value, int64_t place) {
-      value = alpha * matrix.data()[place] + (beta != 0 ? beta * value : 0);
+    for_elements(operand, [&, data = pointers.at(operand.id)](int64_t offset, int64_t place) {
+      store_element(data, operand.type, offset,
+                    alpha * matrix.data()[place] + (beta != 0 ? beta * load_element(data, operand.type, offset) : 0));
     });
   };
   Matrix image = load(x, Result::x, x.sizes[1]);

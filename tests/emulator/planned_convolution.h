@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kinet/core/dtype.h>
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -15,6 +17,7 @@ struct PlannedConvolution {
     std::array<int64_t, 4> sizes;  ///< NCHW
     std::array<int64_t, 4> strides;
     int64_t alignment;
+    DType type;
 
     size_t byte_span() const;
   };

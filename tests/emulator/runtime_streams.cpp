@@ -178,11 +178,12 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   });
 }
 
-// Every mode is taken for the strictest, in which no thread may allocate during a capture.
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
-  return on_stream(stream, [](Machine& machine, const auto& queue) {
+// The relaxed mode is taken for the global one, in which no thread may allocate during a capture.
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  return on_stream(stream, [mode](Machine& machine, const auto& queue) {
     if (queue->capture) return machine.refuse(cudaErrorStreamCaptureUnsupported, "a second capture");
     queue->capture = std::make_shared<Capture>(Capture{.origin = queue.get()});
+    if (mode == cudaStreamCaptureModeThreadLocal) queue->capture->thread = std::this_thread::get_id();
     return cudaSuccess;
   });
 }
@@ -216,6 +217,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return on_stream(stream, [&](Machine& machine, const auto& queue) {
     if (executable->device != queue->device) return machine.refuse(cudaErrorInvalidValue, "another device's graph");
+    ++machine.statistics.graph_launches;
     for (const kinet::emulator::Task& task : executable->tasks) Machine::enqueue(*queue, task);
     return cudaSuccess;
   });

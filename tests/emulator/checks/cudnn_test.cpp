@@ -16,12 +16,15 @@ class CudnnPlans : public ::testing::TestWithParam<int> {
     settings.architecture = GetParam();
     settings.dry_run = true;
   }};
+  const ScopedVariable untimed{"KINET_TUNE", "0"};
 };
 
 void plan(const ModelInfo& info, Precision precision) {
   const Stream stream = Stream::create(tested().device(), {.precision = precision});
   const std::unique_ptr<Model> model = info.make(stream, std::nullopt);
-  for (const Recipe& recipe : info.recipes) {
+  // The recipes differ only in their sizes, so one architecture stands for the others after the first.
+  for (const Recipe& recipe :
+       std::span(info.recipes).first(emulator::settings().architecture == 90 ? info.recipes.size() : 1)) {
     backward(model->loss(info.example_batch(recipe.per_device, recipe.crop, stream)).total);
   }
   const NoGrad unrecorded;
@@ -42,8 +45,36 @@ TEST_P(CudnnPlans, EveryConvolutionOfEveryModel) {
   EXPECT_LE(emulator::statistics().largest_workspace, cudnn::workspace_limit);
 }
 
+TEST_P(CudnnPlans, HalfPrecisionRunsOnTensorCores) {
+  if (GetParam() != 80 && GetParam() != 90) GTEST_SKIP() << "sm_80 and sm_90 stand for the others";
+  for (const ModelInfo& info : models()) {
+    const Stream stream = Stream::create(tested().device(), {.precision = Precision::fp16});
+    const emulator::Statistics before = emulator::statistics();
+    const NoGrad unrecorded;
+    info.infer(*info.make(stream, std::nullopt), info.example_batch(1, {1280, 720}, stream));
+    const emulator::Statistics after = emulator::statistics();
+    EXPECT_GT(100 * (after.tensor_core_products - before.tensor_core_products), 95 * (after.products - before.products))
+        << info.name;
+  }
+  for (const ModelInfo& info : models()) {
+    const Stream stream = Stream::create(tested().device(), {.precision = Precision::bf16});
+    backward(info.make(stream, std::nullopt)->loss(info.example_batch(2, info.recipes[0].crop, stream)).total);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Sm, CudnnPlans, ::testing::Values(75, 80, 86, 89, 90, 120),
                          ::testing::PrintToStringParamName());
+
+TEST(GpuPrecision, TimingThePlansLeavesTheGradientsAlone) {
+  const auto gradient_on = [](const Stream& stream) {
+    const Tensor weight = require_grad(random_tensor({64, 3, 3, 64}, 2).copy_to(stream));
+    backward(sum(conv2d(random_tensor({1, 80, 80, 64}, 1, 0, 1).copy_to(stream), weight, {})));
+    return grad(weight);
+  };
+  const int64_t before = emulator::statistics().convolutions;
+  EXPECT_LT(relative_error(gradient_on(tested()), gradient_on(Device::cpu())), 1e-5);
+  EXPECT_GT(emulator::statistics().convolutions, before + 2);
+}
 
 TEST(GpuPrecision, OnlyTf32RoundsTheInputs) {
   if (emulator::settings().architecture < 80) GTEST_SKIP() << "this build is for cards without TF32";
