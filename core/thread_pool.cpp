@@ -34,7 +34,10 @@ void ThreadPool::run(const Job& job) {
   } catch (const std::system_error&) {
     // The system grants no more threads. Those that did start give the same result.
   }
-  next_task_ = 0;
+  for (int i = 0; i < threads_; ++i) {
+    shares_[i].next = (job.tasks * i + threads_ - 1) / threads_;
+    shares_[i].end = (job.tasks * (i + 1) + threads_ - 1) / threads_;
+  }
   job_ = &job;
   ++generation_;
   lock.unlock();
@@ -51,7 +54,11 @@ void ThreadPool::run(const Job& job) {
 }
 
 void ThreadPool::take_tasks(const Job& job, int worker) {
-  for (int64_t task = next_task_++; task < job.tasks; task = next_task_++) job.call(job.body, task, worker);
+  for (int i = 0; i < threads_; ++i) {
+    Share& share = shares_[(worker + i) % threads_];
+    for (int64_t task = 0; share.next < share.end && (task = share.next++) < share.end;)
+      job.call(job.body, task, worker);
+  }
 }
 
 void ThreadPool::serve(int worker) {

@@ -12,7 +12,7 @@ namespace kinet {
 /// Runs numbered tasks on a fixed set of threads, the caller's among them.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads) : threads_(threads) {}
+  explicit ThreadPool(int threads) : threads_(threads), shares_(threads) {}
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -33,6 +33,13 @@ class ThreadPool {
     void (*call)(const void*, int64_t, int);
   };
 
+  /// A thread starts on its own run of the tasks, and then helps with the others'. So it mostly meets the part of a
+  /// tensor that the kernel before left in its cache.
+  struct alignas(64) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
   void run(const Job& job);
   void take_tasks(const Job& job, int worker);
   void serve(int worker);
@@ -40,7 +47,7 @@ class ThreadPool {
   int threads_;
   std::vector<std::thread> workers_;  // Started by the first job that can use them.
   std::atomic_flag busy_;
-  std::atomic<int64_t> next_task_ = 0;
+  std::vector<Share> shares_;
 
   std::mutex mutex_;
   std::condition_variable wake_;

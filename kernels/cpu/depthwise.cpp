@@ -80,7 +80,18 @@ HWY_INLINE void convolve_run(const Depthwise& args, int n, int y, int x, int c) 
 // Takes a copy, so that no store can change its fields.
 template <int Taps>
 HWY_NOINLINE void convolve_channels(const Depthwise args, int n, int y, int x, int begin, int end) {
-  for (int c = begin; c < end; c += lanes) convolve_run<Taps>(args, n, y, x, c);
+  // A run jumps between pixels, which the processor cannot foresee. So the next one's new values are asked for in
+  // order.
+  const int64_t pixel = (int64_t{n} * args.x.height + y) * args.x.width + x + run_length;
+  const float* next_in = args.x.at(pixel + int64_t{args.weight.height / 2} * args.x.width);
+  const float* next_out = args.out.at(pixel);
+  for (int c = begin; c < end; c += lanes) {
+    for (int i = c * run_length; Taps == 3 && i < (c + lanes) * run_length; i += cache_line) {
+      __builtin_prefetch(next_in + i, 0, 2);
+      __builtin_prefetch(next_out + i, 1, 2);
+    }
+    convolve_run<Taps>(args, n, y, x, c);
+  }
 }
 
 HWY_NOINLINE void apply_gelu(float* values, int count) {

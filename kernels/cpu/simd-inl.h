@@ -21,6 +21,7 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 /// A constant, because the build leaves out instruction sets whose vectors have no fixed size.
 constexpr int lanes = static_cast<int>(hn::MaxLanes(Floats()));
+constexpr int cache_line = 16;  // In floats.
 
 /// The first `count` floats, or a whole vector if there are more. Touches nothing beyond them.
 HWY_INLINE Vector load(const float* from, int count = lanes) {

@@ -52,8 +52,6 @@ struct TileRows {
   bool accumulate;
 };
 
-constexpr int cache_line = 16;  // In floats.
-
 template <int Vectors>
 HWY_NOINLINE void tile_product(const TileRows& a, const float* HWY_RESTRICT panel, float* HWY_RESTRICT out) {
   constexpr int rows = tile_rows(Vectors);
