@@ -85,7 +85,7 @@ def main() -> int:
 
         def findings(file: Path) -> str:
             command = ["clang-tidy", "--quiet", "-p", folder, f"--config-file={ROOT / '.clang-tidy'}"]
-            command += ["--extra-arg=-Wno-unknown-warning-option", str(file)]
+            command += ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-DHWY_COMPILE_ONLY_STATIC", str(file)]
             result = subprocess.run(command, check=False, capture_output=True, text=True)
             return (result.stdout or result.stderr or f"{file}: no output") if result.returncode != 0 else ""
 

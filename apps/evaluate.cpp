@@ -4,6 +4,7 @@
 #include <kinet/apps/progress.h>
 #include <kinet/models/weights.h>
 #include <kinet/train/task.h>
+#include <kinet/train/track_metrics.h>
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -23,6 +24,7 @@ const Command command{
         "  evaluate --weights runs/rpknet --data sintel-clean+sintel-final --root sintel=DIR --iters 32\n",
     .groups = {{"Evaluation",
                 {{"weights", "FILE", "A PyTorch checkpoint, a safetensors file, or the folder of a run"},
+                 {"results", "DIR", "Or score another tracker: a file of MOTChallenge rows, VIDEO.txt, for each video"},
                  {"model", "NAME", "Refuse weights of any other model (default: recognise it)"},
                  {"data", "SETS", "A folder, a list file, synthetic, or several joined by +"},
                  {"root", "NAME=DIR", "Where a named set is; may be repeated"},
@@ -71,7 +73,63 @@ std::string title_of(std::string metric) {
   return metric;
 }
 
+void print_scores(const Arguments& arguments, const std::string& name, const std::vector<Benchmark>& benchmarks,
+                  const std::function<std::vector<double>(const Benchmark&)>& sums_of) {
+  const std::vector<std::string>& metrics = benchmarks.front().metrics;
+  std::vector<double> totals(benchmarks.front().width());
+  int64_t samples = 0;
+  Json sets = Json::array();
+  std::string lines;
+  for (const Benchmark& benchmark : benchmarks) {
+    const std::vector<double> sums = sums_of(benchmark);
+    std::transform(sums.begin(), sums.end(), totals.begin(), totals.begin(), std::plus());
+    samples += benchmark.size;
+    sets.push_back({{"name", benchmark.name}});
+    sets.back().update(results(benchmark, sums, benchmark.size));
+    lines += text(benchmark.name, ": ", benchmark.size, benchmark.from_tallies ? " videos" : " samples");
+    for (const std::string& metric : metrics)
+      lines += fmt::format("  {} {:.4f}", title_of(metric), sets.back()[metric].get<double>());
+    lines += "\n";
+  }
+  Json all{{"model", name}};
+  all.update(results(benchmarks.front(), totals, samples));
+  all["sets"] = sets;
+  std::cout << (arguments.get("json", false) ? all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : lines);
+}
+
+void score_result_files(const Arguments& arguments) {
+  if (arguments.has("weights")) fail<UsageError>("--weights and --results both say what to score. Give one of them.");
+  const Path folder = arguments.required("results", "");
+  std::vector<Benchmark> benchmarks;
+  std::map<std::string, std::vector<double>> sums;
+  for (const DataSource& source :
+       parse_mix(arguments.required("data", "the labelled set"), parse_roots(arguments.all("root")))) {
+    const ObjectSet set = open_objects(source, Split::test, {256, 256});
+    benchmarks.push_back({.name = set.name,
+                          .size = std::ssize(set.videos),
+                          .metrics = track_metrics,
+                          .tallies = tally_count,
+                          .from_tallies = track_scores});
+    std::vector<double>& total = sums[set.name] = std::vector<double>(tally_count);
+    for (const Video& video : set.videos) {
+      const Path file = folder / (video.name + ".txt");
+      Tracks tracks = read_mot_tracks(file);
+      if (tracks.size() > video.frames.size())
+        fail(file.string(), " goes to frame ", tracks.size(), ", but the video has ", video.frames.size(),
+             ". Give the set that it was made for.");
+      tracks.resize(video.frames.size());
+      std::transform(total.begin(), total.end(), tally_tracks(video, tracks, false).begin(), total.begin(),
+                     std::plus());
+    }
+  }
+  print_scores(arguments, folder, benchmarks, [&](const Benchmark& benchmark) { return sums.at(benchmark.name); });
+}
+
 int evaluate(const Arguments& arguments) try {
+  if (arguments.has("results")) {
+    score_result_files(arguments);
+    return 0;
+  }
   const Path path = arguments.required("weights", "a checkpoint or a run's folder");
   const Computer computer = choose_computer(arguments);
   arguments.required("data", "a folder, a list file or synthetic");
@@ -85,27 +143,8 @@ int evaluate(const Arguments& arguments) try {
   console.notice(
       text("Scoring ", weights.model->name, weights.model->describe(settings), " on ", computer.description, "."));
 
-  const std::vector<std::string>& metrics = benchmarks.front().metrics;
-  std::vector<double> totals(benchmarks.front().width());
-  int64_t samples = 0;
-  Json sets = Json::array();
-  std::string lines;
-  for (const Benchmark& benchmark : benchmarks) {
-    const std::vector<double> sums = summed_scores(benchmark, *model, console);
-    std::transform(sums.begin(), sums.end(), totals.begin(), totals.begin(), std::plus());
-    samples += benchmark.size;
-    sets.push_back({{"name", benchmark.name}});
-    sets.back().update(results(benchmark, sums, benchmark.size));
-    lines +=
-        text(benchmark.name, ": ", benchmark.size, weights.model->task == TaskKind::tracking ? " videos" : " samples");
-    for (const std::string& metric : metrics)
-      lines += fmt::format("  {} {:.4f}", title_of(metric), sets.back()[metric].get<double>());
-    lines += "\n";
-  }
-  Json all{{"model", weights.model->name}};
-  all.update(results(benchmarks.front(), totals, samples));
-  all["sets"] = sets;
-  std::cout << (arguments.get("json", false) ? all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : lines);
+  print_scores(arguments, weights.model->name, benchmarks,
+               [&](const Benchmark& benchmark) { return summed_scores(benchmark, *model, console); });
   return 0;
 } catch (const OutOfMemory& error) {
   fail(error.what(), " Use --device cpu. For interpolation a smaller --scale also helps, but changes the scores.");

@@ -80,7 +80,9 @@ def compare(model: str, shape: str, training: bool, options: argparse.Namespace,
         cells.append(f"{best['seconds']:.3g} s, {best['seconds'] / ours['seconds']:.2f}x")
         memory = memory or f" of {best['resident_mb']:.0f}"
     title = f"`{model}`{' training step' * training}, {shape}"
-    print(f"| {title} | {ours['seconds']:.3g} s | {' | '.join(cells)} | {ours['resident_mb']:.0f}{memory} |", flush=True)
+    print(
+        f"| {title} | {ours['seconds']:.3g} s | {' | '.join(cells)} | {ours['resident_mb']:.0f}{memory} |", flush=True
+    )
     return agreed
 
 

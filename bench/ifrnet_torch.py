@@ -28,7 +28,7 @@ def census(a: Tensor, b: Tensor, radius: int) -> Tensor:
     def signature(image: Tensor) -> Tensor:
         planes = image.reshape(-1, 1, *image.shape[2:])
         side = 2 * radius + 1
-        steps = functional.unfold(planes, side, padding=radius).unflatten(2, image.shape[2:]) - planes
+        steps: Tensor = functional.unfold(planes, side, padding=radius).unflatten(2, image.shape[2:]) - planes
         return steps / torch.sqrt(0.81 + steps * steps)
 
     gap = (signature(a) - signature(b)).square()

@@ -63,7 +63,10 @@ def pytorch(options: argparse.Namespace) -> Work:
     half = {"fp16": torch.float16, "bf16": torch.bfloat16}.get(options.precision)
 
     def work() -> torch.Tensor:
-        with torch.autocast(options.device.split(":")[0], half, enabled=bool(half)), torch.inference_mode(not optimizer):
+        with (
+            torch.autocast(options.device.split(":")[0], half, enabled=bool(half)),
+            torch.inference_mode(not optimizer),
+        ):
             result: torch.Tensor = call(batch) if optimizer else call(*inputs)[0]
         if optimizer:
             optimizer.zero_grad()

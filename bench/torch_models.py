@@ -43,7 +43,9 @@ def build(name: str, state: dict[str, Tensor]) -> nn.Module:
 
 def export_onnx(model: nn.Module, inputs: tuple[Tensor, ...], path: Path) -> None:
     def deform(graph: Any, x: Any, weight: Any, offset: Any, mask: Any, bias: Any, *_: Any) -> Any:  # noqa: ANN401
-        return graph.op("DeformConv", x, weight, offset, bias, mask, pads_i=[1] * 4).setType(x.type().with_sizes([None] * 4))
+        return graph.op("DeformConv", x, weight, offset, bias, mask, pads_i=[1] * 4).setType(
+            x.type().with_sizes([None] * 4)
+        )
 
     onnx: Any = torch.onnx
     onnx.register_custom_op_symbolic("torchvision::deform_conv2d", deform, 19)

@@ -1,17 +1,20 @@
-"""The real TensorBoard and PyTorch read what a run writes. Run it after `make`."""
+"""kinet beside the real TensorBoard, PyTorch and motmetrics. Run it after `make`."""
 
+import argparse
 import io
 import json
 import subprocess
 import sys
 import tempfile
 import unittest
+from collections import OrderedDict
 from pathlib import Path
 
+import motmetrics
 import numpy as np
 import torch
 from PIL import Image
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -19,8 +22,9 @@ sys.path.insert(0, str(ROOT / "bench"))
 from ifrnet_torch import Ifrnet  # noqa: E402
 
 
-def kinet(command: str, *arguments: object) -> None:
-    subprocess.run([ROOT / "bin" / command, "--device=cpu", *map(str, arguments)], check=True)
+def kinet(command: str, *arguments: object) -> bytes:
+    call = [ROOT / "bin" / command, "--device=cpu", *map(str, arguments)]
+    return subprocess.run(call, check=True, stdout=subprocess.PIPE).stdout
 
 
 class Interop(unittest.TestCase):
@@ -62,6 +66,66 @@ class Interop(unittest.TestCase):
         frames = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
         expected = model(frames[:1], frames[1:])[0].permute(1, 2, 0).detach().numpy() * 255
         np.testing.assert_allclose(np.asarray(Image.open(middle)), expected, atol=0.51)
+
+    def test_each_models_published_layout_gives_the_same_output(self) -> None:
+        frames = [self.folder / f"{i}.png" for i in range(2)]
+        for i, frame in enumerate(frames):
+            Image.fromarray(np.random.default_rng(i).integers(0, 256, (40, 48, 3), dtype=np.uint8)).save(frame)
+        plain, published = self.folder / "plain.safetensors", self.folder / "published.pth"
+        for model in kinet("bench", "--list").decode().split():
+            kinet("bench", "--model", model, "--size=32x32", "--repeats=1", "--export", plain)
+            arrays = {
+                name: value for name, value in load_file(plain).items() if name.split(".")[0] not in ("in", "out")
+            }
+            save_file(arrays, plain)
+            state = OrderedDict((name, torch.from_numpy(value)) for name, value in arrays.items())
+            for name, value in list(state.items()):
+                if value.dim() == 4:
+                    state[name] = value.contiguous(memory_format=torch.channels_last)
+                if name.endswith("running_var"):
+                    state[name.replace("running_var", "num_batches_tracked")] = torch.tensor(7)
+            settings = {"args": argparse.Namespace(group_norm_num_groups=4)}
+            content, output, flags = {
+                "rpknet": ({"state_dict": state, "hyper_parameters": settings}, "flo", ["--norm-groups=4"]),
+                "neuflow": ({"model": state}, "flo", []),
+                "neuflow2": ({"model": state}, "flo", []),
+                "dla": ({"epoch": 70, "state_dict": {f"module.{k}": v for k, v in state.items()}}, "json", []),
+            }.get(model, (state, "png", []))
+            torch.save(content, published, _use_new_zipfile_serialization=model != "dla")
+            shared = [*frames, *(["--input-size=64x64", "--threshold=0.005"] if model == "dla" else [])]
+            first, second = self.folder / f"first.{output}", self.folder / f"second.{output}"
+            kinet("infer", "--weights", published, *shared, "-o", first)
+            kinet("infer", "--weights", plain, *shared, *flags, "-o", second)
+            self.assertEqual(first.read_bytes(), second.read_bytes(), model)
+
+    def test_the_benchmarks_peer_agrees(self) -> None:
+        compare = [sys.executable, ROOT / "bench/compare.py", "ifrnet-s", "--size=64x48", "--peers=PyTorch"]
+        table = subprocess.run([*compare, "--repeats=1"], check=True, stdout=subprocess.PIPE, text=True).stdout
+        self.assertEqual(table.count("x |"), 2)
+
+    def test_motmetrics_gives_the_same_scores(self) -> None:
+        random = np.random.default_rng(0)
+        video = self.folder / "mot/train/walk"
+        for part in ("img1", "gt"):
+            (video / part).mkdir(parents=True)
+        places, ids = random.uniform(0, 60, (12, 2)), np.arange(12)
+        truth, found = [], []
+        for frame in range(1, 41):
+            Image.new("RGB", (8, 8)).save(video / f"img1/{frame:06}.jpg")
+            places += random.normal(0, 2, places.shape)
+            swapped = random.choice(12, 2, replace=False)
+            ids[swapped] = ids[swapped[::-1]]
+            for i, place in enumerate(places):
+                truth += [(frame, i + 1, *place, 20, 30, 1, 1, 1)] * (random.random() < 0.9)
+                seen = place + random.normal(0, 3, 2)
+                found += [(frame, ids[i] + 1, *seen, 20, 30, 1, -1, -1)] * (random.random() < 0.9)
+        for path, rows in ((video / "gt/gt.txt", truth), (self.folder / "walk.txt", found)):
+            np.savetxt(path, rows, "%d,%d,%.2f,%.2f,%d,%d,%d,%d,%d")
+        ours = json.loads(kinet("evaluate", "--data", self.folder / "mot", "--results", self.folder, "--json"))
+        tables = [motmetrics.io.loadtxt(path) for path in (video / "gt/gt.txt", self.folder / "walk.txt")]
+        matches = motmetrics.utils.compare_to_groundtruth(*tables, "iou", distth=0.5)
+        theirs = motmetrics.metrics.create().compute(matches, metrics=["mota", "idf1", "num_switches"]).iloc[0]
+        np.testing.assert_allclose([ours["mota"], ours["idf1"], ours["switches"]], theirs, 1e-12)
 
 
 if __name__ == "__main__":

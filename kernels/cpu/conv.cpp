@@ -2,6 +2,7 @@
 #include <kinet/kernels/cpu/pass.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace kinet::kernels {
 namespace {
@@ -35,6 +36,9 @@ struct Work {
     const auto tiles =
         static_cast<double>(round_up<int64_t>(int64_t{batch} * ceil_div(height, tile) * ceil_div(width, tile), 4));
     const double columns = padded(phases * out);
+    // Transformed weights are up to four times as large. Where they dwarf the images, they are not worth their memory.
+    if ((tile + 2) * (tile + 2) * in * columns > std::max(1.1e6, 2.0 * batch * height * width * (in + columns)))
+      return INFINITY;
     return (tile + 2) * (tile + 2) *
            (in * columns * (tiles + per_weight) + per_transformed_value * tiles * (padded(in) + columns));
   }

@@ -94,7 +94,7 @@ TEST_F(VideoCommands, AFailureLeavesNothingAndHarmsNothing) {
   EXPECT_TRUE(run(infer({folder / "cut.y4m", "-o", folder / "frames"})).failed(1, {"truncated"}));
   EXPECT_TRUE(run(infer({folder / "text.mp4", "-o", out})).failed(1, {"text.mp4", "ffprobe"}));
   EXPECT_TRUE(run(infer({clip, "-o", folder / "a.mp4", "--codec=none"})).failed(1, {"a.mp4", "ffmpeg failed"}));
-  EXPECT_TRUE(run({"env", "PATH=", KINET_BIN_DIR "/infer", "--weights", weights, clip, "-o", folder / "a.mp4"})
+  EXPECT_TRUE(run({"env", "PATH=", command("infer").back(), "--weights", weights, clip, "-o", folder / "a.mp4"})
                   .failed(1, {"Install ffmpeg"}));
   EXPECT_TRUE(run(infer({clip, "-o", clip})).failed(2, {"overwrite"}));
   for (const char* flag : {"--factor=0", "--fps=0", "--fps=1000000", "--radius=3"})
