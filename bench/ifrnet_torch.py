@@ -18,8 +18,8 @@ def unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequ
 
 def warp(image: Tensor, flow: Tensor) -> Tensor:
     height, width = image.shape[2:]
-    x = torch.arange(width, device=flow.device) + flow[:, 0]
-    y = torch.arange(height, device=flow.device)[:, None] + flow[:, 1]
+    x = torch.arange(width, dtype=torch.float32, device=flow.device) + flow[:, 0]
+    y = torch.arange(height, dtype=torch.float32, device=flow.device)[:, None] + flow[:, 1]
     grid = torch.stack([2 * x / max(width - 1, 1) - 1, 2 * y / max(height - 1, 1) - 1], dim=-1)
     return functional.grid_sample(image, grid, padding_mode="border", align_corners=True)
 

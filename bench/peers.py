@@ -38,7 +38,9 @@ def load_torch(options: argparse.Namespace) -> Any:  # noqa: ANN401
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = options.precision != "fp32"
     torch.backends.cudnn.benchmark = True
     state = read(options.case, lambda name: name != "out" and not name.startswith("in."))
-    model = import_module("torch_models").build(options.model, {k: torch.from_numpy(v) for k, v in state.items()})
+    tensors = {name: torch.from_numpy(array) for name, array in state.items()}
+    plain_inference = not options.train and not options.peer.startswith("export")
+    model = import_module("torch_models").build(options.model, tensors, plain_inference)
     return model.to(options.device).train(options.train)
 
 
@@ -92,6 +94,7 @@ def export(options: argparse.Namespace) -> None:
 
 def onnx_runtime(options: argparse.Namespace) -> Work:
     runtime = import_module("onnxruntime")
+    runtime.disable_telemetry_events()
     settings = runtime.SessionOptions()
     settings.intra_op_num_threads = options.threads
     session = runtime.InferenceSession(options.case.with_suffix(".onnx"), settings, ["CPUExecutionProvider"])

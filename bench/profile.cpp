@@ -27,12 +27,12 @@ std::string table(const char* title, const std::vector<Profiler::Entry>& entries
   std::vector<std::pair<std::string, Sums>> rows(groups.begin(), groups.end());
   std::stable_sort(rows.begin(), rows.end(),
                    [](const auto& a, const auto& b) { return a.second.seconds > b.second.seconds; });
-  std::string out =
-      fmt::format("{:>9} {:>6} {:>7} {:>8} {:>7}  {}\n", "ms", "share", "kernels", "GFLOP/s", "GB/s", title);
+  std::string out = fmt::format("{:>9} {:>6} {:>7} {:>8} {:>8} {:>7}  {}\n", "ms", "share", "kernels", "MB", "GFLOP/s",
+                                "GB/s", title);
   for (const auto& [name, sums] : rows) {
-    out += fmt::format("{:9.2f} {:5.1f}% {:7} {:8.1f} {:7.1f}  {}\n", 1e3 * sums.seconds,
-                       100 * sums.seconds / groups["all"].seconds, sums.kernels, 2e-9 * sums.products / sums.seconds,
-                       1e-9 * sums.bytes / sums.seconds, name);
+    out += fmt::format("{:9.2f} {:5.1f}% {:7} {:8.1f} {:8.1f} {:7.1f}  {}\n", 1e3 * sums.seconds,
+                       100 * sums.seconds / groups["all"].seconds, sums.kernels, 1e-6 * sums.bytes,
+                       2e-9 * sums.products / sums.seconds, 1e-9 * sums.bytes / sums.seconds, name);
   }
   return out;
 }

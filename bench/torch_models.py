@@ -21,6 +21,13 @@ class Flow(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.net: Any = importlib.import_module("ptlflow").get_model(name)
+        self.net._jit_is_scripting = True  # Or Lightning refuses to be traced without a trainer.
+
+    def drop_caches(self) -> None:
+        """RPKNet's cache of weight slices is for inference in PyTorch alone."""
+        for module in self.net.modules():
+            if hasattr(module, "cache_weights"):
+                module.cache_weights = False
 
     def predict(self, first: Tensor, last: Tensor) -> dict[str, Tensor]:
         outputs: dict[str, Tensor] = self.net({"images": torch.stack([first, last], 1).flip(2)})
@@ -35,9 +42,11 @@ class Flow(nn.Module):
         return total
 
 
-def build(name: str, state: dict[str, Tensor]) -> nn.Module:
+def build(name: str, state: dict[str, Tensor], plain_inference: bool = True) -> nn.Module:
     model = Dla() if name == "dla" else Interpolation(name) if name.startswith("ifrnet") else Flow(name)
     (model.net if isinstance(model, Flow) else model).load_state_dict(state)
+    if isinstance(model, Flow) and not plain_inference:
+        model.drop_caches()
     return model
 
 

@@ -28,6 +28,7 @@ void configure(const Settings& settings);
 struct Statistics {
   int64_t launches = 0;
   int64_t graph_launches = 0;
+  int64_t captured = 0;  ///< Kernels, copies and calls of cuDNN or cuBLAS that went into graphs.
   int64_t allocations = 0;
   int64_t convolutions = 0;
   int64_t tensor_core_convolutions = 0;

@@ -25,6 +25,7 @@ Machine::Machine() {
   if (const uint64_t megabytes = environment_int("KINET_EMULATED_MEMORY_MB", 0))
     settings.memory_bytes = megabytes * 1000000;
   settings.reverse_order = environment_int("KINET_EMULATED_REVERSE", 0) != 0;
+  settings.dry_run = environment_int("KINET_EMULATED_DRY_RUN", 0) != 0;
   settings.launches_until_refusal = environment_int("KINET_EMULATED_REFUSE_LAUNCH", 0);
   settings.launches_until_fault = environment_int("KINET_EMULATED_FAULT_LAUNCH", 0);
 }
@@ -63,6 +64,7 @@ void Machine::enqueue(Queue& queue, Task task) {
 }
 
 void Machine::enqueue_work(Queue& queue, std::function<void()> work) {
+  if (queue.capture) ++statistics.captured;
   if (settings.dry_run) return;
   enqueue(queue, [this, device = queue.device, work = std::move(work)] {
     memory.open(device);

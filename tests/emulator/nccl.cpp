@@ -192,6 +192,10 @@ ncclResult_t poll(ncclComm_t comm, ncclResult_t* state) {
     rank.in_progress = nullptr;
     if (rank.state == ncclInProgress) rank.state = ncclSuccess;
   }
+  // A rank of another process cannot drive this one's device, whose host may be waiting for it in MPI.
+  const std::shared_ptr<Queue> queue = rank.queue.lock();
+  if (queue && rank.completed < rank.issued && rank.posts(text(rank.completed)) > 0)
+    machine->advance(*queue, queue->enqueued());
   *state = rank.state;
   return ncclSuccess;
 }
