@@ -7,6 +7,13 @@ FlagGroup interpolation_flags() {
           {{"times", "WORD", "Which the weights know: any, or middle, from which others are reached by halving"}}};
 }
 
+FlagGroup interpolation_training_flags() {
+  return {"Training an interpolator",
+          {{"plain-loss", "W",
+            "In place of the paper's losses, Charbonnier's plus W times the flows' error (default: the recipe's, or "
+            "off)"}}};
+}
+
 FlagGroup flow_flags() {
   return {"Flow model",
           {{"iters", "N", "Refinements: rpknet 12; neuflow2 8 at stride 8, and 7 in training"},
@@ -45,7 +52,8 @@ FlagGroup tracker_training_flags() {
 }
 
 ModelSettings apply_model_flags(const Arguments& arguments, ModelSettings settings) {
-  for (const FlagGroup& group : {interpolation_flags(), flow_flags(), tracker_flags(), tracker_training_flags()}) {
+  for (const FlagGroup& group : {interpolation_flags(), interpolation_training_flags(), flow_flags(), tracker_flags(),
+                                 tracker_training_flags()}) {
     for (const Flag& flag : group.flags) {
       if (arguments.has(flag.name)) settings[flag.name] = arguments.get(flag.name, std::string());
     }

@@ -1,6 +1,7 @@
 #include <kinet/autograd/ops/copy.h>
 #include <kinet/core/parse.h>
 #include <kinet/models/catalogue.h>
+#include <kinet/models/ifrnet/bundled_recipes.h>
 #include <kinet/models/ifrnet/ifrnet.h>
 #include <kinet/models/neuflow/neuflow.h>
 #include <kinet/models/rpknet/rpknet.h>
@@ -54,27 +55,34 @@ ModelInfo ifrnet(const char* name, const IfrnetSize& size) {
   gopro.batch_size = 56;  // Eight clips, each at seven times.
   gopro.per_device = 14;
   gopro.epochs_per_validation = 8;
-  return {.name = name,
-          .task = TaskKind::interpolation,
-          .stride = Ifrnet::stride,
-          .recipes = {vimeo, gopro},
-          .rules = {{.name = "times",
-                     .usual = "unknown",
-                     .words = {"any", "middle", "unknown"},
-                     .stored = true,
-                     .shown = false}},
-          .pixels_per_pass = int64_t{6} * 224 * 224,
-          .construct = [size](const Stream& stream, auto seed,
-                              const ModelSettings&) { return std::make_unique<Ifrnet>(size, stream, seed); },
-          .example_batch = [](int samples, Size frames,
-                              const Stream& stream) { return example_frames(samples, frames, stream, 4); },
-          .infer =
-              [](const Model& model, const NamedTensors& batch) {
-                return dynamic_cast<const Ifrnet&>(model)
-                    .interpolate(batch.at("first"), batch.at("last"), batch.at("time"))
-                    .frame;
-              },
-          .recall = recall_times};
+  std::vector<Recipe> recipes = bundled_ifrnet_stages();
+  recipes.insert(recipes.begin(), {vimeo, gopro});
+  return {
+      .name = name,
+      .task = TaskKind::interpolation,
+      .stride = Ifrnet::stride,
+      .recipes = recipes,
+      .rules =
+          {{.name = "times", .usual = "unknown", .words = {"any", "middle", "unknown"}, .stored = true, .shown = false},
+           {.name = "plain-loss",
+            .usual = "off",
+            .words = {"off"},
+            .low = 0,
+            .high = 1,
+            .whole = false,
+            .shown = false}},
+      .pixels_per_pass = int64_t{6} * 224 * 224,
+      .construct = [size](const Stream& stream, auto seed,
+                          const ModelSettings&) { return std::make_unique<Ifrnet>(size, stream, seed); },
+      .example_batch = [](int samples, Size frames,
+                          const Stream& stream) { return example_frames(samples, frames, stream, 4); },
+      .infer =
+          [](const Model& model, const NamedTensors& batch) {
+            return dynamic_cast<const Ifrnet&>(model)
+                .interpolate(batch.at("first"), batch.at("last"), batch.at("time"))
+                .frame;
+          },
+      .recall = recall_times};
 }
 
 ModelInfo flow_model(ModelInfo info, const char* gamma) {

@@ -7,7 +7,7 @@
 
 namespace kinet {
 
-/// A published way to train a model, with AdamW.
+/// A named way to train a model.
 struct Recipe {
   std::string name;
   std::string data;    ///< A mix of named sets.
@@ -28,6 +28,10 @@ struct Recipe {
   int64_t steps_per_validation = 0;  ///< If set, in place of the epochs.
   std::string augmentation;          ///< Whose, where a task has several.
   ModelSettings settings;
+  std::string optimizer = "adamw";
+  std::optional<int64_t> warmup;
+  /// If set, it changes the usual first values of a run from scratch, which are as in a PyTorch `state_dict`.
+  void (*initialise)(NamedTensors& state) = nullptr;
 };
 
 /// One of a model's `ModelSettings`. It takes one of `words`, a number from `low` to `high`, or what it `accepts`.

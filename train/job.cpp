@@ -51,6 +51,8 @@ void fill_in(TrainSettings& s, const Recipe& recipe) {
   s.weight_decay = s.weight_decay.value_or(recipe.weight_decay);
   s.clip = s.clip.value_or(recipe.clip);
   if (s.schedule.empty()) s.schedule = recipe.schedule;
+  if (s.optimizer.empty()) s.optimizer = recipe.optimizer;
+  if (!s.warmup) s.warmup = recipe.warmup;
   if (!s.steps && !s.epochs) (recipe.steps > 0 ? s.steps : s.epochs) = std::max(recipe.steps, recipe.epochs);
   s.model_settings.insert(recipe.settings.begin(), recipe.settings.end());
 }
@@ -86,7 +88,7 @@ void open_training_data(TrainingJob& job, Recipe recipe) {
   if (job.mix.size() > 0)
     job.summary.push_back(text("Training on ", job.mix.size(), " samples of the application's own."));
   if (s.data.empty() && job.mix.size() == 0) {
-    s.data = {{.name = "synthetic"}};
+    s.data = recipe.data.starts_with("synthetic-") ? parse_mix(recipe.data, {}) : std::vector{DataSource{"synthetic"}};
     job.summary.emplace_back("No --data was given, so this trains on the built-in synthetic scenes.");
   }
   recipe.settings = job.model.settle(s.model_settings);
@@ -184,6 +186,14 @@ TrainingJob open_job(TrainSettings settings, const OwnParts& own) {
   return job;
 }
 
+NamedTensors first_weights(const TrainingJob& job) {
+  NamedTensors state = job.model.make(Stream::create(Device::cpu()), job.settings.seed, job.settings.model_settings)
+                           ->parameters()
+                           .state();
+  if (const auto initialise = job.model.recipe(job.settings.recipe).initialise) initialise(state);
+  return state;
+}
+
 }  // namespace
 
 TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
@@ -196,7 +206,9 @@ TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
   }
   if (settings.weights.empty()) {
     if (settings.model.empty()) fail<UsageError>("say what to train, as in --model ", models().front().name, ".");
-    return open_job(std::move(settings), own);
+    TrainingJob job = open_job(std::move(settings), own);
+    if (job.model.recipe(job.settings.recipe).initialise != nullptr) job.weights = first_weights(job);
+    return job;
   }
   Weights stored = (settings.partial ? read_partial_weights : read_weights)(settings.weights, settings.model);
   settings.model = stored.model->name;
@@ -204,9 +216,7 @@ TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
   settings.model_settings.insert(stored.settings.begin(), stored.settings.end());
   TrainingJob job = open_job(std::move(settings), own);
   if (job.settings.partial) {
-    job.weights = job.model.make(Stream::create(Device::cpu()), job.settings.seed, job.settings.model_settings)
-                      ->parameters()
-                      .state();
+    job.weights = first_weights(job);
     for (const std::string& line : load_partially(stored, job.weights)) job.summary.push_back(line);
   } else {
     if (!stored.left_out.empty()) job.summary.push_back(stored.notice());

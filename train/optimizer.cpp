@@ -2,6 +2,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/kernels/optimizer.h>
 #include <kinet/train/optimizer.h>
+#include <kinet/train/orthogonalise.h>
 
 namespace kinet {
 namespace {
@@ -29,7 +30,8 @@ OptimizerKind parse_optimizer(std::string_view name) {
   if (name == "adamw") return OptimizerKind::adamw;
   if (name == "adam") return OptimizerKind::adam;
   if (name == "sgd") return OptimizerKind::sgd;
-  fail<UsageError>("there is no optimiser '", name, "'. Use adamw, adam or sgd.");
+  if (name == "muon") return OptimizerKind::muon;
+  fail<UsageError>("there is no optimiser '", name, "'. Use adamw, adam, sgd or muon.");
 }
 
 Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& options)
@@ -39,6 +41,12 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
       first_moments_(zeros(flat_.weights().shape(), parameters.stream())),
       learning_rate_(zeros({}, parameters.stream())) {
   if (options.kind != OptimizerKind::sgd) second_moments_ = zeros(flat_.weights().shape(), parameters.stream());
+  if (options.kind == OptimizerKind::muon) {
+    std::vector<float> flags;
+    for (const Parameter& parameter : flat_.list()) flags.push_back(parameter.value.rank() > 1 ? 1 : 0);
+    is_matrix_ = Tensor::from(flags, {std::ssize(flags)}, parameters.stream());
+    directions_ = Tensor::empty(flat_.weights().shape(), parameters.stream());
+  }
   const UpdatePlan start{};
   plan_ = Tensor::from_bytes(&start, {sizeof(start) / sizeof(double)}, DType::float64, parameters.stream());
 }
@@ -47,30 +55,61 @@ void Optimizer::step(double learning_rate) const {
   flat_.note_reached();
   fill(learning_rate_, static_cast<float>(learning_rate));
 
-  const Op op("optimizer step", {flat_.weights()});
-  const kernels::UpdateRule rule{.adaptive = options_.kind != OptimizerKind::sgd,
-                                 .decoupled = options_.kind == OptimizerKind::adamw,
-                                 .beta1 = options_.momentum,
-                                 .beta2 = options_.beta2,
-                                 .epsilon = static_cast<float>(options_.epsilon),
-                                 .weight_decay = static_cast<float>(options_.weight_decay),
-                                 .max_norm = static_cast<float>(options_.max_norm)};
-  auto* plan = static_cast<UpdatePlan*>(plan_.write_bytes());
-  const float* gradients = read(flat_.gradients());
-  const int64_t count = flat_.weights().numel();
-  op.run(kernels::PlanUpdate{
-      .gradients = gradients, .count = count, .loss = read(flat_.losses()), .rule = rule, .plan = plan});
-  op.run(kernels::Update{.gradients = gradients,
-                         .count = count,
-                         .owners = static_cast<const int32_t*>(owners_.read_bytes()),
-                         .reached = read(flat_.reached()),
-                         .learning_rate = read(learning_rate_),
-                         .plan = plan,
-                         .rule = rule,
-                         .weights = write(flat_.weights()),
-                         .first_moments = write(first_moments_),
-                         .second_moments = write(second_moments_)});
-  flat_.note_change();
+  const bool muon = options_.kind == OptimizerKind::muon;
+  const Tensor matrices = muon ? flat_.reached() * is_matrix_ : Tensor();
+  const Tensor others = muon ? flat_.reached() - matrices : flat_.reached();
+  const Tensor minus_one = muon ? full({}, -1, matrices.stream()) : Tensor();
+  if (muon) fill(directions_, 0);
+
+  {
+    const Op op("optimizer step", {flat_.weights()});
+    const kernels::UpdateRule rule{.adaptive = options_.kind != OptimizerKind::sgd,
+                                   .decoupled = options_.kind == OptimizerKind::adamw || muon,
+                                   .beta1 = options_.momentum,
+                                   .beta2 = options_.beta2,
+                                   .epsilon = static_cast<float>(options_.epsilon),
+                                   .weight_decay = static_cast<float>(options_.weight_decay),
+                                   .max_norm = static_cast<float>(options_.max_norm)};
+    auto* plan = static_cast<UpdatePlan*>(plan_.write_bytes());
+    const float* gradients = read(flat_.gradients());
+    const int64_t count = flat_.weights().numel();
+    op.run(kernels::PlanUpdate{
+        .gradients = gradients, .count = count, .loss = read(flat_.losses()), .rule = rule, .plan = plan});
+    kernels::Update update{.gradients = gradients,
+                           .count = count,
+                           .owners = static_cast<const int32_t*>(owners_.read_bytes()),
+                           .reached = read(others),
+                           .learning_rate = read(learning_rate_),
+                           .plan = plan,
+                           .rule = rule,
+                           .weights = write(flat_.weights()),
+                           .first_moments = write(first_moments_),
+                           .second_moments = write(second_moments_)};
+    op.run(update);
+    if (muon) {  // A step of SGD from zero, at a rate of -1, ends at the momentum.
+      update.reached = read(matrices);
+      update.learning_rate = read(minus_one);
+      update.rule = {.adaptive = false, .beta1 = options_.momentum};
+      update.weights = write(directions_);
+      op.run(update);
+    }
+    flat_.note_change();
+  }
+  if (muon) move_matrices(static_cast<float>(learning_rate));
+}
+
+void Optimizer::move_matrices(float rate) const {
+  for (size_t i = 0; i < flat_.list().size(); ++i) {
+    const Tensor weight = flat_.part(flat_.weights(), i);
+    if (weight.rank() < 2) continue;
+    const Shape shape{weight.size(0), weight.numel() / weight.size(0)};
+    const Tensor direction = orthogonalise(flat_.part(directions_, i).reshape(shape)).reshape(weight.shape());
+    // A matrix that this step leaves alone has no direction, and must not decay either.
+    const Tensor moves = clamp(1e6F * sum(direction * direction), 0, 1);
+    const float length = 0.2F * std::sqrt(static_cast<float>(std::max(shape[0], shape[1])));
+    const Tensor shrink = affine(moves, -rate * static_cast<float>(options_.weight_decay), 1);
+    assign(weight, multiply_add(weight, shrink, -rate * length * direction));
+  }
 }
 
 UpdateResult Optimizer::read_result(const Tensor& host_copy) {

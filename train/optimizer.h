@@ -4,14 +4,14 @@
 
 namespace kinet {
 
-enum class OptimizerKind : uint8_t { adamw, adam, sgd };
+enum class OptimizerKind : uint8_t { adamw, adam, sgd, muon };
 
-/// Reads "adamw", "adam" or "sgd".
+/// Reads "adamw", "adam", "sgd" or "muon".
 OptimizerKind parse_optimizer(std::string_view name);
 
 struct OptimizerOptions {
   OptimizerKind kind = OptimizerKind::adamw;
-  double momentum = 0.9;  ///< Adam's first beta, or SGD's momentum.
+  double momentum = 0.9;  ///< Adam's first beta, or the momentum of SGD and Muon.
   double beta2 = 0.999;
   double epsilon = 1e-8;
   double weight_decay = 0;
@@ -26,6 +26,10 @@ struct UpdateResult {
 
 /// AdamW, Adam or SGD, with PyTorch's arithmetic. A parameter that no gradient reached is left as it is. Adam's bias
 /// correction counts the steps of the whole model, not of each parameter. Nothing here waits for the device.
+///
+/// Muon (Jordan et al., 2024) is AdamW for vectors. A weight of more axes is taken as a matrix with a row for each
+/// index of its first, and moves along its orthogonalised momentum, scaled to the size of AdamW's steps so that one
+/// rate serves both.
 class Optimizer {
  public:
   Optimizer(const Parameters& parameters, const OptimizerOptions& options);
@@ -48,6 +52,8 @@ class Optimizer {
   template <class Visit>
   void for_moments(const Visit& visit) const;
 
+  void move_matrices(float rate) const;
+
   OptimizerOptions options_;
   FlatParameters flat_;
   Tensor owners_;
@@ -55,6 +61,8 @@ class Optimizer {
   Tensor second_moments_;
   Tensor learning_rate_;
   Tensor plan_;
+  Tensor is_matrix_;  // These two are Muon's: 1 or 0 per parameter, and the momenta of those that this step moves.
+  Tensor directions_;
 };
 
 }  // namespace kinet

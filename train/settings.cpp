@@ -46,7 +46,7 @@ void validate(const TrainSettings& s) {
   if (s.precision == "fp16") fail<UsageError>("training in fp16 would lose small gradients. Use --precision bf16.");
   if (s.crop) require_range("crop", std::max(s.crop->width, s.crop->height), 1, 16384);
   if (s.partial && s.weights.empty()) fail<UsageError>("--partial needs weights to start from. Give --weights too.");
-  parse_optimizer(s.optimizer);
+  if (!s.optimizer.empty()) parse_optimizer(s.optimizer);
   if (!s.schedule.empty()) parse_schedule(s.schedule);
   parse_precision(s.precision);
 }

@@ -29,7 +29,7 @@ struct TrainSettings {
   bool skip_bad = false;
   bool no_augment = false;
 
-  std::string optimizer = "adamw";
+  std::string optimizer;
   double momentum = 0.9;
   std::optional<double> weight_decay;
   std::optional<double> clip;

@@ -2,7 +2,7 @@
 #include <kinet/data/pairs/layouts.h>
 #include <kinet/data/sample_list.h>
 #include <kinet/data/set_checks.h>
-#include <kinet/data/synthetic/scene.h>
+#include <kinet/data/synthetic/animation.h>
 
 #include <algorithm>
 #include <memory>
@@ -50,10 +50,10 @@ PairSet open_list(const Path& path) {
   return set_of_files("list", list->size(), locate, usual_limit);
 }
 
-PairSet synthetic_pairs(bool for_training, Size size) {
-  const auto draw = [=](int64_t index, Random given) {
-    const Scene scene = usual_scene(size, for_training ? given : Random("test scene", index));
-    return FlowPair{{scene.draw(0), scene.draw(1)}, scene.flow(0, 1)};
+PairSet synthetic_pairs(const DataSource& source, bool for_training, Size size) {
+  const auto draw = [make = scene_maker(source, for_training, size)](int64_t index, Random random) {
+    const std::unique_ptr<Animation> scene = make(index, random);
+    return FlowPair{{scene->draw(0), scene->draw(1)}, scene->flow(0, 1)};
   };
   return {.layout = "built-in scenes",
           .size = for_training ? scenes_per_epoch : test_scenes,
@@ -75,8 +75,8 @@ PairSet open_unnamed(const DataSource& source, Split split, Size scene_size) {
   const bool for_training =
       options.has("train") || (split == Split::train && !options.has("val") && !options.has("test"));
   if (source.path.empty()) {
-    require_options(source, {"train", "val", "test"});
-    return synthetic_pairs(for_training, scene_size);
+    require_options(source, {"train", "val", "test", "collage"});
+    return synthetic_pairs(source, for_training, scene_size);
   }
   require_present(source);
   if (options.has("homography")) {
@@ -127,7 +127,7 @@ std::string pair_layout_key(const DataSource& source) {
 std::optional<DataSource> held_out_pairs(const DataSource& source) {
   DataSource rest{source.name, source.path, source.options};
   const PairOptions options(source.options);
-  if (source.path.empty() && !options.has("val") && !options.has("test")) return DataSource{source.name, {}, {"val"}};
+  if (source.path.empty() && !options.has("val") && !options.has("test")) return test_scenes_of(source, "val");
   if (layout_of(source) == nullptr || options.takes(true)) return std::nullopt;
   std::replace(rest.options.begin(), rest.options.end(), std::string("train"), std::string("val"));
   try {

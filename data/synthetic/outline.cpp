@@ -5,10 +5,11 @@
 
 namespace kinet {
 
-Outline::Outline(Random& random, int corners, float radius) {
+Outline::Outline(Random& random, int corners, float radius, double slimmest, double roundest) {
   const double turn = 2 * std::numbers::pi;
-  const Eigen::Rotation2Df rotation(random.uniform(0, turn));
-  axes_ = rotation.toRotationMatrix() * Eigen::Vector2f(radius, radius * random.uniform(0.35, 1)).asDiagonal();
+  const Eigen::Rotation2Df rotation = random_rotation(random);
+  axes_ =
+      rotation.toRotationMatrix() * Eigen::Vector2f(radius, radius * random.uniform(slimmest, roundest)).asDiagonal();
   to_circle_ = axes_.inverse();
   for (int i = 0; i < corners; ++i) {
     const float angle = random.uniform(turn * i / corners, turn * (i + 0.45) / corners);
@@ -39,6 +40,16 @@ Eigen::AlignedBox2f Outline::bounds(const Eigen::Affine2f& placement) const {
   Eigen::AlignedBox2f box;
   for (const Eigen::Vector2f& corner : corners_) box.extend(placement * corner);
   return box;
+}
+
+Eigen::AlignedBox2i pixels_near(const std::optional<Outline>& outline, const Eigen::Affine2f& placement, float margin,
+                                Size size) {
+  Eigen::AlignedBox2f area(Eigen::Vector2f::Zero(), Eigen::Vector2i(size.width - 1, size.height - 1).cast<float>());
+  if (outline) {
+    const Eigen::AlignedBox2f box = outline->bounds(placement);
+    area.clamp({box.min().array() - margin, box.max().array() + margin});
+  }
+  return area.isEmpty() ? Eigen::AlignedBox2i() : area.cast<int>();
 }
 
 }  // namespace kinet

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <kinet/core/random.h>
+#include <kinet/core/shape.h>
 
 #include <Eigen/Geometry>
+#include <optional>
 #include <vector>
 
 namespace kinet {
@@ -10,8 +12,9 @@ namespace kinet {
 /// A random ellipse or convex polygon around the origin.
 class Outline {
  public:
-  /// `corners` is 0 for an ellipse. No part lies further out than `radius`.
-  Outline(Random& random, int corners, float radius);
+  /// `corners` is 0 for an ellipse. No part lies further out than `radius`, and the width is from `slimmest` to
+  /// `roundest` times the length.
+  Outline(Random& random, int corners, float radius, double slimmest = 0.35, double roundest = 1);
 
   /// How far `point` is inside the edge; negative outside. Accurate near the edge.
   float depth(const Eigen::Vector2f& point) const;
@@ -25,5 +28,18 @@ class Outline {
   std::vector<Eigen::Vector2f> corners_;
   std::vector<Eigen::Hyperplane<float, 2>> edges_;  // Their normals point inwards.
 };
+
+/// The pixels of a frame that may be within `margin` of the placed outline. Without one, all of them.
+Eigen::AlignedBox2i pixels_near(const std::optional<Outline>& outline, const Eigen::Affine2f& placement, float margin,
+                                Size size);
+
+inline Eigen::Rotation2Df random_rotation(Random& random) {
+  return Eigen::Rotation2Df(random.uniform(0, 2 * std::numbers::pi));
+}
+
+/// As likely in each octave.
+inline float log_uniform(Random& random, double low, double high) {
+  return std::exp(random.uniform(std::log(low), std::log(high)));
+}
 
 }  // namespace kinet

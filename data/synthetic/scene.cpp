@@ -12,10 +12,6 @@ namespace {
 using Eigen::Affine2f;
 using Eigen::Vector2f;
 
-Eigen::Rotation2Df random_rotation(Random& random) {
-  return Eigen::Rotation2Df(random.uniform(0, 2 * std::numbers::pi));
-}
-
 }  // namespace
 
 /// A layer's own coordinates are pixels from its centre at time 1/2.
@@ -30,7 +26,7 @@ struct Scene::Layer {
   Eigen::Array4f painted = Eigen::Array4f::Zero();
 
   Layer(Random random, Size size, float motion, const Shapes& shapes, bool background)
-      : texture(random.fork(0)), paint(shapes.paint) {
+      : texture(Texture::scattered(random.fork(0))), paint(shapes.paint) {
     const auto span = static_cast<float>(std::max(size.width, size.height));
     const float radius = background ? span / 2 : span * random.uniform(shapes.smallest, shapes.largest);
     if (!background) {
@@ -61,13 +57,7 @@ struct Scene::Layer {
   /// Calls `visit(pixel index, point of the layer, share of the pixel that it covers)`.
   template <class Visit>
   void for_pixels(Size size, float time, const Visit& visit) const {
-    Eigen::AlignedBox2f area(Vector2f::Zero(), Eigen::Vector2i(size.width - 1, size.height - 1).cast<float>());
-    if (outline) {
-      const Eigen::AlignedBox2f box = outline->bounds(placement(time));
-      area.clamp({box.min() - Vector2f::Ones(), box.max() + Vector2f::Ones()});
-    }
-    if (area.isEmpty()) return;
-    const Eigen::AlignedBox2i pixels = area.cast<int>();
+    const Eigen::AlignedBox2i pixels = pixels_near(outline, placement(time), 1, size);
     const Affine2f to_layer = placement(time).inverse();
     for (int y = pixels.min().y(); y <= pixels.max().y(); ++y) {
       for (int x = pixels.min().x(); x <= pixels.max().x(); ++x) {
@@ -100,10 +90,6 @@ Scene::Scene(Size size, Random random, float motion, const Shapes& shapes) : siz
 }
 
 Scene::~Scene() = default;
-
-Scene usual_scene(Size size, const Random& random) {
-  return {size, random.fork(0), std::clamp(static_cast<float>(std::min(size.width, size.height)) / 8, 2.0F, 24.0F)};
-}
 
 Image Scene::draw(float time) const {
   Image image(size_);

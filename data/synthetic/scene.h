@@ -1,7 +1,6 @@
 #pragma once
 
-#include <kinet/core/random.h>
-#include <kinet/data/flow.h>
+#include <kinet/data/synthetic/animation.h>
 #include <kinet/data/tracks.h>
 
 namespace kinet {
@@ -17,20 +16,17 @@ struct Shapes {
   bool apart = false;  ///< A shape whose box would touch another's at time 1/2 is drawn again, or at last left out.
 };
 
-/// Textured shapes in front of a textured background, each in an affine motion of its own. Every point travels in a
-/// straight line at constant speed, so pictures, flow and boxes are exact at any time. Times 0 and 1 are two frames.
-class Scene {
+/// Textured shapes in front of a textured background, each in an affine motion of its own.
+class Scene final : public Animation {
  public:
   /// The same `random` gives the same scene. Layers shift by up to `motion` pixels from one frame to the next.
   Scene(Size size, Random random, float motion, const Shapes& shapes = {});
-  ~Scene();
+  ~Scene() override;
   Scene(const Scene&) = delete;
   Scene& operator=(const Scene&) = delete;
 
-  Image draw(float time) const;
-
-  /// Where each point that is visible at time `from` has gone by time `to`.
-  FlowField flow(float from, float to) const;
+  Image draw(float time) const override;
+  FlowField flow(float from, float to) const override;
 
   /// One box per shape, back to front, including the parts that are hidden or out of view.
   std::vector<Box> boxes(float time) const;
@@ -41,12 +37,5 @@ class Scene {
   Size size_;
   std::vector<Layer> layers_;
 };
-
-/// The built-in data set has so many scenes in an epoch, and so many fixed ones for testing.
-constexpr int64_t scenes_per_epoch = 10000;
-constexpr int64_t test_scenes = 32;
-
-/// One of its scenes. Motions grow with the frames, so that most of what a frame shows is in the other too.
-Scene usual_scene(Size size, const Random& random);
 
 }  // namespace kinet

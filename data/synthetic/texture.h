@@ -1,19 +1,19 @@
 #pragma once
 
-#include <kinet/core/random.h>
+#include <kinet/data/synthetic/outline.h>
 
-#include <Eigen/Core>
 #include <vector>
 
 namespace kinet {
 
-/// A random square pattern that repeats without a seam: overlapping ellipses and triangles of all sizes, under noise
-/// of several scales. Colours are (red, green, blue, unused) in [0, 1].
+/// A random square pattern that repeats without a seam. Colours are (red, green, blue, unused) in [0, 1].
 class Texture {
  public:
-  static constexpr int side = 128;
-
-  explicit Texture(Random random);
+  /// Scattered ellipses and triangles under noise of several scales. It is quick to make.
+  static Texture scattered(Random random);
+  /// With the statistics of photographs: shaded leaves of all sizes that hide each other, lines, and busy and calm
+  /// regions. Its colours are centred on zero, with a deviation of about 1, and its fourth channel is a smooth noise.
+  static Texture dead_leaves(Random random);
 
   /// Bilinear, at any position.
   Eigen::Array4f sample(const Eigen::Vector2f& at) const {
@@ -27,13 +27,21 @@ class Texture {
     return across(y) * (1 - part.y()) + across(y + 1) * part.y();
   }
 
- private:
-  static int index(int x, int y) { return (y & (side - 1)) * side + (x & (side - 1)); }
+  /// By Catmull and Rom's cubic, which stays as sharp between texels as on them.
+  Eigen::Array4f sample_sharply(const Eigen::Vector2f& at) const;
 
-  void add_blob(Random& random, const Eigen::Array4f& colour);
+ private:
+  Texture(int side, const Eigen::Array4f& colour) : side_(side), texels_(static_cast<size_t>(side) * side, colour) {}
+
+  int index(int x, int y) const { return (y & (side_ - 1)) * side_ + (x & (side_ - 1)); }
+
+  /// At a random place. The colour changes by `shading` along it.
+  void add_blob(Random& random, const Outline& outline, const Eigen::Array4f& colour,
+                const Eigen::Vector2f& shading = Eigen::Vector2f::Zero());
   void add_noise(Random& random, int cell, float strength);
   void blur(float strength);
 
+  int side_;  // A power of two.
   std::vector<Eigen::Array4f> texels_;
 };
 

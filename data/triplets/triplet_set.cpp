@@ -1,6 +1,6 @@
 #include <kinet/core/error.h>
 #include <kinet/data/set_checks.h>
-#include <kinet/data/synthetic/scene.h>
+#include <kinet/data/synthetic/animation.h>
 #include <kinet/data/triplets/layouts.h>
 
 #include <algorithm>
@@ -24,13 +24,12 @@ Triplet read_triplet(const TripletFiles& files) {
   return triplet;
 }
 
-TripletSet synthetic_triplets(bool for_training, Size size) {
-  const auto draw = [=](int64_t index, Random given) {
-    Random random = for_training ? given : Random("test scene", index);
-    const Scene scene = usual_scene(size, random);
+TripletSet synthetic_triplets(const DataSource& source, bool for_training, Size size) {
+  const auto draw = [=, make = scene_maker(source, for_training, size)](int64_t index, Random random) {
+    const std::unique_ptr<Animation> scene = make(index, random);
     const float time = !for_training || random.chance(0.5) ? 0.5F : random.uniform(0.05, 0.95);
-    Triplet triplet{{scene.draw(0), scene.draw(time), scene.draw(1)}, time};
-    if (for_training) triplet.flows = {scene.flow(time, 0), scene.flow(time, 1)};
+    Triplet triplet{{scene->draw(0), scene->draw(time), scene->draw(1)}, time};
+    if (for_training) triplet.flows = {scene->flow(time, 0), scene->flow(time, 1)};
     return triplet;
   };
   return {.layout = "built-in scenes",
@@ -78,7 +77,7 @@ const TripletLayout* layout_of(const DataSource& source) {
 
 std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size scene_size) {
   if (source.path.empty())
-    return {synthetic_triplets(select(source, {"train", "val", "test"}, split).train, scene_size)};
+    return {synthetic_triplets(source, select(source, {"train", "val", "test", "collage"}, split).train, scene_size)};
   require_present(source);
   const TripletLayout* layout = layout_of(source);
   const Selection selection = select(source, layout != nullptr ? layout->options : std::vector<std::string>(), split);
@@ -118,11 +117,12 @@ std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Siz
 }
 
 std::optional<DataSource> held_out_part(const DataSource& source) {
-  const DataSource test{source.name, source.path, {"test"}};
+  const DataSource test =
+      source.path.empty() ? test_scenes_of(source, "test") : DataSource{source.name, source.path, {"test"}};
+  const auto is_for_training = [](const std::string& option) { return option == "train" || option == "collage"; };
   const TripletLayout* layout = layout_of(source);
   const bool has_splits = source.path.empty() || (layout != nullptr && layout->options.front() == "train");
-  if (!has_splits || (!source.options.empty() && source.options != std::vector<std::string>{"train"}))
-    return std::nullopt;
+  if (!has_splits || !std::all_of(source.options.begin(), source.options.end(), is_for_training)) return std::nullopt;
   try {
     check_triplets(open_triplets(test, Split::test, {16, 16}).front(), false);
   } catch (const Error&) {

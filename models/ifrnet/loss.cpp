@@ -3,6 +3,21 @@
 #include <kinet/models/ifrnet/ifrnet.h>
 
 namespace kinet {
+namespace {
+
+// In pixels of the full size. Each of the flows is half as large as the one before.
+Tensor error_at_all_levels(const std::vector<Tensor>& flows, Tensor label, const Tensor& labelled) {
+  Tensor total;
+  label = label * labelled;
+  for (size_t level = 0; level < flows.size(); ++level) {
+    if (level > 0) label = resize(label, {.scale = 0.5, .gain = 0.5F});
+    const Tensor error = static_cast<float>(1 << level) * charbonnier_loss(flows[level] * labelled, label);
+    total = level > 0 ? total + error : error;
+  }
+  return total;
+}
+
+}  // namespace
 
 Losses Ifrnet::loss(const NamedTensors& batch) const {
   const auto entry = [&](const char* name) {
@@ -18,6 +33,15 @@ Losses Ifrnet::loss(const NamedTensors& batch) const {
 
   NamedTensors terms;
   terms["charbonnier"] = charbonnier_loss(prediction.frame, truth);
+  if (setting("plain-loss") != "off") {
+    if (!batch.contains("flow")) return {terms["charbonnier"], terms};
+    const Tensor labelled =
+        batch.contains("has_flow") ? entry("has_flow").reshape({truth.size(0), 1, 1, 1}) : full({}, 1, truth.stream());
+    terms["flow"] =
+        static_cast<float>(number("plain-loss")) *
+        error_at_all_levels({prediction.flow, kept.flows[0], kept.flows[1], kept.flows[2]}, entry("flow"), labelled);
+    return {terms["charbonnier"] + terms["flow"], terms};
+  }
   terms["census"] = census_loss(mean(prediction.frame, {3}), mean(truth, {3}), 3);
 
   // The decoders' features should have the local structure of the true frame's. Both sides get a gradient.

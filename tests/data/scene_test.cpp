@@ -28,6 +28,21 @@ TEST(Scenes, TheFlowCarriesOneFrameOntoAnother) {
   EXPECT_LT(warped, unmoved / 5);
 }
 
+TEST(Scenes, ACollagesFlowCarriesOneFrameOntoAnother) {
+  const auto make = scene_maker({"synthetic", {}, {"collage"}}, true, {96, 80});
+  double warped = 0;
+  double unmoved = 0;
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    const std::unique_ptr<Animation> scene = make(0, Random(seed));
+    const Tensor early = to_tensor(scene->draw(0.1F));
+    const Tensor late = to_tensor(scene->draw(0.9F));
+    warped += median_difference(warp(late, Tensor::from(scene->flow(0.1F, 0.9F).vectors, {1, 80, 96, 2})), early);
+    unmoved += median_difference(late, early);
+    EXPECT_TRUE(scene->draw(0) == make(1, Random(seed))->draw(0));
+  }
+  EXPECT_LT(warped, unmoved / 3);
+}
+
 TEST(Scenes, DependOnTheirSeedAlone) {
   const auto draw = [](uint64_t seed) { return Scene({33, 17}, Random(seed), 4).draw(0.5F); };
   EXPECT_TRUE(draw(1) == draw(1));

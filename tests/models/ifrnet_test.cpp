@@ -92,6 +92,22 @@ TEST(IfrnetModel, TakesAnySizeAtAnyScale) {
   }
 }
 
+TEST(IfrnetModel, ThePlainLossCountsEachLevelInPixelsOfTheFullSize) {
+  const ModelInfo& info = find_model("ifrnet-s");
+  const std::unique_ptr<Model> model = info.make(tested(), 1, {{"plain-loss", "0.01"}});
+  NamedTensors state = model->parameters().state();
+  for (auto& entry : state) fill(entry.second, 0);  // So every flow is zero.
+  model->parameters().load(state);
+  NamedTensors batch = info.example_batch(2, {16, 16}, tested());
+  fill(batch.at("flow"), 3);
+  const NoGrad unrecorded;
+  const Losses losses = model->loss(batch);
+  EXPECT_NEAR(losses.terms.at("flow").item(), 0.01 * 4 * 3, 1e-5);
+  EXPECT_FLOAT_EQ(losses.total.item(), losses.terms.at("flow").item() + losses.terms.at("charbonnier").item());
+  batch["has_flow"] = Tensor::from(std::vector<float>{1, 0}, {2}, tested());
+  EXPECT_NEAR(model->loss(batch).terms.at("flow").item(), 0.01 * 4 * 3 / 2, 1e-4);
+}
+
 TEST(IfrnetModel, StartsFromPyTorchsDefaults) {
   const auto model = find_model("ifrnet").make(tested(), 1);
   EXPECT_EQ(model->parameters().count(), 4959692);

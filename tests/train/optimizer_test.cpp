@@ -2,6 +2,7 @@
 #include <kinet/tests/support/support.h>
 #include <kinet/train/optimizer.h>
 
+#include <Eigen/Core>
 #include <cmath>
 
 namespace kinet::testing {
@@ -62,17 +63,61 @@ TEST(Ops, Adam) {
 }
 TEST(Ops, SgdWithClipping) { expect_textbook_steps({.kind = OptimizerKind::sgd, .weight_decay = 0.1, .max_norm = 2}); }
 
+// As Jordan and colleagues state it.
+Eigen::MatrixXd textbook_direction(const Eigen::MatrixXd& momentum) {
+  Eigen::MatrixXd x = momentum.normalized();
+  for (int i = 0; i < 5; ++i) {
+    const Eigen::MatrixXd gram = x.lazyProduct(x.transpose());
+    const Eigen::MatrixXd once = gram.lazyProduct(x);
+    x = 3.4445 * x - 4.775 * once + 2.0315 * gram.lazyProduct(once);
+  }
+  return x;
+}
+
+TEST(Ops, MuonOrthogonalisesMatricesAndIsAdamWForTheRest) {
+  for (const Shape& shape : {Shape{4, 3, 3, 2}, Shape{9, 5}}) {
+    Parameters parameters(tested(), 1);
+    const Tensor unused = parameters.add("unused", {3, 3}, {0, 1});
+    const Tensor matrix = parameters.add("matrix", shape, {0, 1});
+    const Tensor vector = parameters.add("used", {210}, {0, 1});
+    const Optimizer optimizer(parameters, {.kind = OptimizerKind::muon, .weight_decay = 0.3});
+    const Cubes adamw({.weight_decay = 0.3});
+    load_from_file_order(vector, adamw.used.copy_to(Device::cpu()).reshape({210}));
+    const auto transposed = [&] {
+      const std::vector<float> values = matrix.to_vector();
+      return Eigen::MatrixXf::Map(values.data(), matrix.numel() / shape[0], shape[0]).cast<double>().eval();
+    };
+    const std::vector<float> untouched = unused.to_vector();
+    Eigen::MatrixXd expected = transposed();
+    Eigen::MatrixXd momentum = 0 * expected;
+    for (int step = 0; step < 3; ++step) {
+      optimizer.zero_grad();
+      backward(sum(matrix * matrix * matrix) + sum(vector * vector * vector));
+      optimizer.step(0.05);
+      adamw.step(0.05);
+      momentum = 0.9 * momentum + 3 * expected.cwiseAbs2();
+      const double length = 0.2 * std::sqrt(std::max(expected.rows(), expected.cols()));
+      expected = (1 - 0.05 * 0.3) * expected - 0.05 * length * textbook_direction(momentum);
+    }
+    EXPECT_LE((transposed() - expected).norm(), 1e-5 * expected.norm()) << shape;
+    EXPECT_LE(relative_error(vector, adamw.used.reshape({210})), 1e-6);
+    EXPECT_EQ(unused.to_vector(), untouched);
+  }
+}
+
 TEST(Ops, AStepWithANonFiniteGradientChangesNothing) {
-  const Cubes disturbed({});
-  const Cubes calm({});
-  EXPECT_TRUE(disturbed.step(0.1, NAN).skipped);
-  EXPECT_FALSE(disturbed.step(0.1).skipped);
-  calm.step(0.1);
-  EXPECT_EQ(disturbed.used.to_vector(), calm.used.to_vector());
+  for (const OptimizerKind kind : {OptimizerKind::adamw, OptimizerKind::muon}) {
+    const Cubes disturbed({.kind = kind, .weight_decay = 0.1});
+    const Cubes calm({.kind = kind, .weight_decay = 0.1});
+    EXPECT_TRUE(disturbed.step(0.1, NAN).skipped);
+    EXPECT_FALSE(disturbed.step(0.1).skipped);
+    calm.step(0.1);
+    EXPECT_EQ(disturbed.used.to_vector(), calm.used.to_vector());
+  }
 }
 
 TEST(OptimizerState, CarriesARunOnExactly) {
-  for (const OptimizerKind kind : {OptimizerKind::adamw, OptimizerKind::sgd}) {
+  for (const OptimizerKind kind : {OptimizerKind::adamw, OptimizerKind::sgd, OptimizerKind::muon}) {
     const Cubes original({.kind = kind});
     const Cubes resumed({.kind = kind});
     original.step(0.01);

@@ -1,0 +1,31 @@
+#include <kinet/data/synthetic/collage.h>
+#include <kinet/data/synthetic/scene.h>
+
+#include <algorithm>
+
+namespace kinet {
+namespace {
+
+bool names_collages(const DataSource& source) {
+  return std::find(source.options.begin(), source.options.end(), "collage") != source.options.end();
+}
+
+}  // namespace
+
+std::function<std::unique_ptr<Animation>(int64_t, Random)> scene_maker(const DataSource& source, bool for_training,
+                                                                       Size size) {
+  const auto swatches =
+      names_collages(source) ? std::make_shared<Swatches>(Random("swatches", for_training ? 1 : 2)) : nullptr;
+  return [=](int64_t index, Random given) -> std::unique_ptr<Animation> {
+    const Random random = for_training ? given : Random("test scene", index);
+    if (swatches) return std::make_unique<Collage>(size, random, *swatches);
+    return std::make_unique<Scene>(size, random.fork(0),
+                                   std::clamp(static_cast<float>(std::min(size.width, size.height)) / 8, 2.0F, 24.0F));
+  };
+}
+
+DataSource test_scenes_of(const DataSource& source, const std::string& split) {
+  return {source.name, {}, names_collages(source) ? std::vector<std::string>{"collage", split} : std::vector{split}};
+}
+
+}  // namespace kinet

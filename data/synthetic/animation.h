@@ -1,0 +1,35 @@
+#pragma once
+
+#include <kinet/core/random.h>
+#include <kinet/data/flow.h>
+#include <kinet/data/source.h>
+
+#include <functional>
+#include <memory>
+
+namespace kinet {
+
+/// Layers whose points travel in straight lines at constant speed, so that pictures and flow are exact at any time.
+/// Times 0 and 1 are two frames.
+class Animation {
+ public:
+  virtual ~Animation() = default;
+
+  virtual Image draw(float time) const = 0;
+  /// Where each point that is visible at time `from` has gone by time `to`.
+  virtual FlowField flow(float from, float to) const = 0;
+};
+
+/// The built-in data sets have so many scenes in an epoch, and so many fixed ones for testing.
+constexpr int64_t scenes_per_epoch = 10000;
+constexpr int64_t test_scenes = 32;
+
+/// Makes those of `synthetic`, or of `synthetic-collage`. A test scene depends on its index alone, and one for training
+/// on `random` alone.
+std::function<std::unique_ptr<Animation>(int64_t index, Random random)> scene_maker(const DataSource& source,
+                                                                                    bool for_training, Size size);
+
+/// The source of the test scenes of the same kind, whose option for that is `split`.
+DataSource test_scenes_of(const DataSource& source, const std::string& split);
+
+}  // namespace kinet

@@ -1,0 +1,71 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/core/error.h>
+#include <kinet/models/ifrnet/bundled_recipes.h>
+
+#include <cmath>
+
+namespace kinet {
+namespace {
+
+// From PyTorch's first values to He's. The frames' small contrast is raised, each residual block starts near the
+// identity, and each decoder near no motion.
+float gain_of(const std::string& name, const Shape& shape) {
+  if (name.ends_with(".bias")) return 0;
+  if (shape.rank() != 4) return 1;
+  constexpr float he = 2.38F;
+  if (name.ends_with("convblock.2.weight"))  // PyTorch counts a transposed convolution's outputs, and all 16 taps.
+    return 0.25F * he * 2 * std::sqrt(static_cast<float>(shape[1]) / static_cast<float>(shape[0]));
+  return he * (name.starts_with("encoder.pyramid1.0.") ? 4 : name.ends_with("conv5.weight") ? 0.1F : 1);
+}
+
+// The time is one faint input of the coarsest decoder, and a short run never learns to use it. So each decoder starts
+// with 8 (t - 1/2) in all its units, and hands it on unchanged in its first. The last makes the mask 1 - t of it.
+void wire_time_through(NamedTensors& state, int level) {
+  const auto part = [&](const char* name) { return state.at(text("decoder", level, ".convblock.", name)); };
+  const Tensor enter = part("0.0.weight");
+  const Tensor of_time = enter.select(1, level == 4 ? enter.size(1) - 1 : 0);
+  const Tensor gains = seeded_uniform(text("time ", level), {enter.size(0)}, {0, 0.4}, 0);
+  fill(gains.select(0, 0), 1);
+  for (const Tensor& cleared :
+       {of_time, enter.select(0, 0), part("1.conv5.weight").select(0, 0), part("2.weight").select(1, 4)})
+    fill(cleared, 0);
+  assign(of_time.select(1, 1).select(1, 1), (level == 4 ? 8.0F : 1.0F) * gains);
+  if (level == 4) assign(part("0.0.bias"), -4.0F * gains);
+  for (const char* slopes : {"0.1.weight", "1.prelu.weight"}) fill(part(slopes).select(0, 0), 1);
+  fill(part("2.weight").select(0, 0).select(0, 4).slice(0, 1, 3).slice(1, 1, 3), level == 1 ? -0.5F : 1);
+}
+
+void start_for_a_short_run(NamedTensors& state) {
+  for (auto& [name, tensor] : state) tensor = gain_of(name, tensor.shape()) * tensor;
+  for (int level = 1; level <= 4; ++level) wire_time_through(state, level);
+}
+
+Recipe on_collages(int stage, int side, int batch, int64_t steps, double first_rate, double last_rate,
+                   const char* flow_weight) {
+  return {.name = text("bundled-", stage),
+          .data = "synthetic-collage",
+          .steps = steps,
+          .batch_size = batch,
+          .per_device = batch,
+          .crop = {side, side},
+          .schedule = "cosine",
+          .learning_rate = first_rate,
+          .final_learning_rate = last_rate,
+          .weight_decay = 0.05,
+          .clip = 0.06,  // About the usual norm, so that one scene of long motions does not outweigh the rest.
+          .steps_per_validation = 1000,
+          .settings = {{"plain-loss", flow_weight}},
+          .optimizer = "muon",
+          .warmup = 30,
+          .initialise = start_for_a_short_run};
+}
+
+}  // namespace
+
+// Small crops teach matching cheaply. Large ones then teach long motions, and how pixels far from a border look.
+std::vector<Recipe> bundled_ifrnet_stages() {
+  return {on_collages(1, 64, 12, 800, 2e-3, 1.4e-3, "0.01"), on_collages(2, 128, 4, 4000, 1.4e-3, 6e-4, "0.004"),
+          on_collages(3, 256, 2, 2000, 6e-4, 1e-5, "0.002")};
+}
+
+}  // namespace kinet
