@@ -1,3 +1,4 @@
+#include <kinet/core/cuda/faults.h>
 #include <kinet/core/cuda/runtime.h>
 #include <kinet/core/error.h>
 #include <kinet/core/parse.h>
@@ -15,6 +16,7 @@ void discard(cudaError_t status) noexcept {
 
 void check(cudaError_t status, const char* call) {
   discard(status);
+  rule_out_fault(call, status);
   if (status != cudaSuccess) fail(call, " failed: ", describe(status));
 }
 

@@ -1,9 +1,8 @@
+#include <kinet/core/cuda/faults.h>
 #include <kinet/core/cuda/memory.h>
 #include <kinet/core/cuda/stream.h>
 #include <kinet/core/error.h>
 #include <kinet/core/parse.h>
-
-#include <span>
 
 namespace kinet {
 namespace {
@@ -79,14 +78,8 @@ CudaStream::~CudaStream() {
   discard(cudaStreamDestroy(handle_));
 }
 
-std::string CudaStream::describe_launch(const Launch& launch) const {
-  const auto inputs = std::span(launch.site.inputs).first(launch.site.input_count);
-  return text("kernel ", launch.kernel, " of ", launch.site, inputs.empty() ? "" : ", inputs ", join(inputs, " "),
-              ", on ", device());
-}
-
 void CudaStream::launched(const char* kernel, cudaError_t status) {
-  const Launch launch{kernel, current_call_site()};
+  const NotedLaunch launch{kernel, current_call_site()};
   if (status != cudaSuccess) {
     // A fault of earlier work is sticky, so the stream shows it too. A refused launch leaves the stream healthy.
     discard(status);
@@ -96,23 +89,14 @@ void CudaStream::launched(const char* kernel, cudaError_t status) {
     status = cudaStreamSynchronize(handle_);
     discard(status);
   }
-  if (status != cudaSuccess) fail(describe_launch(launch), ", failed: ", describe(status));
-  const std::lock_guard lock(history_mutex_);
-  history_[launches_++ % history_.size()] = launch;
+  if (status != cudaSuccess) fail(launch.describe(device()), ", failed: ", describe(status));
+  note_launch(device(), launch);
 }
 
 void CudaStream::check_queued(cudaError_t status, const char* call) const {
   if (status == cudaSuccess) return;
   discard(status);
-  const std::lock_guard lock(history_mutex_);
-  std::string recent;
-  for (size_t i = launches_ - std::min(launches_, history_.size()); i < launches_; ++i) {
-    recent += "\n  " + describe_launch(history_[i % history_.size()]);
-  }
-  fail(device(), ": ", describe(status), ", noticed by ", call,
-       ". Kernels run behind the host, so an earlier one may be at fault; set KINET_SYNC=1 to stop at it. "
-       "The last launches, oldest first:",
-       recent);
+  blame_earlier_launches(device(), status, call);
 }
 
 void CudaStream::synchronize() {

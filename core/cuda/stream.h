@@ -8,7 +8,7 @@
 
 namespace kinet {
 
-/// A non-blocking CUDA stream that remembers its last launches, so that a fault can be traced to an op.
+/// A non-blocking CUDA stream that notes its launches, so that a fault can be traced to an op.
 class CudaStream final : public StreamBackend, public std::enable_shared_from_this<CudaStream> {
  public:
   CudaStream(Device device, Precision precision);
@@ -38,21 +38,11 @@ class CudaStream final : public StreamBackend, public std::enable_shared_from_th
   void copy(void* to, const void* from, size_t bytes) override;
 
  private:
-  struct Launch {
-    const char* kernel = nullptr;
-    CallSite site;
-  };
-
-  std::string describe_launch(const Launch& launch) const;
-
   Precision precision_;
   bool wait_after_launch_;
   cudaStream_t handle_ = nullptr;
   std::mutex attachments_mutex_;
   std::map<std::type_index, std::shared_ptr<void>> attachments_;
-  mutable std::mutex history_mutex_;
-  std::array<Launch, 8> history_;
-  size_t launches_ = 0;
 };
 
 /// Runs a trivial kernel and returns CUDA's verdict on it.

@@ -1,4 +1,5 @@
 #include <kinet/core/call_site.h>
+#include <kinet/core/cuda/faults.h>
 #include <kinet/core/error.h>
 #include <kinet/kernels/cuda/cudnn.h>
 
@@ -11,7 +12,9 @@ std::string describe(cudnnStatus_t status) {
 }
 
 void check(cudnnStatus_t status, const char* call) {
-  if (status != CUDNN_STATUS_SUCCESS) fail(current_call_site(), ": ", call, " failed with ", describe(status));
+  if (status == CUDNN_STATUS_SUCCESS) return;
+  rule_out_fault(call);
+  fail(current_call_site(), ": ", call, " failed with ", describe(status));
 }
 
 Descriptor::State::~State() {

@@ -1,4 +1,5 @@
 #include <cublas_v2.h>
+#include <kinet/core/cuda/faults.h>
 #include <kinet/core/cuda/library.h>
 #include <kinet/core/cuda/stream.h>
 #include <kinet/core/error.h>
@@ -17,6 +18,7 @@ using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t
 
 void check(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
+  rule_out_fault(call);
   fail(current_call_site(), ": ", call, " failed: ", KINET_VENDOR_FUNCTION(cublas, cublasGetStatusString)(status));
 }
 

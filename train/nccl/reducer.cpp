@@ -1,3 +1,4 @@
+#include <kinet/core/cuda/faults.h>
 #include <kinet/core/cuda/library.h>
 #include <kinet/core/cuda/stream.h>
 #include <kinet/core/error.h>
@@ -13,6 +14,8 @@ namespace {
 
 void check(ncclResult_t result, Device device) {
   if (result == ncclSuccess || result == ncclInProgress) return;
+  const OnDevice on(device);
+  rule_out_fault("NCCL");
   fail("NCCL failed on ", device, ": ", KINET_NCCL(ncclGetErrorString)(result), " (",
        KINET_NCCL(ncclGetLastError)(nullptr), "). NCCL_DEBUG=WARN tells more.");
 }

@@ -42,6 +42,14 @@ TEST(GpuFaults, ALateOneListsTheLastLaunches) {
   EXPECT_TRUE(fails_with([&] { layer(); }, {"illegal memory access", "KINET_SYNC=1", "decoder.conv1", "sigmoid"}));
 }
 
+TEST(GpuFaults, OneThatAnAllocationOrANewStreamMeetsIsBlamedOnTheLaunches) {
+  const Layer layer;
+  const Reconfigured faulting([](Settings& settings) { settings.launches_until_fault = 1; });
+  EXPECT_THROW(layer(), Error);
+  EXPECT_TRUE(fails_with([] { Tensor::empty({40'000'000}, tested()); }, {"cudaMalloc", "KINET_SYNC=1", "sigmoid"}));
+  EXPECT_TRUE(fails_with([] { Stream::create(tested().device()); }, {"KINET_SYNC=1", "sigmoid"}));
+}
+
 TEST(GpuFaults, WithKinetSyncOneNamesOpLayerShapesAndDevice) {
   const ScopedVariable sync("KINET_SYNC", "1");
   const Layer layer;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <kinet/core/call_site.h>
+#include <kinet/core/device.h>
+
+#include <string>
+
+// A kernel's fault spoils its whole device, and whichever call comes next gets the error. These trace it to an op.
+namespace kinet {
+
+struct NotedLaunch {
+  const char* kernel = nullptr;
+  CallSite site;
+
+  std::string describe(Device device) const;
+};
+
+/// Keeps the last few of each device.
+void note_launch(Device device, const NotedLaunch& launch);
+
+/// Throws for a failure that `call` noticed, and lists the last launches on `device`.
+[[noreturn]] void blame_earlier_launches(Device device, cudaError_t status, const char* call);
+
+/// Does so for the current device if `status` is a kernel's fault. A failed call of a library may have that cause too,
+/// and leaves the status out.
+void rule_out_fault(const char* call, cudaError_t status = cudaGetLastError());
+
+}  // namespace kinet
