@@ -163,7 +163,11 @@ void Team::run(const std::shared_ptr<Team>& team, const std::function<void(int)>
     }
   };
   for (int member = 0; member < team->members_; ++member) start([body, member] { body(member); });
-  team->supervise();
+  try {
+    std::thread([&] { team->supervise(); }).join();  // Polling changes a thread's current device.
+  } catch (...) {
+    team->fail(std::current_exception());
+  }
   if (team->failed_) {
     for (const auto& communicator : team->watched()) start([communicator] { communicator->abort(); });
   }

@@ -23,7 +23,8 @@ void check(ncclResult_t result, Device device) {
 /// Non-blocking, because only such a communicator can be aborted safely, and only while no thread is inside it.
 class Communicator final : public Watched {
  public:
-  Communicator(Device device, int ranks, const ncclUniqueId& id, int rank) : device_(device) {
+  Communicator(Device device, int ranks, const ncclUniqueId& id, int rank)
+      : device_(device), idle_(Stream::create(device)) {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     const OnDevice on(device);
@@ -53,7 +54,11 @@ class Communicator final : public Watched {
     }
   }
 
+  // A kernel's fault must be found here too. Its own replica may be waiting for another, and that one inside the driver
+  // for a collective that the faulty GPU will never join.
   void poll() override {
+    bind_thread(device_);
+    rule_out_fault("the watchdog", cudaStreamQuery(idle_.cuda().handle()));
     const std::unique_lock lock(mutex_, std::try_to_lock);
     ncclResult_t state = ncclSuccess;
     if (lock && handle_ != nullptr && !finished_) check(ask(handle_, state), device_);
@@ -79,6 +84,7 @@ class Communicator final : public Watched {
   }
 
   Device device_;
+  Stream idle_;  // It gets no work, so a query tells of the device alone.
   decltype(&ncclCommAbort) abort_ = KINET_NCCL(ncclCommAbort);  // Looked up while that may still throw.
   std::mutex mutex_;
   ncclComm_t handle_ = nullptr;

@@ -5,6 +5,8 @@
 #include <kinet/tests/support/support.h>
 #include <kinet/train/reducer.h>
 
+#include <thread>
+
 namespace kinet::testing {
 namespace {
 
@@ -37,6 +39,25 @@ std::vector<float> exchange(const Calls& calls, int second_gpu = 1) {
 TEST(NcclStandIn, Sums) {
   EXPECT_EQ(exchange([](int, Reducer& reducer, const Tensor& values) { reducer.sum(values); }),
             std::vector<float>(8, 3));
+}
+
+TEST(NcclStandIn, AFaultIsFoundWhileItsReplicaWaitsForOneThatIsStuckInTheDriver) {
+  const auto calls = [](int rank, Reducer& reducer, const Tensor& values) {
+    if (rank == 1) {
+      emulator::Settings settings = emulator::settings();
+      settings.launches_until_fault = 1;
+      emulator::configure(settings);
+      fill(values, 0);
+    }
+    reducer.sum(values);
+    if (rank == 0) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));  // The other reaches the next exchange.
+      reducer.join();
+      values.stream().synchronize();
+    }
+    reducer.sum(values);
+  };
+  EXPECT_TRUE(fails_with([&] { exchange(calls); }, {"cuda:1", "illegal memory access", "fill"}));
 }
 
 TEST(NcclStandIn, RefusesCountsThatDiffer) {
