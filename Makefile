@@ -18,14 +18,17 @@ configure = cmake -S . -B $(1) $(call generator,$(1)) $(if $(archs),"-DCMAKE_CUD
 build = cmake --build $(BUILD) -j $(JOBS) --target
 ctest = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
-.PHONY: all demo test emulated test-asan test-tsan test-package fuzz lint gpu-check gpu-check-emulated gpu-bundle clean help \
+.PHONY: all demo weights test emulated test-asan test-tsan test-package fuzz lint gpu-check gpu-check-emulated gpu-bundle clean help \
         configure packages test-packages
 
 all: configure ## Build the library, and the commands into bin/
 	$(build) all
 
-demo: packages all ## Install what is missing, build, train briefly and interpolate a pair
+demo: packages all ## Install what is missing, build, and make the middle frame and the flow of a pair
 	cmake/scripts/demo bin $(BUILD)
+
+weights: all ## Train the bundled weights anew, into runs/bundled/
+	cmake/scripts/train-weights bin runs/bundled
 
 test: test-packages configure ## Install what is missing, build and run the tests
 	$(build) all tests

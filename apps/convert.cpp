@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <kinet/apps/entries.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/apps/signals.h>
 #include <kinet/autograd/ops/copy.h>
@@ -104,8 +105,7 @@ int convert(const Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace kinet::apps
 
-int main(int argc, char** argv) {
-  return kinet::apps::run_command(argc, argv, kinet::apps::command, kinet::apps::convert);
-}
+int start_convert(int argc, char** argv) { return run_command(argc, argv, command, convert); }
+
+}  // namespace kinet::apps

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <kinet/apps/command.h>
+#include <kinet/apps/entries.h>
 #include <kinet/autograd/self_test.h>
 #include <kinet/core/cuda/report.h>
 #include <kinet/kernels/cpu/instruction_set.h>
@@ -65,8 +66,7 @@ int doctor(const Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace kinet::apps
 
-int main(int argc, char** argv) {
-  return kinet::apps::run_command(argc, argv, kinet::apps::command, kinet::apps::doctor);
-}
+int start_doctor(int argc, char** argv) { return run_command(argc, argv, command, doctor); }
+
+}  // namespace kinet::apps

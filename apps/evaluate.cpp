@@ -1,5 +1,6 @@
 #include <fmt/core.h>
-#include <kinet/apps/command.h>
+#include <kinet/apps/chosen_weights.h>
+#include <kinet/apps/entries.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/apps/progress.h>
 #include <kinet/models/weights.h>
@@ -17,21 +18,23 @@ using Json = nlohmann::ordered_json;
 const Command command{
     .name = "evaluate",
     .purpose = "Scores weights on a data set, as the model's authors do.",
-    .usage = "--weights FILE --data SETS [--json]",
+    .usage = "[--weights FILE] --data SETS [--json]",
     .examples =
         "  evaluate --weights runs/ifrnet/best.safetensors --data ~/vimeo_triplet\n"
         "  evaluate --weights runs/ifrnet --data snu-hard+ucf101 --root snu=DIR --root ucf101=DIR --json\n"
         "  evaluate --weights runs/rpknet --data sintel-clean+sintel-final --root sintel=DIR --iters 32\n",
-    .groups = {{"Evaluation",
-                {{"weights", "FILE", "A PyTorch checkpoint, a safetensors file, or the folder of a run"},
-                 {"results", "DIR", "Or score another tracker: a file of MOTChallenge rows, VIDEO.txt, for each video"},
-                 {"model", "NAME", "Refuse weights of any other model (default: recognise it)"},
-                 {"data", "SETS", "A folder, a list file, synthetic, or several joined by +"},
-                 {"root", "NAME=DIR", "Where a named set is; may be repeated"},
-                 {"scale", "S", "For interpolation, estimate motion at this size (default: the benchmark's own)"},
-                 {"json", nullptr, "Print one JSON object"}}},
-               flow_flags(),
-               tracker_flags()}};
+    .groups = {
+        {"Evaluation",
+         {{"weights", "FILE",
+           "A PyTorch checkpoint, a safetensors file, or a run's folder (default: the bundled ifrnet-s or neuflow)"},
+          {"results", "DIR", "Or score another tracker: a file of MOTChallenge rows, VIDEO.txt, for each video"},
+          {"model", "NAME", "Refuse weights of any other model (default: recognise it)"},
+          {"data", "SETS", "A folder, a list file, synthetic, or several joined by +"},
+          {"root", "NAME=DIR", "Where a named set is; may be repeated"},
+          {"scale", "S", "For interpolation, estimate motion at this size (default: the benchmark's own)"},
+          {"json", nullptr, "Print one JSON object"}}},
+        flow_flags(),
+        tracker_flags()}};
 
 std::vector<Benchmark> open_benchmarks(const Arguments& arguments, const Task& task, const ModelSettings& settings) {
   const SetOptions options{
@@ -130,16 +133,15 @@ int evaluate(const Arguments& arguments) try {
     score_result_files(arguments);
     return 0;
   }
-  const Path path = arguments.required("weights", "a checkpoint or a run's folder");
   const Computer computer = choose_computer(arguments);
   arguments.required("data", "a folder, a list file or synthetic");
-  const Weights weights = read_weights(path, arguments.get("model", std::string()));
+  const Weights weights = chosen_weights(arguments);
   const ModelSettings settings = weights.settle(apply_model_flags(arguments));
   const std::vector<Benchmark> benchmarks = open_benchmarks(arguments, task_of(*weights.model), settings);
   bind_thread(computer.device);
   const std::unique_ptr<Model> model = weights.instantiate(Stream::create(computer.device, computer.options), settings);
   Console console;
-  if (!weights.left_out.empty()) console.notice(weights.notice());
+  for (const std::string& line : notices_about(weights, arguments)) console.notice(line);
   console.notice(
       text("Scoring ", weights.model->name, weights.model->describe(settings), " on ", computer.description, "."));
 
@@ -151,8 +153,7 @@ int evaluate(const Arguments& arguments) try {
 }
 
 }  // namespace
-}  // namespace kinet::apps
 
-int main(int argc, char** argv) {
-  return kinet::apps::run_command(argc, argv, kinet::apps::command, kinet::apps::evaluate);
-}
+int start_evaluate(int argc, char** argv) { return run_command(argc, argv, command, evaluate); }
+
+}  // namespace kinet::apps

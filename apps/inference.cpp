@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <kinet/apps/chosen_weights.h>
 #include <kinet/apps/infer.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/data/flow_codec.h>
@@ -136,7 +137,7 @@ std::string Inference::name_for(const Frame& frame) const {
 }
 
 void Inference::announce(const ModelSettings& settings) {
-  if (!weights.left_out.empty()) console.notice(weights.notice());
+  for (const std::string& line : notices_about(weights, arguments)) console.notice(line);
   console.notice(
       text("Running ", weights.model->name, weights.model->describe(settings), " on ", computer.description, "."));
   stopwatch_.lap();

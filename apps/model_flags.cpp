@@ -7,11 +7,14 @@ FlagGroup interpolation_flags() {
           {{"times", "WORD", "Which the weights know: any, or middle, from which others are reached by halving"}}};
 }
 
-FlagGroup interpolation_training_flags() {
-  return {"Training an interpolator",
+FlagGroup short_run_flags() {
+  return {"Losses for short runs (defaults: the recipe's, or off)",
           {{"plain-loss", "W",
-            "In place of the paper's losses, Charbonnier's plus W times the flows' error (default: the recipe's, or "
-            "off)"}}};
+            "For IFRNet: Charbonnier's plus W times the flows' error. Or coarse, to train only the two coarse "
+            "decoders, on flow"},
+           {"matching-loss", "WORD",
+            "For neuflow: also score its matches. first and cells stop at stride 8, and pixels goes on; the last two "
+            "fix the norms' statistics"}}};
 }
 
 FlagGroup flow_flags() {
@@ -52,8 +55,8 @@ FlagGroup tracker_training_flags() {
 }
 
 ModelSettings apply_model_flags(const Arguments& arguments, ModelSettings settings) {
-  for (const FlagGroup& group : {interpolation_flags(), interpolation_training_flags(), flow_flags(), tracker_flags(),
-                                 tracker_training_flags()}) {
+  for (const FlagGroup& group :
+       {interpolation_flags(), short_run_flags(), flow_flags(), tracker_flags(), tracker_training_flags()}) {
     for (const Flag& flag : group.flags) {
       if (arguments.has(flag.name)) settings[flag.name] = arguments.get(flag.name, std::string());
     }

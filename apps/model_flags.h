@@ -7,7 +7,7 @@
 namespace kinet::apps {
 
 FlagGroup interpolation_flags();
-FlagGroup interpolation_training_flags();
+FlagGroup short_run_flags();
 FlagGroup flow_flags();
 FlagGroup tracker_flags();
 FlagGroup tracker_training_flags();

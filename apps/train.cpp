@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <kinet/apps/entries.h>
 #include <kinet/apps/progress.h>
 #include <kinet/apps/train_flags.h>
 #include <kinet/train/trainer.h>
@@ -87,8 +88,7 @@ int train_main(const Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace kinet::apps
 
-int main(int argc, char** argv) {
-  return kinet::apps::run_command(argc, argv, kinet::apps::train_command, kinet::apps::train_main);
-}
+int start_train(int argc, char** argv) { return run_command(argc, argv, train_command, train_main); }
+
+}  // namespace kinet::apps

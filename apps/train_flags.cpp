@@ -98,7 +98,7 @@ const Command train_command{
                  {"log-every", "STEPS", "(default 10)"},
                  {"val-every", "STEPS", "(default: the recipe's)"},
                  {"preview-every", "STEPS", "(default 1000; 0: never)"}}},
-               interpolation_training_flags(),
+               short_run_flags(),
                flow_flags(),
                tracker_flags(),
                tracker_training_flags()}};

@@ -4,7 +4,7 @@
 #include <kinet/autograd/tape.h>
 #include <kinet/core/error.h>
 
-// What an op and its gradient are written with. docs/autograd.md walks through one.
+// What an op and its gradient are written with. docs/architecture.md walks through one.
 
 namespace kinet {
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <kinet/apps/command.h>
+#include <kinet/apps/entries.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/autograd/replay.h>
 #include <kinet/autograd/tape.h>
@@ -111,8 +112,7 @@ int bench(const Arguments& arguments) try {
 }
 
 }  // namespace
-}  // namespace kinet::apps
 
-int main(int argc, char** argv) {
-  return kinet::apps::run_command(argc, argv, kinet::apps::command, kinet::apps::bench);
-}
+int start_bench(int argc, char** argv) { return run_command(argc, argv, command, bench); }
+
+}  // namespace kinet::apps

@@ -61,7 +61,7 @@ def pytorch(options: argparse.Namespace) -> Work:
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, weight_decay=0) if options.train else None
     call = model.loss if options.train else model
     if options.peer == "torch-compile":
-        call = torch.compile(call)
+        call = import_module("torch").compile(call)
     half = {"fp16": torch.float16, "bf16": torch.bfloat16}.get(options.precision)
 
     def work() -> torch.Tensor:

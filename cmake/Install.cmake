@@ -1,6 +1,5 @@
 # What `cmake --install` and CPack deliver. Nothing in it holds the prefix, so it can be moved.
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
 target_include_directories(kinet PUBLIC $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 install(TARGETS kinet EXPORT kinet)
@@ -30,15 +29,14 @@ foreach(command IN LISTS KINET_COMMANDS)
   set_target_properties(installed_${command} PROPERTIES OUTPUT_NAME kinet-${command} INSTALL_RPATH $ORIGIN/${bin_to_lib})
   install(TARGETS installed_${command})
 endforeach()
-if(EXISTS ${PROJECT_SOURCE_DIR}/weights)
-  install(DIRECTORY weights DESTINATION ${CMAKE_INSTALL_DATADIR}/kinet)
-endif()
+install(DIRECTORY weights DESTINATION ${CMAKE_INSTALL_DATADIR}/kinet)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kinet)
 install(EXPORT kinet NAMESPACE kinet:: FILE kinetTargets.cmake DESTINATION ${package_folder})
-configure_package_config_file(cmake/kinetConfig.cmake.in package/kinetConfig.cmake INSTALL_DESTINATION ${package_folder})
+configure_package_config_file(cmake/kinetConfig.cmake.in package/kinetConfig.cmake INSTALL_DESTINATION ${package_folder}
+                              PATH_VARS CMAKE_INSTALL_DATADIR)
 write_basic_package_version_file(package/kinetConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/kinetConfig.cmake ${PROJECT_BINARY_DIR}/package/kinetConfigVersion.cmake
         DESTINATION ${package_folder})

@@ -24,13 +24,6 @@ inline bool is_floating(DType type) { return type <= DType::float64; }
 
 namespace detail {
 
-template <class To, class From>
-KINET_HOST_DEVICE To same_bits(From from) {
-  To to;
-  memcpy(&to, &from, sizeof(to));
-  return to;
-}
-
 KINET_HOST_DEVICE float from_float16(uint16_t half) {
   const uint32_t magnitude = half & 0x7FFFU;
   const float shifted = same_bits<float>(magnitude << 13);
@@ -69,7 +62,7 @@ KINET_HOST_DEVICE double load_element(const void* data, DType type, int64_t i) {
     case DType::float16:
       return detail::from_float16(static_cast<const uint16_t*>(data)[i]);
     case DType::bfloat16:
-      return detail::same_bits<float>(uint32_t{static_cast<const uint16_t*>(data)[i]} << 16);
+      return same_bits<float>(uint32_t{static_cast<const uint16_t*>(data)[i]} << 16);
     case DType::float64:
       return static_cast<const double*>(data)[i];
     case DType::int8:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstring>
+
 /// Marks the maths that the CPU and CUDA kernels share.
 #ifdef __CUDACC__
 #define KINET_HOST_DEVICE __host__ __device__ __forceinline__
@@ -36,6 +38,13 @@ KINET_HOST_DEVICE T ceil_div(T a, T b) {
 template <class T>
 KINET_HOST_DEVICE T round_up(T a, T multiple) {
   return ceil_div(a, multiple) * multiple;
+}
+
+template <class To, class From>
+KINET_HOST_DEVICE To same_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof(to));
+  return to;
 }
 
 }  // namespace kinet

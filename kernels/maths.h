@@ -4,17 +4,9 @@
 
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
 // Functions that the CPU's compiler can vectorise, as it cannot the C library's. Each is good to about 1e-7.
 namespace kinet::kernels {
-
-template <class To, class From>
-KINET_HOST_DEVICE To same_bits(From from) {
-  To to;
-  memcpy(&to, &from, sizeof(to));
-  return to;
-}
 
 /// c0 + c1 x + c2 x^2 + ...
 template <class... Rest>

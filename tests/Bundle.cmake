@@ -5,15 +5,14 @@ set(portable_folder ${PROJECT_BINARY_DIR}/portable)
 add_executable(portable_tests)
 target_link_libraries(portable_tests PRIVATE test_support library_tests kinet GTest::gtest)
 set_target_properties(portable_tests PROPERTIES OUTPUT_NAME kinet_tests RUNTIME_OUTPUT_DIRECTORY ${portable_folder})
-set(portable_commands doctor bench train)
-foreach(command IN LISTS portable_commands)
-  kinet_command(portable_${command} ${command} ${portable_folder} kinet kinet_no_mpi)
-endforeach()
+add_executable(portable_commands bundle_main.cpp)
+target_link_libraries(portable_commands PRIVATE app_doctor app_bench app_train app_common kinet kinet_no_mpi)
+set_target_properties(portable_commands PROPERTIES OUTPUT_NAME commands RUNTIME_OUTPUT_DIRECTORY ${portable_folder})
 
 add_custom_target(portable)
-foreach(program IN LISTS portable_commands ITEMS tests)
+foreach(program commands tests)
   # The old kind of search path also applies to what the libraries themselves need.
-  target_link_options(portable_${program} PRIVATE -s -static-libstdc++ -static-libgcc 
+  target_link_options(portable_${program} PRIVATE -s -static-libstdc++ -static-libgcc
                       LINKER:--disable-new-dtags,--gc-sections,--exclude-libs,ALL)
   set_target_properties(portable_${program} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib)
   target_sources(portable_${program} PRIVATE older_glibc.cpp)

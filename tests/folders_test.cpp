@@ -18,7 +18,7 @@ void for_each_line(const std::string& folder, const std::function<void(const Pat
 const std::vector<std::string> folders{"core", "kernels", "autograd", "layers", "data", "models", "train", "apps"};
 
 TEST(Folders, EachUsesOnlyThoseBeforeIt) {
-  std::set<std::string> before{"config.h"};
+  std::set<std::string> before{"config.h", "places.h"};
   for (const std::string& folder : folders) {
     before.insert(folder);
     const auto allowed = folder == "data" ? std::set<std::string>{"config.h", "core", "data"} : before;

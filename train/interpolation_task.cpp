@@ -46,7 +46,7 @@ std::string describe(const TripletSet& set, bool tolerant) {
 class InterpolationTask final : public Task {
  public:
   std::string layout_key(const DataSource& source) const override { return triplet_layout_key(source); }
-  std::optional<DataSource> held_out(const DataSource& source) const override { return held_out_part(source); }
+  std::optional<DataSource> held_out(const DataSource& source) const override { return held_out_triplets(source); }
 
   std::vector<TrainingSet> open_training(const DataSource& source, const Recipe& recipe,
                                          const SetOptions& options) const override {

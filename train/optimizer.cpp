@@ -99,9 +99,10 @@ void Optimizer::step(double learning_rate) const {
 }
 
 void Optimizer::move_matrices(float rate) const {
+  const bool on_host = !flat_.weights().device().is_cuda();  // A GPU would have to be waited for.
   for (size_t i = 0; i < flat_.list().size(); ++i) {
     const Tensor weight = flat_.part(flat_.weights(), i);
-    if (weight.rank() < 2) continue;
+    if (weight.rank() < 2 || (on_host && flat_.reached().select(0, static_cast<int64_t>(i)).item() == 0)) continue;
     const Shape shape{weight.size(0), weight.numel() / weight.size(0)};
     const Tensor direction = orthogonalise(flat_.part(directions_, i).reshape(shape)).reshape(weight.shape());
     // A matrix that this step leaves alone has no direction, and must not decay either.

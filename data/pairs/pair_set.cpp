@@ -51,7 +51,7 @@ PairSet open_list(const Path& path) {
 }
 
 PairSet synthetic_pairs(const DataSource& source, bool for_training, Size size) {
-  const auto draw = [make = scene_maker(source, for_training, size)](int64_t index, Random random) {
+  const auto draw = [make = scene_maker(source, for_training, size, Purpose::flow)](int64_t index, Random random) {
     const std::unique_ptr<Animation> scene = make(index, random);
     return FlowPair{{scene->draw(0), scene->draw(1)}, scene->flow(0, 1)};
   };

@@ -13,12 +13,12 @@ bool names_collages(const DataSource& source) {
 }  // namespace
 
 std::function<std::unique_ptr<Animation>(int64_t, Random)> scene_maker(const DataSource& source, bool for_training,
-                                                                       Size size) {
+                                                                       Size size, Purpose purpose) {
   const auto swatches =
       names_collages(source) ? std::make_shared<Swatches>(Random("swatches", for_training ? 1 : 2)) : nullptr;
   return [=](int64_t index, Random given) -> std::unique_ptr<Animation> {
     const Random random = for_training ? given : Random("test scene", index);
-    if (swatches) return std::make_unique<Collage>(size, random, *swatches);
+    if (swatches) return std::make_unique<Collage>(size, random, *swatches, purpose);
     return std::make_unique<Scene>(size, random.fork(0),
                                    std::clamp(static_cast<float>(std::min(size.width, size.height)) / 8, 2.0F, 24.0F));
   };

@@ -20,6 +20,10 @@ class Animation {
   virtual FlowField flow(float from, float to) const = 0;
 };
 
+/// Collages for flow are more often dim or bare, and have more things that outrun the camera: an interpolator loses
+/// little if it misses those, and a flow much.
+enum class Purpose : uint8_t { frames, flow };
+
 /// The built-in data sets have so many scenes in an epoch, and so many fixed ones for testing.
 constexpr int64_t scenes_per_epoch = 10000;
 constexpr int64_t test_scenes = 32;
@@ -27,7 +31,8 @@ constexpr int64_t test_scenes = 32;
 /// Makes those of `synthetic`, or of `synthetic-collage`. A test scene depends on its index alone, and one for training
 /// on `random` alone.
 std::function<std::unique_ptr<Animation>(int64_t index, Random random)> scene_maker(const DataSource& source,
-                                                                                    bool for_training, Size size);
+                                                                                    bool for_training, Size size,
+                                                                                    Purpose purpose = Purpose::frames);
 
 /// The source of the test scenes of the same kind, whose option for that is `split`.
 DataSource test_scenes_of(const DataSource& source, const std::string& split);

@@ -58,7 +58,8 @@ struct Collage::Layer {
   float softness = 1;  // The width of the edge.
   float shade = 0;     // If not 0, the layer is a shadow that takes this share of the light.
 
-  Layer(Random& random, Swatches& swatches, const Eigen::Array4f& palette) : texture(&swatches.pick(random)) {
+  Layer(Random& random, Swatches& swatches, const Eigen::Array4f& palette, Purpose purpose)
+      : texture(&swatches.pick(random)) {
     const float scale = random.uniform(0.3, 1.15);
     const float stretch = random.chance(0.2) ? log_uniform(random, 0.1, 1) : 1;
     // Made things have edges that run along the rows and the columns.
@@ -75,6 +76,12 @@ struct Collage::Layer {
       contrast[c] = strength * random.uniform(0.75, 1.25);
     }
     brightening = random.chance(0.3) ? random.uniform(-0.05, 0.05) : 0;
+    if (purpose == Purpose::flow && random.chance(0.3)) contrast *= log_uniform(random, 0.03, 0.4);
+    if (purpose == Purpose::flow && random.chance(0.2)) {
+      const float dimming = random.uniform(0, 0.4);
+      colour *= dimming;
+      contrast *= dimming;
+    }
   }
 
   void cut_out(Random& random, float radius) {
@@ -90,6 +97,21 @@ struct Collage::Layer {
     if (!random.chance(0.06)) return;
     shade = random.uniform(0.1, 0.4);
     softness = random.uniform(2, 12);
+  }
+
+  /// A bar or a plate that is fixed to this layer within `reach` of its centre, in the same material.
+  Layer part(Random& random, float reach) const {
+    Layer part = *this;
+    const Eigen::Vector2f offset = random_rotation(random) * Eigen::Vector2f(reach * random.uniform(0.2, 1), 0);
+    part.centre += offset;
+    part.drift.velocity += drift.strain * offset;
+    part.drift.phase += drift.wave_vector.dot(offset);
+    part.colour *= random.uniform(0.6, 1.3);
+    const float radius = reach * random.uniform(0.4, 1.1);
+    const bool bar = random.chance(0.7);
+    part.outline.emplace(random, random.chance(0.5) ? 0 : 4, radius, bar ? 1 / radius : 0.3, bar ? 6 / radius : 1);
+    part.fringe = 0;
+    return part;
   }
 
   float cover_at(const Eigen::Vector2f& point) const {
@@ -123,20 +145,21 @@ struct Collage::Layer {
   }
 };
 
-Collage::Collage(Size size, Random random, Swatches& swatches) : size_(size), grain_(random.fork(0)) {
+Collage::Collage(Size size, Random random, Swatches& swatches, Purpose purpose) : size_(size), grain_(random.fork(0)) {
   random = random.fork(1);
   const Eigen::Vector2f frame = Eigen::Vector2i(size.width, size.height).cast<float>();
   const float span = std::max(frame.minCoeff(), 32.0F);
-  const float speed = log_uniform(random, 2, std::min(span / 3, 96.0F));
+  const float speed = std::min(span / 3, 96.0F) * random.uniform(0.04, 1);
   Eigen::Array4f palette;
   for (float& channel : palette) channel = random.uniform(0.85, 1.15);
 
-  Layer background(random, swatches, palette);
+  Layer background(random, swatches, palette, purpose);
   background.centre = frame / 2;
-  if (random.chance(0.85)) background.drift = Drift(random, speed * random.uniform(0.2, 1), span / 2);
+  const float camera_speed = purpose == Purpose::flow ? speed * log_uniform(random, 0.08, 1) : speed;
+  if (random.chance(0.9)) background.drift = Drift(random, camera_speed * random.uniform(0.5, 1), span / 2);
   layers_.push_back(background);
   for (int64_t shapes = 1 + random.below(2 + static_cast<int64_t>(span) / 20); shapes > 0; --shapes) {
-    Layer& layer = layers_.emplace_back(random, swatches, palette);
+    Layer& layer = layers_.emplace_back(random, swatches, palette, purpose);
     const float radius = std::sqrt(log_uniform(random, 4, 0.55 * span) * random.uniform(4, 0.55 * span));
     layer.cut_out(random, radius);
     for (const int axis : {0, 1}) layer.centre[axis] = random.uniform(0, frame[axis]);
@@ -147,8 +170,12 @@ Collage::Collage(Size size, Random random, Swatches& swatches) : size_(size), gr
     const float parallax = random.uniform(at_rest ? 0.8 : 0, at_rest ? 1.5 : 1);
     layer.drift.velocity += parallax * (camera.velocity + camera.strain * (layer.centre - background.centre));
     layer.drift.strain += parallax * camera.strain / 2;
+    if (purpose != Purpose::flow || radius < 16 || radius > span / 3 || !random.chance(0.4)) continue;
+    const Layer body = layer;
+    for (int64_t parts = 2 + random.below(6); parts > 0; --parts) layers_.push_back(body.part(random, radius));
   }
   if (random.chance(0.6)) noise_ = log_uniform(random, 0.4, 3.5);
+  if (purpose == Purpose::flow && random.chance(0.5)) exposure_ = random.uniform(0.25, 1);
 }
 
 Collage::~Collage() = default;
@@ -175,7 +202,8 @@ Image Collage::draw(float time) const {
     const double shared = grain.unit() - grain.unit();
     for (int c = 0; c < 3; ++c) {
       const auto error = static_cast<float>(2 * shared + 2 * grain.unit() - 1);  // Its variance is 1.
-      *level++ = static_cast<uint8_t>(std::lrint(std::clamp(255 * pixel[c] + noise * error, 0.0F, 255.0F)));
+      *level++ =
+          static_cast<uint8_t>(std::lrint(std::clamp(exposure_ * (255 * pixel[c] + noise * error), 0.0F, 255.0F)));
     }
   }
   return image;

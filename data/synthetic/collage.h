@@ -23,12 +23,12 @@ class Swatches {
 };
 
 /// A scene that is enough like footage for what is learned on it to carry over: many layers with ragged or thin shapes,
-/// that bend as they move before a camera that pans and zooms, with shadows and changing light. Speeds span several
-/// octaves, up to a third of the frame. The frames at times 0 and 1 have a sensor's noise, and those between have none.
+/// that bend as they move before a camera that pans and zooms, with shadows and changing light. Speeds reach a third of
+/// the frame. The frames at times 0 and 1 have a sensor's noise, and those between have none.
 class Collage final : public Animation {
  public:
   /// `swatches` must outlive it.
-  Collage(Size size, Random random, Swatches& swatches);
+  Collage(Size size, Random random, Swatches& swatches, Purpose purpose);
   ~Collage() override;
   Collage(const Collage&) = delete;
   Collage& operator=(const Collage&) = delete;
@@ -42,6 +42,7 @@ class Collage final : public Animation {
 
   Size size_;
   std::vector<Layer> layers_;
+  float exposure_ = 1;
   float noise_ = 0;  // In levels.
   Random grain_;
 };

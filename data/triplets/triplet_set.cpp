@@ -116,7 +116,7 @@ std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Siz
   return sets;
 }
 
-std::optional<DataSource> held_out_part(const DataSource& source) {
+std::optional<DataSource> held_out_triplets(const DataSource& source) {
   const DataSource test =
       source.path.empty() ? test_scenes_of(source, "test") : DataSource{source.name, source.path, {"test"}};
   const auto is_for_training = [](const std::string& option) { return option == "train" || option == "collage"; };

@@ -49,7 +49,7 @@ struct TripletSet {
 std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Size scene_size);
 
 /// The test split that comes with a source, if its layout has one apart from the samples that it trains on.
-std::optional<DataSource> held_out_part(const DataSource& source);
+std::optional<DataSource> held_out_triplets(const DataSource& source);
 
 /// The name of the source's layout, if it is a published one.
 std::string triplet_layout_key(const DataSource& source);

@@ -7,7 +7,7 @@ namespace {
 
 __device__ float widened(const ApplyEpilogue& /*args*/, float value) { return value; }
 __device__ float widened(const FromHalf& args, uint16_t value) {
-  return args.type == DType::float16 ? detail::from_float16(value) : detail::same_bits<float>(uint32_t{value} << 16);
+  return args.type == DType::float16 ? detail::from_float16(value) : same_bits<float>(uint32_t{value} << 16);
 }
 
 template <int N, class Args>

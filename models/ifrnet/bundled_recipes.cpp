@@ -62,10 +62,11 @@ Recipe on_collages(int stage, int side, int batch, int64_t steps, double first_r
 
 }  // namespace
 
-// Small crops teach matching cheaply. Large ones then teach long motions, and how pixels far from a border look.
+// Long motions take the most samples to learn, and the coarse decoders that find them are a quarter of the work, so
+// they learn first and alone. The last, large crops teach how pixels far from a border look.
 std::vector<Recipe> bundled_ifrnet_stages() {
-  return {on_collages(1, 64, 12, 800, 2e-3, 1.4e-3, "0.01"), on_collages(2, 128, 4, 4000, 1.4e-3, 6e-4, "0.004"),
-          on_collages(3, 256, 2, 2000, 6e-4, 1e-5, "0.002")};
+  return {on_collages(1, 128, 8, 2400, 2e-3, 7e-4, "coarse"), on_collages(2, 96, 6, 1000, 9e-4, 7.7e-4, "0.003"),
+          on_collages(3, 128, 4, 9000, 8e-4, 4e-4, "0.003"), on_collages(4, 192, 3, 2600, 4e-4, 1e-5, "0.002")};
 }
 
 }  // namespace kinet

@@ -161,11 +161,12 @@ Ifrnet::Prediction Ifrnet::decode(Encoded pair, const Tensor& time, Intermediate
   Tensor out = decoders_[0](concat({of_frame(0, pyramid[3]), of_frame(1, pyramid[3]), when}));
   Tensor flow = out.channels(0, 4);
   for (int level = 2; level >= 0; --level) {
-    Tensor input = decoder_input(out.channels(4, out.size(-1)), pyramid[level], flow);
     if (kept != nullptr) {
       kept->flows.at(level) = flow;
       kept->features.at(level) = out.channels(4, out.size(-1));
+      if (kept->coarse_only && level == 1) return {};
     }
+    Tensor input = decoder_input(out.channels(4, out.size(-1)), pyramid[level], flow);
     pyramid[level] = out = {};
     out = decoders_[3 - level](std::move(input));
     flow = out.channels(0, 4) + resize(flow, {.scale = 2, .gain = 2});

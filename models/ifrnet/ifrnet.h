@@ -59,6 +59,7 @@ class Ifrnet final : public Model {
 
   /// What the losses look at, besides the prediction. Levels are at 1/2, 1/4 and 1/8 size.
   struct Intermediates {
+    bool coarse_only = false;  ///< Asks for nothing finer than 1/4 size, and so for no prediction.
     Tensor mean;
     std::array<Tensor, 3> flows;
     std::array<Tensor, 3> features;

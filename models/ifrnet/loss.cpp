@@ -5,14 +5,16 @@
 namespace kinet {
 namespace {
 
-// In pixels of the full size. Each of the flows is half as large as the one before.
-Tensor error_at_all_levels(const std::vector<Tensor>& flows, Tensor label, const Tensor& labelled) {
-  Tensor total;
-  label = label * labelled;
+// In pixels of the full size. Each of the flows is half as large as the one before, and may be undefined.
+Tensor error_at_all_levels(const std::vector<Tensor>& flows, const NamedTensors& batch) {
+  Tensor label = batch.at("flow");
+  Tensor total = zeros({}, label.stream());
+  const Tensor labelled =
+      batch.contains("has_flow") ? batch.at("has_flow").reshape({label.size(0), 1, 1, 1}) : total + 1.0F;
   for (size_t level = 0; level < flows.size(); ++level) {
     if (level > 0) label = resize(label, {.scale = 0.5, .gain = 0.5F});
-    const Tensor error = static_cast<float>(1 << level) * charbonnier_loss(flows[level] * labelled, label);
-    total = level > 0 ? total + error : error;
+    if (flows[level].defined())
+      total = total + static_cast<float>(1 << level) * charbonnier_loss(flows[level] * labelled, label * labelled);
   }
   return total;
 }
@@ -28,19 +30,18 @@ Losses Ifrnet::loss(const NamedTensors& batch) const {
   if (truth.rank() != 4 || truth.size(1) % stride != 0 || truth.size(2) % stride != 0) {
     fail("IFRNet trains on crops whose sides are multiples of ", stride, ", got ", truth.shape());
   }
-  Intermediates kept;
+  Intermediates kept{.coarse_only = setting("plain-loss") == "coarse"};
+  if (kept.coarse_only && !batch.contains("flow"))
+    fail<UsageError>("--plain-loss coarse learns from flow labels alone, and this data has none. Give it a number.");
   const Prediction prediction = decode(encode_pair(entry("first"), entry("last")), entry("time"), &kept);
 
   NamedTensors terms;
-  terms["charbonnier"] = charbonnier_loss(prediction.frame, truth);
+  if (!kept.coarse_only) terms["charbonnier"] = charbonnier_loss(prediction.frame, truth);
   if (setting("plain-loss") != "off") {
     if (!batch.contains("flow")) return {terms["charbonnier"], terms};
-    const Tensor labelled =
-        batch.contains("has_flow") ? entry("has_flow").reshape({truth.size(0), 1, 1, 1}) : full({}, 1, truth.stream());
-    terms["flow"] =
-        static_cast<float>(number("plain-loss")) *
-        error_at_all_levels({prediction.flow, kept.flows[0], kept.flows[1], kept.flows[2]}, entry("flow"), labelled);
-    return {terms["charbonnier"] + terms["flow"], terms};
+    const Tensor error = error_at_all_levels({prediction.flow, kept.flows[0], kept.flows[1], kept.flows[2]}, batch);
+    terms["flow"] = (kept.coarse_only ? 0.01F : static_cast<float>(number("plain-loss"))) * error;
+    return {kept.coarse_only ? terms["flow"] : terms["charbonnier"] + terms["flow"], terms};
   }
   terms["census"] = census_loss(mean(prediction.frame, {3}), mean(truth, {3}), 3);
 

@@ -1,4 +1,6 @@
 #include <kinet/autograd/ops.h>
+#include <kinet/core/error.h>
+#include <kinet/models/neuflow/matching_loss.h>
 #include <kinet/models/neuflow/neuflow.h>
 #include <kinet/models/neuflow/parts.h>
 
@@ -7,6 +9,7 @@ namespace {
 
 constexpr int width = 90;
 constexpr int token_width = width + 2;
+constexpr int radius = 3;
 
 class Block {
  public:
@@ -77,26 +80,64 @@ class Neuflow final : public FlowModel {
  public:
   Neuflow(const Stream& stream, std::optional<uint64_t> seed) : FlowModel(stream, seed, neuflow_stride) {}
 
+  Losses loss(const NamedTensors& batch) const override {
+    return setting("matching-loss") == "off" ? FlowModel::loss(batch) : guided_loss(batch);
+  }
+
  private:
+  struct Stages {
+    Tensor tokens;
+    Tensor coarse;
+    Tensor start;  // These three are at stride 8.
+    Tensor scores;
+    Tensor flow;
+  };
+
   std::vector<Tensor> features(const Tensor& frame, const Padding& padding, Phase phase) const override {
     const Tensor image = pad(standardise(frame), padding);
     const auto [at8, at16] = backbone_(image, phase);
     return {image, at8, at16};
   }
 
+  // Unless `joined`, the refined flow gives the coarse one no gradient.
+  Stages refine(const Tensor& at8, const Tensor& at16, bool joined = true) const {
+    const Tensor tokens = cross_norm_(cross_(at16));
+    const Tensor coarse = attention(flow_query_(of_first(tokens)), flow_key_(of_first(tokens)), neuflow::match(tokens));
+    const Tensor merged = merge2_(gelu(merge1_(concat({at8, repeat_pixels(tokens, 2)}))));
+    const Tensor start = repeat_pixels(2 * (joined ? coarse : coarse.detach()), 2);
+
+    const Tensor scores = correlate(of_first(merged), warp_with_zeros(of_last(merged), start), radius);
+    Tensor x = concat({scores, of_first(merged), start});
+    for (const Conv2d& conv : refiner_) x = conv(x);
+    return {tokens, coarse, start, scores, start + x};
+  }
+
+  // Only "pixels" runs the upsampler, which is over a third of the work. Only "first" takes the norms' statistics from
+  // the batch: those of a few images differ too much from the ones that inference has.
+  Losses guided_loss(const NamedTensors& batch) const {
+    const Tensor& truth = batch.at("flow");
+    if (truth.size(1) % neuflow_stride != 0 || truth.size(2) % neuflow_stride != 0)
+      fail<UsageError>("--matching-loss needs a --crop whose sides are multiples of ", neuflow_stride, ".");
+    const bool in_cells = setting("matching-loss") != "pixels";
+    const Phase phase = setting("matching-loss") == "first" ? Phase::training : Phase::inference;
+    const std::vector<Tensor> maps = features(concat({batch.at("first"), batch.at("last")}, 0), {}, phase);
+    const Stages stages = refine(maps[1], maps[2], false);
+    const Tensor flow = in_cells ? resize(stages.flow, {.scale = 8, .gain = 8})
+                                 : upsampler_(stages.flow, details_(of_first(maps[0]), phase));
+
+    const std::vector<Tensor> truths = pyramid(truth, 5);
+    const NamedTensors terms{{"l1", flow_loss(flow, truth, batch.at("valid"))},
+                             {"coarse", charbonnier_loss(16 * stages.coarse, truths[4])},
+                             {"local", local_mismatch(stages.scores, radius, truths[3] / 8 - stages.start)},
+                             {"global", global_mismatch(stages.tokens, truths[4] / 16)}};
+    return {terms.at("l1") + 0.3F * terms.at("coarse") + 8 * (terms.at("local") + terms.at("global")), terms};
+  }
+
   Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& /*previous*/) const override {
     const Padding& padding = first.padding;
     const Tensor& image = first.maps[0];
     const auto both = [&](int map) { return concat({first.maps[map], last.maps[map]}, 0); };
-    const Tensor tokens = cross_norm_(cross_(both(2)));
-    const Tensor coarse = attention(flow_query_(of_first(tokens)), flow_key_(of_first(tokens)), neuflow::match(tokens));
-    const Tensor merged = merge2_(gelu(merge1_(concat({both(1), repeat_pixels(tokens, 2)}))));
-    Tensor flow = repeat_pixels(2 * coarse, 2);
-
-    const Tensor warped = warp_with_zeros(of_last(merged), flow);
-    Tensor x = concat({correlate(of_first(merged), warped, 3), of_first(merged), flow});
-    for (const Conv2d& conv : refiner_) x = conv(x);
-    flow = flow + x;
+    const Tensor flow = refine(both(1), both(2)).flow;
 
     Prediction prediction;
     if (phase == Phase::training) {

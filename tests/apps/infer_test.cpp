@@ -1,4 +1,5 @@
 #include <kinet/data/safetensors.h>
+#include <kinet/kinet.h>
 #include <kinet/models/weights.h>
 #include <kinet/tests/apps/process.h>
 #include <kinet/tests/support/data_sets.h>
@@ -36,6 +37,24 @@ TEST_F(InferCommand, KeepsTheSizeAndSaysThatItChoseTheCpu) {
   ASSERT_TRUE(run(command("infer") + call({first, last, "--scale", "0.5", "--time", "0.25"})).succeeded());
   EXPECT_EQ(read_image(output).size(), middle.size());
   EXPECT_NE(read_image(output), middle);
+}
+
+TEST_F(InferCommand, TakesTheBundledWeightsIfGivenNone) {
+  const Words words = command("infer") + Words{first, last, "-o", output};
+  EXPECT_TRUE(refuses(words + Words{"--model=rpknet"}, 2, {"rpknet", "--weights"}));
+  EXPECT_TRUE(refuses(words + Words{"-o", folder / "tracks.json"}, 2, {"dla", "--weights"}));
+  EXPECT_TRUE(refuses(Words{"env", "KINET_WEIGHTS_DIR=" + folder.path().string()} + words, 1,
+                      {folder.path(), "ifrnet-s.safetensors", "KINET_WEIGHTS_DIR"}));
+  const Outcome outcome = run(words);
+  ASSERT_TRUE(outcome.succeeded());
+  EXPECT_TRUE(mentions(outcome.err, {"bundled", "authors' are better", "https://"}));
+  EXPECT_EQ(read_image(output), Interpolator(bundled_weights()).interpolate(read_image(first), read_image(last)));
+
+  const Outcome of_flow = run(words + Words{"--model=neuflow"});
+  ASSERT_TRUE(of_flow.succeeded());
+  EXPECT_TRUE(mentions(of_flow.err, {"bundled", "ptlflow"}));
+  EXPECT_EQ(read_image(output),
+            colour_flow(FlowEstimator(bundled_weights("neuflow")).estimate(read_image(first), read_image(last))));
 }
 
 TEST_F(InferCommand, NamesBadPictures) {

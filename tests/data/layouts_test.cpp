@@ -31,7 +31,7 @@ TEST(Layouts, VimeoHasTwoSplitsAndOptionalFlow) {
   EXPECT_FALSE(open(root.path()).has_flows);
   EXPECT_EQ(open(root.path(), Split::test).files(0)[1], root / "sequences/00001/3/im2.png");
   EXPECT_EQ(open(root.path(), Split::test, {"trainval"}).size, 5);
-  EXPECT_TRUE(held_out_part({"vimeo", root.path()}).has_value());
+  EXPECT_TRUE(held_out_triplets({"vimeo", root.path()}).has_value());
   EXPECT_TRUE(fails_with<UsageError>([&] { open(root.path(), Split::train, {"clean"}); }, {"'clean'", "train"}));
 
   make_folder(root / "flow/00001/1");

@@ -133,6 +133,7 @@ TEST_F(PairLayouts, EveryRecipeNamesSetsAndOptionsThatExist) {
   for (const char* model : {"rpknet", "neuflow", "neuflow2"}) {
     for (const Recipe& recipe : find_model(model).recipes) {
       for (const DataSource& source : parse_mix(recipe.data, roots)) {
+        if (source.name == "synthetic") continue;
         const auto layout = std::find_if(pair_layouts().begin(), pair_layouts().end(),
                                          [&](const PairLayout& l) { return l.key == source.name; });
         ASSERT_NE(layout, pair_layouts().end()) << source.name;

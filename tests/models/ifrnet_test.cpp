@@ -106,6 +106,10 @@ TEST(IfrnetModel, ThePlainLossCountsEachLevelInPixelsOfTheFullSize) {
   EXPECT_FLOAT_EQ(losses.total.item(), losses.terms.at("flow").item() + losses.terms.at("charbonnier").item());
   batch["has_flow"] = Tensor::from(std::vector<float>{1, 0}, {2}, tested());
   EXPECT_NEAR(model->loss(batch).terms.at("flow").item(), 0.01 * 4 * 3 / 2, 1e-4);
+  model->configure(info.settle({{"plain-loss", "coarse"}}));
+  EXPECT_NEAR(model->loss(batch).total.item(), 0.01 * 2 * 3 / 2, 1e-4);
+  batch.erase("flow");
+  EXPECT_TRUE(fails_with<UsageError>([&] { model->loss(batch); }, {"flow labels"}));
 }
 
 TEST(IfrnetModel, StartsFromPyTorchsDefaults) {

@@ -1,0 +1,25 @@
+#include <kinet/apps/chosen_weights.h>
+#include <kinet/core/error.h>
+#include <kinet/models/bundled.h>
+
+namespace kinet::apps {
+
+Weights chosen_weights(const Arguments& arguments, const std::string& usual_model) {
+  const std::string model = arguments.get("model", std::string());
+  return read_weights(arguments.has("weights") ? Path(arguments.required("weights", "a checkpoint or a run's folder"))
+                                               : bundled_weights(model.empty() ? usual_model : model),
+                      model);
+}
+
+std::vector<std::string> notices_about(const Weights& weights, const Arguments& arguments) {
+  if (!arguments.has("weights")) {
+    const char* place = weights.model->task == TaskKind::flow ? "hmorimitsu/ptlflow" : "ltkong218/IFRNet";
+    return {
+        text("These are the bundled weights, which learned from synthetic scenes alone. The authors' are better: get "
+             "them from https://github.com/",
+             place, " and give --weights.")};
+  }
+  return weights.left_out.empty() ? std::vector<std::string>() : std::vector{weights.notice()};
+}
+
+}  // namespace kinet::apps

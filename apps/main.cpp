@@ -1,0 +1,3 @@
+#include <kinet/apps/entries.h>
+
+int main(int argc, char** argv) { return kinet::apps::KINET_ENTRY(argc, argv); }

@@ -1,0 +1,53 @@
+// RPKNet's entry in the catalogue: its recipes and settings.
+#include <kinet/models/catalogue.h>
+#include <kinet/models/rpknet/rpknet.h>
+
+namespace kinet {
+namespace {
+
+ModelSettings recall_norm_groups(const std::map<std::string, std::string>& metadata, const std::string& /*file_name*/) {
+  for (const auto& [key, value] : metadata) {
+    if (key.ends_with(".group_norm_num_groups")) return {{"norm-groups", value}};
+  }
+  return {};
+}
+
+// Those of the original release, with the crops of PTLFlow 0.4.2.
+Recipe rpknet_stage(const char* name, const char* data, Size crop, int batch, int64_t epochs, double rate,
+                    bool tuning) {
+  return {.name = name,
+          .data = data,
+          .epochs = epochs,
+          .batch_size = batch,
+          .per_device = batch,
+          .crop = crop,
+          .schedule = "one-cycle",
+          .learning_rate = rate,
+          .weight_decay = tuning ? 1e-5 : 1e-4,
+          .clip = 1,
+          .augmentation = "ptlflow",
+          .settings = {{"gamma", tuning ? "0.85" : "0.8"}}};
+}
+
+}  // namespace
+
+ModelInfo rpknet_model() {
+  return flow_model(
+      {.name = "rpknet",
+       .stride = Rpknet::stride,
+       .recipes = {rpknet_stage("chairs", "chairs", {480, 352}, 8, 35, 2.5e-4, false),
+                   rpknet_stage("things", "things", {704, 384}, 4, 40, 1.25e-4, false),
+                   rpknet_stage("sintel", "200*sintel+400*kitti-2015+10*hd1k+things-train", {768, 352}, 6, 4, 1.25e-4,
+                                true),
+                   rpknet_stage("kitti", "kitti-2015", {960, 288}, 6, 150, 1.25e-4, true)},
+       .rules = {{.name = "norm-groups", .usual = "8", .words = {"1", "2", "4", "8", "16", "32"}, .stored = true},
+                 {.name = "iters", .usual = "12", .high = 999},
+                 correlation_rule()},
+       .pixels_per_pass = int64_t{480} * 352,
+       .construct = [](const Stream& stream, auto seed,
+                       const ModelSettings&) { return std::make_unique<Rpknet>(stream, seed); },
+       .recall = recall_norm_groups},
+      "0.8");
+}
+
+}  // namespace kinet
