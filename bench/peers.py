@@ -89,7 +89,10 @@ def export(options: argparse.Namespace) -> None:
     if options.peer == "export-onnx":
         import_module("torch_models").export_onnx(model, inputs, options.case.with_suffix(".onnx"))
     else:
-        import_module("pnnx").export(model, str(options.case.with_suffix(".pt")), inputs, fp16=False, check_trace=False)
+        traced = str(options.case.with_suffix(".pt"))
+        # PyTorch 2.16 has no torch.jit.trace, and from ONNX, ncnn gets layers that it lacks.
+        import_module("torch.jit._trace").trace(model, inputs, check_trace=False).save(traced)
+        import_module("pnnx").convert(traced, inputs, fp16=False)
 
 
 def onnx_runtime(options: argparse.Namespace) -> Work:
