@@ -36,6 +36,10 @@ target_compile_definitions(kinet_options INTERFACE
 
 find_program(KINET_CCACHE ccache)
 if(KINET_CCACHE AND PROJECT_IS_TOP_LEVEL)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${KINET_CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${KINET_CCACHE})
+  # Checkouts share what they have compiled. For that, ccache gives the compiler paths from the build folder.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${KINET_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+  cmake_path(RELATIVE_PATH PROJECT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_BINARY_DIR} OUTPUT_VARIABLE up)
+  target_compile_options(kinet_options INTERFACE
+                         "$<$<COMPILE_LANGUAGE:CXX>:-fmacro-prefix-map=${up}/=;-fmacro-prefix-map=include/kinet/=>")
 endif()
