@@ -5,6 +5,7 @@
 #include <kinet/tests/emulator/machine.h>
 
 #include <algorithm>
+#include <vector>
 
 namespace kinet::emulator {
 namespace {
@@ -50,6 +51,18 @@ struct Operand {
     return rows >= 0 && columns >= 0 && leading >= std::max<int64_t>(transposed ? columns : rows, 1);
   }
   size_t byte_span(int batch) const { return (offset(batch - 1, rows - 1, columns - 1) + 1) * sizeof(float); }
+
+  /// One matrix of the batch, column after column.
+  std::vector<float> packed(int index, bool tf32) const {
+    std::vector<float> values(rows * columns);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < rows; ++row) {
+        const float value = static_cast<const float*>(data)[offset(index, row, column)];
+        values[column * rows + row] = tf32 ? round_to_tf32(value) : value;
+      }
+    }
+    return values;
+  }
 };
 
 cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
@@ -79,23 +92,23 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperati
       machine->fault(device) != cudaSuccess || !is_there(a) || !is_there(b) || !is_there(c)) {
     return CUBLAS_STATUS_EXECUTION_FAILED;
   }
-  machine->enqueue_work(*queue,
-                        [=, scale = *static_cast<const float*>(alpha), keep = *static_cast<const float*>(beta)] {
-                          const auto at = [&](const Operand& x, int index, int row, int column) {
-                            const float value = static_cast<const float*>(x.data)[x.offset(index, row, column)];
-                            return tf32 ? round_to_tf32(value) : value;
-                          };
-                          for (int index = 0; index < batch; ++index) {
-                            for (int column = 0; column < n; ++column) {
-                              for (int row = 0; row < m; ++row) {
-                                float sum = 0;
-                                for (int i = 0; i < k; ++i) sum += at(a, index, row, i) * at(b, index, i, column);
-                                float& out = static_cast<float*>(c_data)[c.offset(index, row, column)];
-                                out = scale * sum + (keep != 0 ? keep * out : 0);
-                              }
-                            }
-                          }
-                        });
+  const float scale = *static_cast<const float*>(alpha);
+  const float keep = *static_cast<const float*>(beta);
+  machine->enqueue_work(*queue, [=] {
+    for (int index = 0; index < batch; ++index) {
+      const std::vector<float> left = a.packed(index, tf32);
+      const std::vector<float> right = b.packed(index, tf32);
+      for (int64_t column = 0; column < n; ++column) {
+        std::vector<float> sums(m);
+        for (int64_t i = 0; i < k; ++i) {
+          const float factor = right[column * k + i];
+          for (int64_t row = 0; row < m; ++row) sums[row] += left[i * m + row] * factor;
+        }
+        float* out = static_cast<float*>(c_data) + c.offset(index, 0, column);
+        for (int row = 0; row < m; ++row) out[row] = scale * sums[row] + (keep != 0 ? keep * out[row] : 0);
+      }
+    }
+  });
   return CUBLAS_STATUS_SUCCESS;
 }
 
