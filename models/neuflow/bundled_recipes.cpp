@@ -65,8 +65,8 @@ Recipe flow_on_collages(int stage, Size crop, int batch, int64_t steps, double f
 std::vector<Recipe> bundled_neuflow_stages() {
   return {flow_on_collages(1, {256, 192}, 3, 400, 1.6e-3, 1.4e-3, "first"),
           flow_on_collages(2, {320, 256}, 2, 7500, 1.2e-3, 2e-4, "cells"),
-          flow_on_collages(3, {448, 320}, 2, 13000, 7e-4, 1.5e-4, "cells"),
-          flow_on_collages(4, {512, 384}, 2, 2000, 1.5e-4, 5e-6, "pixels")};
+          flow_on_collages(3, {448, 320}, 2, 3500, 7e-4, 6e-4, "cells"),
+          flow_on_collages(4, {448, 320}, 2, 1600, 4e-4, 5e-6, "pixels")};
 }
 
 }  // namespace kinet
