@@ -21,7 +21,7 @@ FlagGroup general_flags() {
           {{"device", "NAME", "Where to compute: cpu, cuda or cuda:N (default: auto, a GPU if there is one)"},
            {"precision", "NAME",
             "On a GPU: fp32, tf32, fp16 or bf16 (default: auto, which is fp16 for inference, and tf32 for training "
-            "and evaluation). The CPU always uses fp32"},
+            "and evaluation). On the CPU: fp32, or bf16 if the processor has it (default: fp32)"},
            {"threads", "N", "CPU threads (default: one for each CPU that the process may use)", rare},
            {"quiet", nullptr, "Print no progress and no notices, only results and errors", rare},
            {"h,help", nullptr, "Print the common flags and exit"},

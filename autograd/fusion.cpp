@@ -60,6 +60,10 @@ void hold_trial(const Stream& stream, const std::string& work, const Form& fused
 
 bool fuses(const Tensor& x) { return x.defined() && unfused_depth == 0 && fusion_of(x.stream()).enabled; }
 
+bool fuses_on_cpu(const Tensor& x) {
+  return x.defined() && unfused_depth == 0 && !x.device().is_cuda() && x.dtype() == DType::float32;
+}
+
 Unfused::Unfused() { ++unfused_depth; }
 Unfused::~Unfused() { --unfused_depth; }
 

@@ -11,6 +11,9 @@ namespace kinet {
 /// Whether ops on this tensor may use fused kernels: in 16 bits, on sm_80 or later, and unless they are switched off.
 bool fuses(const Tensor& x);
 
+/// The same for the few that the CPU has, in float32.
+bool fuses_on_cpu(const Tensor& x);
+
 /// While it lives, this thread's ops use none.
 class Unfused {
  public:

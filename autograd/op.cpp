@@ -49,6 +49,8 @@ std::string cure_for(const CallSite& writer, const CallSite& saver, std::string_
 
 Saved::Saved(const char* role, const Tensor& tensor) : Target(Op::target(tensor)), role_(role) {
   if (!tensor.defined()) return;
+  // No gradient will reach the op that made it, so nothing says that its inputs must stay as they are.
+  if (!wanted()) tensor.storage()->keep();
   version_ = tensor.version();
   tensor.storage()->watch();
   storage_ = {tensor.storage().get(),
@@ -64,6 +66,7 @@ Tensor Saved::unpack(const CallSite& site) const {
          describe_region(write->region, storage_->shape()), ". ", cure_for(write->site, site, role_),
          line_of(site).empty() ? "" : text(" The ", site.op, " that saved it was called", line_of(site), "."));
   }
+  storage_->keep();
   return Tensor(storage_, layout).detach();
 }
 
@@ -258,6 +261,21 @@ void Op::record(const Tensor& out, std::function<void(Backward&)> propagate) con
   }
   node->out = {storage.gradient(), out.layout()};
   storage.set_history(node);
+}
+
+void Op::recompute(const Tensor& out, const Tensor& from,
+                   std::function<void(const Recomputation&, const Tensor&)> compute) const {
+  constexpr int deepest = 3;
+  const int depth = from.storage()->remake_depth() + 1;
+  if (stream().device().is_cuda() || out.dtype() != DType::float32 || depth > deepest) return;
+  const auto remake = [site = site(), stream = stream(), shape = out.shape(), compute = std::move(compute)] {
+    const Recomputation again(site, stream);
+    const Tensor values = again.empty(shape);
+    compute(again, values);
+    return Storage::values_of(values.storage());
+  };
+  out.storage()->allow_dropping(remake, depth);
+  out.storage()->history()->droppable = Storage::values_of(out.storage());
 }
 
 }  // namespace kinet

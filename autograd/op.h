@@ -124,6 +124,15 @@ class Backward : public OpHalf {
   std::vector<Target> heirs_;
 };
 
+/// An op's forward half, run again during backward.
+class Recomputation : public OpHalf {
+ public:
+  Recomputation(const CallSite& forward, const Stream& stream) : OpHalf(forward, stream, {}) {}
+
+  Tensor value(const Saved& saved) const { return saved.unpack(site()); }
+  Access<const float> read(const Saved& saved) const { return kinet::read(value(saved)); }
+};
+
 /// An op's forward half. Checks that the inputs lie on one device; undefined ones are passed over.
 class Op : public OpHalf {
  public:
@@ -147,6 +156,11 @@ class Op : public OpHalf {
   static Target target(const Tensor& input);
   /// Puts the op on the tape. `propagate` holds `Saved`s, `Target`s and plain numbers, never a `Tensor`.
   void record(const Tensor& out, std::function<void(Backward&)> propagate) const;
+  /// After `record`, for a new result that is cheap to compute. On the CPU its memory is then not held for backward,
+  /// which runs `compute` if it needs the values. That reads only what the op's own backward reads, of which `from` is
+  /// the large part.
+  void recompute(const Tensor& out, const Tensor& from,
+                 std::function<void(const Recomputation&, const Tensor& out)> compute) const;
 
  private:
   bool recording_;

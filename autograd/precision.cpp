@@ -6,7 +6,7 @@
 namespace kinet {
 
 DType activation_type(const Stream& stream) {
-  const Precision precision = stream.precision();
+  const Precision precision = stream.device().is_cuda() ? stream.precision() : Precision::fp32;
   return precision == Precision::fp16   ? DType::float16
          : precision == Precision::bf16 ? DType::bfloat16
                                         : DType::float32;

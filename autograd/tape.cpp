@@ -110,6 +110,7 @@ void run_backward(const Tensor& output, const Tensor& d_output, bool retain, con
 
 void TapeNode::release() {
   propagate = nullptr;
+  if (const std::shared_ptr<Storage> result = droppable.lock()) result->keep_unless_dropped();
   for (const std::shared_ptr<Gradient>& each : std::exchange(leaves, {})) --each->leaf->readers;
   // A long chain would overflow the stack if each op freed its own parents.
   for (Nodes waiting = std::exchange(parents, {}); !waiting.empty();) {

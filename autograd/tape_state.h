@@ -15,6 +15,8 @@ struct TapeNode {
   std::vector<std::shared_ptr<TapeNode>> parents;
   std::vector<std::shared_ptr<Gradient>> leaves;  ///< Those that it reads, in the order in which they are locked.
 
+  std::weak_ptr<Storage> droppable;  ///< Its result, if that can be recomputed from what it saved.
+
   TapeNode() = default;
   TapeNode(const TapeNode&) = delete;
   TapeNode& operator=(const TapeNode&) = delete;

@@ -8,16 +8,35 @@
 
 namespace kinet {
 
+/// What the CPU's convolutions multiply. Sums and tensors are always float32.
+enum class Operands : uint8_t { float32, bfloat16, simulated_bfloat16 };
+
+/// What a stream of that precision gets on this processor. With KINET_CPU_BF16=0 it is never bfloat16, and with 1 that
+/// is simulated if need be.
+Operands cpu_operands(Precision precision);
+
 /// The CPU's stream. Its work is done by the time a call returns.
 class CpuStream final : public StreamBackend {
  public:
-  CpuStream(int threads, std::unique_ptr<SystemMemory> memory, bool winograd = false)
-      : StreamBackend(Device::cpu(), std::move(memory)), threads_(threads), winograd_(winograd) {}
+  CpuStream(int threads, std::unique_ptr<SystemMemory> memory, bool winograd = false,
+            Operands operands = Operands::float32)
+      : StreamBackend(Device::cpu(), std::move(memory),
+                      operands == Operands::float32 ? Precision::fp32 : Precision::bf16),
+        threads_(threads),
+        winograd_(winograd),
+        operands_(operands) {}
 
   /// For packed weights. They last, and would pin the segments that activations come and go in.
   const std::shared_ptr<MemoryPool>& lasting_pool() const { return lasting_pool_; }
   bool allows_winograd() const { return winograd_; }
+  Operands operands() const { return operands_; }
   ThreadPool& threads() { return threads_; }
+
+  /// How many of `count` items make a piece: `most`, or fewer if each thread would not get several tasks. A piece is
+  /// `ways` tasks. No result may depend on it.
+  int64_t grain_to_share(int64_t count, int64_t most, int64_t ways = 1) const {
+    return lesser(most, greater<int64_t>(count * ways / (int64_t{8} * threads_.threads()), 1));
+  }
 
   /// Calls `body(begin, end)` on pieces of 0..count-1, each `grain` long but the last.
   template <class Body>
@@ -47,6 +66,7 @@ class CpuStream final : public StreamBackend {
  private:
   ThreadPool threads_;
   bool winograd_;
+  Operands operands_;
   std::shared_ptr<MemoryPool> lasting_pool_ = std::make_shared<MemoryPool>(host_memory());
 };
 

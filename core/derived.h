@@ -27,10 +27,17 @@ class Derived {
     return std::static_pointer_cast<typename decltype(make())::element_type>(form);
   }
 
+  /// How often this has been called with the key.
+  int count_use(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    return ++uses_[key];
+  }
+
  private:
   bool keeps_;
   std::mutex mutex_;
   std::map<Key, std::shared_ptr<void>> forms_;
+  std::map<Key, int> uses_;
 };
 
 }  // namespace kinet

@@ -7,7 +7,7 @@
 // Choosing a precision for a device.
 namespace kinet {
 
-/// What `device` computes in when it is asked for `wanted`: the CPU has only fp32, and tf32 needs sm_80.
+/// What `device` computes in when it is asked for `wanted`: the CPU has fp32 and perhaps bf16, and tf32 needs sm_80.
 Precision usable_precision(Precision wanted, Device device);
 
 /// Reads a precision's name, or "auto", which is `on_gpu` where the device has that.

@@ -2,6 +2,7 @@
 #include <kinet/core/derived.h>
 #include <kinet/core/storage.h>
 #include <kinet/core/stream_backend.h>
+#include <mutex>
 #include <utility>
 
 namespace kinet {
@@ -11,6 +12,9 @@ size_t byte_size(const Shape& shape, DType dtype) {
   if (shape.numel() > int64_t{1} << 56) fail<OutOfMemory>("out of memory: no machine holds a ", shape, " tensor.");
   return static_cast<size_t>(shape.numel()) * size_of(dtype);
 }
+
+// One thread may let go of a tensor while another runs backward.
+std::mutex dropping;
 
 }  // namespace
 
@@ -26,7 +30,9 @@ Storage::Storage(const std::shared_ptr<Storage>& origin)
       shape_(origin->shape_),
       dtype_(origin->dtype_),
       data_(nullptr),
-      origin_(origin->origin_ ? origin->origin_ : values_of(origin)) {}
+      origin_(origin->origin_ ? origin->origin_ : values_of(origin)) {
+  origin_->keep();
+}
 
 Storage::Storage(Stream stream, const Shape& shape, DType dtype, void* borrowed)
     : stream_(std::move(stream)),
@@ -52,6 +58,7 @@ std::shared_ptr<Storage> Storage::make(const Stream& stream, const Shape& shape,
 std::shared_ptr<Storage> Storage::hold(const std::shared_ptr<Storage>& values) {
   values->values_ = values;
   return {values.get(), [held = values](Storage* storage) mutable {
+            storage->drop();
             storage->history_.reset();
             held.reset();
           }};
@@ -72,11 +79,54 @@ const std::byte* Storage::read() const {
 
 std::byte* Storage::write(const Layout& region, const CallSite& site) {
   if (origin_) return origin_->write(region, site);
+  keep();
   ++version_;
   unset_ = nullptr;
   derived_.reset();
   if (watchers_ > 0) writes_.push_back({version_, region, site});
   return data_;
+}
+
+void Storage::expose() {
+  Storage& own = origin_ ? *origin_ : *this;
+  own.keep();
+  own.exposed_ = true;
+}
+
+void Storage::allow_dropping(Remake remake, int depth) {
+  remake_ = std::move(remake);
+  remake_depth_ = depth;
+}
+
+void Storage::drop() {
+  if (remake_depth_ == 0) return;
+  const std::lock_guard lock(dropping);
+  if (remake_depth_ == 0) return;
+  release();
+  data_ = nullptr;
+}
+
+void Storage::keep() {
+  if (remake_depth_ == 0) return;
+  Remake spent;
+  std::unique_lock lock(dropping);
+  if (!pool_) {
+    lock.unlock();
+    const std::shared_ptr<Storage> made = remake_();
+    lock.lock();
+    std::swap(pool_, made->pool_);
+    std::swap(data_, made->data_);
+  }
+  remake_depth_ = 0;
+  spent.swap(remake_);
+}
+
+void Storage::keep_unless_dropped() {
+  Remake spent;
+  const std::lock_guard lock(dropping);
+  if (!pool_) return;
+  remake_depth_ = 0;
+  spent.swap(remake_);
 }
 
 Derived& Storage::derived() {
@@ -103,6 +153,7 @@ void Storage::move_into(std::shared_ptr<Storage> block, int64_t offset) {
   if (origin_) return origin_->move_into(std::move(block), offset);
   if (block->stream_ != stream_ || block->dtype_ != dtype_)
     fail("a tensor can only move into a block of its own stream and type");
+  keep();
   const Layout place = Layout::dense({block->shape_.numel()}).slice(0, offset, offset + shape_.numel());
   std::byte* target = block->write(place, current_call_site()) + offset * size_of(dtype_);
   stream_.copy(target, data_, byte_size(shape_, dtype_));

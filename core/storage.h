@@ -7,6 +7,7 @@
 #include <kinet/core/stream.h>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -56,7 +57,7 @@ class KINET_API Storage {
   /// Until the next write, reading it throws, and names it as a parameter that has no values.
   void leave_unset(LayerName name) { unset_ = name.c_str(); }
   /// Says that the application has a pointer through which it may write at any time. Nothing is then cached.
-  void expose() { (origin_ ? *origin_ : *this).exposed_ = true; }
+  void expose();
   bool is_exposed() const { return self().exposed_; }
 
   /// Autograd watches a storage for as long as it holds a saved view of it.
@@ -64,6 +65,16 @@ class KINET_API Storage {
   void unwatch();
   /// The first logged write after `version` that touched `view`, or null.
   const Write* first_overwrite(const Layout& view, uint64_t version) const;
+
+  /// Gives a storage like this one, with the same values.
+  using Remake = std::function<std::shared_ptr<Storage>()>;
+  /// Lets the memory go once only the tape holds the values. `depth` counts the remakes that this one may set off.
+  void allow_dropping(Remake remake, int depth);
+  int remake_depth() const { return remake_depth_; }
+  /// Brings the values back if they were dropped, and keeps them from then on.
+  void keep();
+  /// The same if they are still there, and otherwise nothing.
+  void keep_unless_dropped();
 
   /// Moves the contents into `block`, from element `offset` on. The version counter stays this storage's own.
   void move_into(std::shared_ptr<Storage> block, int64_t offset);
@@ -88,6 +99,7 @@ class KINET_API Storage {
  private:
   static std::shared_ptr<Storage> hold(const std::shared_ptr<Storage>& values);
   void release();
+  void drop();
   const Storage& self() const { return origin_ ? *origin_ : *this; }
 
   Stream stream_;
@@ -107,6 +119,8 @@ class KINET_API Storage {
   std::shared_ptr<Gradient> gradient_;
   std::unique_ptr<Derived> derived_;
   std::shared_ptr<WorkingCopies> working_copies_;
+  Remake remake_;
+  std::atomic<int> remake_depth_ = 0;  // 0 without a remake.
 };
 
 }  // namespace kinet

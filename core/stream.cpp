@@ -39,7 +39,8 @@ Stream Stream::create(Device device, const StreamOptions& options) {
   if (options.threads < 0) fail<UsageError>("the number of threads cannot be ", options.threads);
   if (device.is_cuda()) return Stream(make_cuda_stream(device, options.precision));
   return Stream(std::make_shared<CpuStream>(options.threads > 0 ? options.threads : available_cpus(), host_memory(),
-                                            options.winograd && environment_int("KINET_WINOGRAD", 1) != 0));
+                                            options.winograd && environment_int("KINET_WINOGRAD", 1) != 0,
+                                            cpu_operands(options.precision)));
 }
 
 Stream Stream::staging(Device device) {

@@ -15,8 +15,9 @@ class CpuStream;
 class CudaStream;
 class StreamBackend;
 
-/// How a GPU computes. `tf32` rounds the operands of convolutions and matrix products, and with `fp16` and `bf16` a
-/// network also stores its activations in 16 bits. All three use tensor cores. The CPU always computes in `fp32`.
+/// How a stream computes. On a GPU, `tf32` rounds the operands of convolutions and matrix products, and with `fp16` and
+/// `bf16` a network also stores its activations in 16 bits. All three use tensor cores. A CPU with bfloat16
+/// instructions rounds the operands of its convolutions in `bf16`. In every other case it computes in `fp32`.
 enum class Precision : uint8_t { fp32, tf32, fp16, bf16 };
 
 /// Reads one of those names.
@@ -70,7 +71,7 @@ class KINET_API Stream {
   static Stream staging(Device device);
 
   Device device() const;
-  /// Always `fp32` on the CPU.
+  /// On the CPU it is `fp32`, unless `bf16` was asked for and the processor has that.
   Precision precision() const;
   MemoryPool& pool() const;
 

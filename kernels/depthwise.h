@@ -14,12 +14,8 @@ struct Depthwise {
   const float* bias;           ///< These two may be left out. The residual may be `out`.
   Activations<const float> residual;
   Activations<float> out;
-  bool gelu;                  ///< Comes last. On the CPU it needs a dense `out`.
+  bool gelu;                  ///< Comes last.
   Activations<float> before;  ///< For a GPU: gets the input of the GELU.
-
-  const float* tap(int i, int j) const {
-    return flipped ? weight.at(0, weight.height - 1 - i, weight.width - 1 - j) : weight.at(0, i, j);
-  }
 };
 KINET_DECLARE_RUN(Depthwise);
 

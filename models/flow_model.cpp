@@ -13,7 +13,8 @@ FlowModel::Prediction FlowModel::predict(const Tensor& first, const Tensor& last
   }
   // Tensor cores do better with both frames as one batch. In fp32 they go one at a time, which takes less memory and
   // gives the very bits of `encode` and `match`.
-  if (!(phase == Phase::inference ? first.stream().precision() != Precision::fp32 : shares_statistics())) {
+  if (!(phase == Phase::inference ? first.device().is_cuda() && first.stream().precision() != Precision::fp32
+                                  : shares_statistics())) {
     const Encoded from = encode({first}, phase);
     return decode(from, encode({last}, phase), phase, previous);
   }

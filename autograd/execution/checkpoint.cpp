@@ -23,7 +23,7 @@ class Replaced {
   T before_;
 };
 
-struct Recomputation {
+struct Rerun {
   CustomForward function;
   Random random;
   size_t given;  ///< The saved tensors are the inputs, and then the parameters.
@@ -54,7 +54,7 @@ struct Recomputation {
 
 Tensor checkpoint(const CustomForward& function, const std::vector<Tensor>& inputs, SourceLine where) {
   if (Tape::current().no_grad_depth > 0) return function(inputs);
-  Recomputation again{function, default_generator(), inputs.size()};
+  Rerun again{function, default_generator(), inputs.size()};
   std::vector<Tensor> detached;
   for (const Tensor& input : inputs) {
     again.saved.push_back(Op::save("input", input));

@@ -50,6 +50,13 @@ inline Tensor function(const char* name, const Expression& expression, Formula s
                 add_gradient(b, x, {.formula = slope, .a = b.d_out(), .b = b.value(kept), .p = p, .q = q});
               });
   }
+  if (op.recording() && needs == Needs::input) {
+    op.recompute(out, expression.a,
+                 [x = Op::save("input", expression.a), formula = expression.formula, p = expression.p,
+                  q = expression.q](const Recomputation& again, const Tensor& values) {
+                   evaluate(again, {.formula = formula, .a = again.value(x), .p = p, .q = q}, values);
+                 });
+  }
   return out;
 }
 

@@ -67,6 +67,12 @@ Normalised normalise(const char* name, const Tensor& x, bool over_batch, int64_t
       b.run(kernels::ApplyMoments{
           .x = b.read(input), .table = read(through), .d_out = read(d_out), .out = b.add_once_to(input)});
     });
+    op.recompute(out, input,
+                 [input = Op::save("input", input), moments = Op::save("moments", moments), samples](
+                     const Recomputation& again, const Tensor& values) {
+                   again.run(kernels::ApplyMoments{
+                       .x = again.read(input), .table = again.read(moments), .out = write(in_rows(values, samples))});
+                 });
   }
   const Tensor table = moments.select(1, 0);
   return {out, table.select(1, kernels::mean_row), table.select(1, kernels::variance_row)};
@@ -111,6 +117,10 @@ Tensor layer_norm(const Tensor& x, float epsilon, const Tensor& scale, const Ten
       b.run(kernels::LayerNorm{
           .x = b.read(input), .epsilon = epsilon, .d_out = read(b.d_out()), .out = b.add_once_to(input)});
     });
+    op.recompute(out, input,
+                 [input = Op::save("input", input), epsilon](const Recomputation& again, const Tensor& values) {
+                   again.run(kernels::LayerNorm{.x = again.read(input), .epsilon = epsilon, .out = write(values)});
+                 });
   }
   return out;
 }

@@ -54,7 +54,9 @@ void* MemoryPool::allocate(size_t bytes) {
   size_t segment_bytes = bytes;
   if (caching_) {
     bytes = round_up(bytes, alignment);
-    segment_bytes = bytes <= largest_small_block ? small_segment : round_up(std::max(bytes, 2 * huge_page), huge_page);
+    // Segments grow with the pool, so that their unused ends stay a small share of it.
+    const size_t least = std::clamp(usage_.reserved / 8, 2 * huge_page, 24 * huge_page);
+    segment_bytes = bytes <= largest_small_block ? small_segment : round_up(std::max(bytes, least), huge_page);
   }
   FreeList& list = free_list(segment_bytes);
   Blocks::iterator block;

@@ -123,6 +123,7 @@ void ThreadPool::abandon_if_forked() {
 }
 
 void ThreadPool::run(const Job& job) {
+  if (inspector_) return inspector_(job.tasks, [&](int64_t task) { job.call(job.body, task, 0); });
   if (threads_ == 1 || job.tasks <= 1 || busy_.test_and_set(std::memory_order_acquire)) {
     for (int64_t task = 0; task < job.tasks; ++task) job.call(job.body, task, 0);
     return;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -26,6 +27,11 @@ class ThreadPool {
     run({tasks, &body, [](const void* b, int64_t task, int worker) { (*static_cast<const Body*>(b))(task, worker); }});
   }
 
+  /// For measuring how work is divided. While one is set, it gets each job in place of the threads, and calls its
+  /// tasks.
+  using Inspector = std::function<void(int64_t tasks, const std::function<void(int64_t task)>& call)>;
+  void inspect(Inspector inspector) { inspector_ = std::move(inspector); }
+
  private:
   struct Job {
     int64_t tasks;
@@ -41,6 +47,7 @@ class ThreadPool {
   int threads_;
   std::unique_ptr<Crew> crew_;  // Made by the first job that can use it.
   std::atomic_flag busy_;
+  Inspector inspector_;
 };
 
 }  // namespace kinet

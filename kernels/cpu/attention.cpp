@@ -1,6 +1,6 @@
 #include <kinet/kernels/attention.h>
 #include <kinet/kernels/cpu/support/dispatch.h>
-#include <kinet/kernels/maths/elementary.h>
+#include <kinet/kernels/maths/maths.h>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/attention.cpp"
@@ -17,7 +17,7 @@ namespace kinet::kernels::HWY_NAMESPACE {
 constexpr int panel_queries = max_tile_vectors * lanes;
 constexpr int panel_rows = tile_rows(max_tile_vectors);
 constexpr int chunk_keys = 16 * panel_rows;
-constexpr int task_panels = (95 + panel_queries) / panel_queries;  // They share each chunk while it is in cache.
+constexpr int most_panels = (95 + panel_queries) / panel_queries;  // A task's share each chunk while it is in cache.
 
 /// Each array has rows of `panel_queries`.
 struct QueryPanel {
@@ -89,8 +89,9 @@ void finish_panel(const Attention& args, int n, int64_t first, const QueryPanel&
 
 void attention(CpuStream& stream, const Attention& args) {
   const int64_t panel_floats = int64_t{args.query.channels + args.value.channels + 2} * panel_queries;
-  const Scratch<float> memory(stream.pool(), stream.threads().threads() * task_panels * panel_floats);
   const int64_t panels = ceil_div<int64_t>(args.query.per_image(), panel_queries);
+  const int64_t task_panels = stream.grain_to_share(panels, most_panels, args.query.batch);
+  const Scratch<float> memory(stream.pool(), stream.threads().threads() * task_panels * panel_floats);
   const int64_t tasks = ceil_div<int64_t>(panels, task_panels);
   const int64_t keys = args.key.per_image();
   stream.threads().run(args.query.batch * tasks, [&](int64_t task, int worker) HWY_ATTR {

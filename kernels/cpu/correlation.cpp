@@ -11,33 +11,69 @@
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
-HWY_INLINE float dot(const float* a, const float* b, int count) {
-  Vector even = hn::Zero(Floats());
-  Vector odd = even;
-  int c = 0;
-  for (; c + 2 * lanes <= count; c += 2 * lanes) {
-    even = hn::MulAdd(load(a + c), load(b + c), even);
-    odd = hn::MulAdd(load(a + c + lanes), load(b + c + lanes), odd);
+/// Several dot products share the loads of `a`, and keep the processor from waiting for one sum.
+struct PendingProducts {
+  static constexpr int most = 5;
+
+  const float* a;
+  int channels;
+  const float* others[most];
+  float* results[most];
+  int count = 0;
+
+  HWY_INLINE void add(const float* b, float* result) {
+    others[count] = b;
+    results[count] = result;
+    if (++count == most) flush();
   }
-  for (; c < count; c += lanes) even = hn::MulAdd(load(a + c, count - c), load(b + c, count - c), even);
-  return hn::GetLane(hn::SumOfLanes(Floats(), hn::Add(even, odd)));
-}
+
+  HWY_NOINLINE void flush() {
+    if (count == 0) return;
+    std::fill(others + count, others + most, a);
+    Vector sums[most];
+    for (Vector& sum : sums) sum = hn::Zero(Floats());
+    for_vectors(channels, [&](int c, int left) KINET_VECTOR_BODY {
+      const Vector own = load(a + c, left);
+#pragma GCC unroll 8
+      for (int i = 0; i < most; ++i) sums[i] = hn::MulAdd(own, load(others[i] + c, left), sums[i]);
+    });
+#pragma GCC unroll 8
+    for (int i = 0; i < most; ++i) {
+      if (i < count) *results[i] = sum_of_lanes(sums[i]);
+    }
+    count = 0;
+  }
+};
 
 void window_products(CpuStream& stream, const WindowProducts& args) {
   stream.for_ranges(
-      args.rows(), 64, [&](int64_t begin, int64_t end) HWY_ATTR __attribute__((flatten)) {
+      args.rows(),
+      stream.grain_to_share(args.rows(), 64), [&](int64_t begin, int64_t end) HWY_ATTR __attribute__((flatten)) {
         const WindowProducts local = args;  // So that no store can change its fields.
         for (int64_t pixel = begin; pixel < end; ++pixel) {
+          PendingProducts pending{local.a.at(pixel), local.a.channels};
           local.window.for_taps(local.a, pixel, [&](int tap, int64_t other) HWY_ATTR {
-            local.out(pixel, tap) = other < 0 ? 0 : dot(local.a.at(pixel), local.b.at(other), local.a.channels);
+            other < 0 ? void(local.out(pixel, tap) = 0) : pending.add(local.b.at(other), &local.out(pixel, tap));
           });
+          pending.flush();
         }
       });
 }
 
 void window_products_backward(CpuStream& stream, const WindowProductsBackward& args) {
-  run_rows(stream, args, args.a.per_image());
+  for_channel_groups(
+      stream, args.a.batch, args.a.channels, [&](int64_t n, int begin, int end) HWY_ATTR __attribute__((flatten)) {
+        WindowProductsBackward part = args;
+        const auto narrow = [&](auto& image) {
+          if (image) image.data += begin;
+          image.channels = end - begin;
+        };
+        narrow(part.a), narrow(part.b), narrow(part.d_a), narrow(part.d_b);
+        const int64_t pixels = args.a.per_image();
+        for (int64_t i = 0; i < pixels; ++i) part.row(n * pixels + i, VectorLanes());
+      });
 }
+
 void pick_products(CpuStream& stream, const PickProducts& args) { run_rows(stream, args, 128); }
 void blend_window(CpuStream& stream, const BlendWindow& args) { run_rows(stream, args, 128); }
 void blend_window_backward(CpuStream& stream, const BlendWindowBackward& args) { run_rows(stream, args, 128); }

@@ -1,123 +1,54 @@
-#include <kinet/core/base/layout.h>
+
 #include <kinet/kernels/cpu/support/dispatch.h>
 #include <kinet/kernels/depthwise.h>
-#include <kinet/kernels/epilogue.h>
-#include <kinet/kernels/reduce.h>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/depthwise.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <kinet/kernels/cpu/support/depthwise-inl.h>
 #include <kinet/kernels/cpu/support/rows-inl.h>
-#include <kinet/kernels/cpu/support/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
-constexpr int run_length = 8;  // Pixels whose sums stay in registers.
-
-/// The pixels that a run slides over, along a row or down a column. Those outside the image read as zeros.
-struct Track {
-  const float* start;  ///< Pixel 0 of the row or column.
-  int64_t step;
-  int first;  ///< Under the run's first tap.
-  int length;
-
-  HWY_INLINE const float* at(int i) const {
-    HWY_ALIGN static constexpr std::array<float, lanes> zeros{};
-    return static_cast<unsigned>(first + i) < static_cast<unsigned>(length) ? start + (first + i) * step : zeros.data();
-  }
-};
-
-// With the number of taps known, each pixel is loaded once for all the sums that it is in. 0 stands for any number.
-template <int Taps>
-HWY_INLINE void slide(const Track& track, const float* weights, int64_t weight_step, int taps, int channels,
-                      Vector (&sums)[run_length]) {
-  if constexpr (Taps == 0) {
-    for (int tap = 0; tap < taps; ++tap) {
-      const Vector weight = load(weights + tap * weight_step, channels);
-#pragma GCC unroll 8
-      for (int m = 0; m < run_length; ++m) sums[m] = hn::MulAdd(weight, load(track.at(tap + m), channels), sums[m]);
-    }
-  } else {
-    Vector kept[Taps];
-#pragma GCC unroll 32
-    for (int i = 0; i < Taps + run_length - 1; ++i) {
-      if (i < Taps) kept[i] = load(weights + i * weight_step);
-      const Vector value = load(track.at(i));
-#pragma GCC unroll 8
-      for (int m = 0; m < run_length; ++m) {
-        if (i - m >= 0 && i - m < Taps) sums[m] = hn::MulAdd(kept[i - m], value, sums[m]);
-      }
-    }
-  }
+HWY_INLINE void copy_pixels(const float* from, int64_t from_step, float* to, int64_t to_step, int count, int channels) {
+  for (int i = 0; i < count; ++i, from += from_step, to += to_step)
+    for_vectors(channels, [&](int c, int left) KINET_VECTOR_BODY { store(load(from + c, left), to + c, left); });
 }
 
-// A run goes down if the window is one pixel wide, and otherwise across.
-template <int Taps>
-HWY_INLINE void convolve_run(const Depthwise& args, int n, int y, int x, int c) {
-  const Pixels<const float>& in = args.x;
-  const Pixels<const float>& weight = args.weight;
-  const int channels = Taps > 0 ? lanes : in.channels - c;
-  const int64_t weight_step = args.flipped ? -weight.pitch : weight.pitch;
-  const bool down = weight.width == 1;
-  Vector sums[run_length];
-#pragma GCC unroll 8
-  for (Vector& sum : sums) sum = args.bias != nullptr ? load(args.bias + c, channels) : hn::Zero(Floats());
-  const int half = weight.height / 2;
-  for (int i = down ? 0 : std::max(half - y, 0); i < (down ? 1 : std::min(weight.height, in.height + half - y)); ++i) {
-    const Track track = down ? Track{in.at(n, 0, x) + c, in.width * in.pitch, y - half, in.height}
-                             : Track{in.at(n, y + i - half, 0) + c, in.pitch, x - weight.width / 2, in.width};
-    slide<Taps>(track, args.tap(i, 0) + c, weight_step, down ? weight.height : weight.width, channels, sums);
-  }
-  const int length = down ? in.height - y : in.width - x;
-  int64_t pixel = (int64_t{n} * in.height + y) * in.width + x;
-#pragma GCC unroll 8
-  for (int m = 0; m < run_length; ++m, pixel += down ? in.width : 1) {
-    if (m >= length) continue;
-    if (args.residual) sums[m] = hn::Add(sums[m], load(args.residual.at(pixel) + c, channels));
-    store(sums[m], args.out.at(pixel) + c, channels);
-  }
-}
-
-// Takes a copy, so that no store can change its fields.
-template <int Taps>
-HWY_NOINLINE void convolve_channels(const Depthwise args, int n, int y, int x, int begin, int end) {
-  // A run jumps between pixels, which the processor cannot foresee. So the next one's new values are asked for in
-  // order.
-  const int64_t pixel = (int64_t{n} * args.x.height + y) * args.x.width + x + run_length;
-  const float* next_in = args.x.at(pixel + int64_t{args.weight.height / 2} * args.x.width);
-  const float* next_out = args.out.at(pixel);
-  for (int c = begin; c < end; c += lanes) {
-    for (int i = c * run_length; Taps == 3 && i < (c + lanes) * run_length; i += cache_line) {
-      __builtin_prefetch(next_in + i, 0, 2);
-      __builtin_prefetch(next_out + i, 1, 2);
+// The pixels of a column would all fight over a few sets of the cache, so each column is first copied to a row.
+void filter_columns(CpuStream& stream, const Depthwise& args, const ChannelFilter& filter) {
+  const Pixels<float>& out = args.out;
+  const int channels = out.channels;
+  const int64_t column = round_up<int64_t>(int64_t{out.height} * channels, cache_line);
+  const Scratch<float> scratch(stream.pool(), 2 * column * stream.threads().threads());
+  const int64_t count = int64_t{out.batch} * out.width;
+  const int64_t grain = grain_for(column);
+  stream.threads().run(ceil_div(count, grain), [&](int64_t task, int worker) HWY_ATTR {
+    float* input = scratch.data() + 2 * column * worker;
+    float* result = input + column;
+    for (int64_t i = task * grain; i < std::min((task + 1) * grain, count); ++i) {
+      const int64_t top = i / out.width * out.per_image() + i % out.width;
+      const auto fetch = [&](const Pixels<const float>& image, float* to) KINET_VECTOR_BODY {
+        copy_pixels(image.at(top), image.width * image.pitch, to, channels, out.height, channels);
+        return to;
+      };
+      fetch(args.x, input);
+      const bool adds_input = args.residual.data == args.x.data && args.residual.pitch == args.x.pitch;
+      const float* residual = adds_input ? input : args.residual ? fetch(args.residual, result) : nullptr;
+      filter({input, 1, out.height, 0, channels}, {0, 0, out.height, residual, channels, result, channels});
+      copy_pixels(result, channels, out.at(top), out.width * out.pitch, out.height, channels);
     }
-    convolve_run<Taps>(args, n, y, x, c);
-  }
-}
-
-HWY_NOINLINE void apply_gelu(float* values, int count) {
-  KINET_SIMD()
-  for (int i = 0; i < count; ++i) values[i] = gelu(values[i]);
+  });
 }
 
 void depthwise(CpuStream& stream, const Depthwise& args) {
-  const Pixels<float>& out = args.out;
-  const bool down = args.weight.width == 1;
-  const int taps = down ? args.weight.height : args.weight.width;
-  const int unrolled = taps == 3 || taps == 23 ? out.channels / lanes * lanes : 0;  // RPKNet's windows.
-  const int rows = down ? run_length : 1;
-  const int columns = down ? 1 : run_length;
-  const Pixels<float> bands{.batch = out.batch, .height = ceil_div(out.height, rows), .width = out.width};
-  for_rows(stream, bands, out.channels, [&](int n, int band) HWY_ATTR {
-    const int y = band * rows;
-    for (int x = 0; x < out.width; x += columns) {
-      if (unrolled > 0) (taps == 3 ? convolve_channels<3> : convolve_channels<23>)(args, n, y, x, 0, unrolled);
-      if (unrolled < out.channels) convolve_channels<0>(args, n, y, x, unrolled, out.channels);
-      for (int i = y; args.gelu && i < std::min(y + rows, out.height); ++i)
-        apply_gelu(out.at(n, i, x), std::min(columns, out.width - x) * out.channels);
-    }
+  const ChannelFilter filter(args.weight, args.flipped, args.bias, args.gelu);
+  if (args.weight.width == 1) return filter_columns(stream, args, filter);
+  for_rows(stream, args.out, args.out.channels, [&](int n, int y) HWY_ATTR {
+    filter(Plane::of(args.x, n), {y, 0, args.out.width, args.residual ? args.residual.at(n, y, 0) : nullptr,
+                                  args.residual.pitch, args.out.at(n, y, 0), args.out.pitch});
   });
 }
 
@@ -127,42 +58,102 @@ void depthwise_transposed(CpuStream& stream, const DepthwiseTransposed& args) {
 void depthwise_strided(CpuStream& stream, const DepthwiseStrided& args) {
   run_rows(stream, args, grain_for(16 * args.d_x.channels));
 }
-/// The weight gradient that comes from each row of the narrow images.
-struct RowGradients {
-  Pixels<const float> wide;
-  Pixels<const float> narrow;
-  int stride;
-  int pad_y;
-  int pad_x;
-  Pixels<float> out;  ///< [N H, height, width, C]
 
-  int64_t rows() const { return out.count(); }
-  HWY_INLINE void row(int64_t index, VectorLanes vector) const {
-    const auto tap = out.place(index);
-    const int n = tap.n / narrow.height;
-    const int y = tap.n % narrow.height;
-    const int wide_y = y * stride + tap.y - pad_y;
-    const int right = tap.x - pad_x;
-    const int begin = ceil_div(greater(-right, 0), stride);
-    const int end = lesser(narrow.width, ceil_div(greater(wide.width - right, 0), stride));
-    const auto terms = [&](int k) {
-      return [a = wide.at(n, wide_y, (begin + k) * stride + right), b = narrow.at(n, y, begin + k)](int c) {
-        return a[c] * b[c];
+/// The gradients of the taps and of the bias, as rows of whole vectors. A window that is a column goes down the image.
+class TapGradients {
+ public:
+  explicit TapGradients(const DepthwiseWeightGradient& args)
+      : args_(args),
+        down_(args.d_weight.shape[2] == 1),
+        rows_(static_cast<int>(args.d_weight.shape[down_ ? 2 : 1])),
+        columns_(static_cast<int>(args.d_weight.shape[down_ ? 1 : 2])),
+        span_((run - 1) * args.stride + columns_),
+        pitch_(round_up(args.wide.channels, lanes)),
+        zeros_(pitch_) {}
+
+  int64_t lines() const { return int64_t{args_.narrow.batch} * (down_ ? args_.narrow.width : args_.narrow.height); }
+  int64_t size() const { return (int64_t{rows_} * columns_ + 1) * pitch_; }
+
+  void sum_lines(int64_t begin, int64_t end, float* sums) const {
+    std::fill_n(sums, size(), 0.0F);
+    std::vector<const float*> pixels(run + rows_ * span_);
+    const int64_t per_image = lines() / args_.narrow.batch;
+    for (int64_t line = begin; line < end; ++line) {
+      const auto plane = [&](const Pixels<const float>& image) {
+        const Plane upright = Plane::of(image, static_cast<int>(line / per_image));
+        return down_ ? upright.transposed() : upright;
       };
-    };
-    vector.columns(wide.channels, wide_y >= 0 && wide_y < wide.height ? end - begin : 0, terms,
-                   [&](int c, float sum) { out(index, c) = sum; });
+      const Plane narrow = plane(args_.narrow);
+      const Plane wide = plane(args_.wide);
+      const auto y = static_cast<int>(line % per_image);
+      for (int x = 0; x < narrow.width; x += run) {
+        narrow.list(y, x, 1, run, zeros_.data(), pixels.data());
+        wide.list(y * args_.stride - (down_ ? args_.pad_x : args_.pad_y),
+                  x * args_.stride - (down_ ? args_.pad_y : args_.pad_x), rows_, span_, zeros_.data(),
+                  pixels.data() + run);
+        add_run(pixels.data(), sums);
+      }
+    }
   }
+
+  void deliver(const float* sums) const {
+    const auto& [data, shape, strides, type] = args_.d_weight;
+    for (int tap = 0; tap < rows_ * columns_; ++tap, sums += pitch_) {
+      float* to = data + tap / shape[2] * strides[1] + tap % shape[2] * strides[2];
+      for (int c = 0; c < args_.wide.channels; ++c) to[c * strides[3]] += sums[c];
+    }
+    for (int c = 0; args_.d_bias != nullptr && c < args_.wide.channels; ++c) args_.d_bias[c] += sums[c];
+  }
+
+ private:
+  static constexpr int run = 8;
+
+  // `pixels` has a run of the narrow image, and then the rectangle of the wide one that it meets.
+  HWY_NOINLINE void add_run(const float* const* pixels, float* HWY_RESTRICT sums) const {
+    const ptrdiff_t stride = args_.stride;
+    for_vectors(args_.wide.channels, [&](int c, int left) KINET_VECTOR_BODY {
+      Vector narrow[run];
+#pragma GCC unroll 8
+      for (int m = 0; m < run; ++m) narrow[m] = load(pixels[m] + c, left);
+      float* to = sums + c;
+      const auto add = [&](const auto& term) KINET_VECTOR_BODY {
+        Vector even = hn::Zero(Floats());
+        Vector odd = even;
+#pragma GCC unroll 4
+        for (int m = 0; m < run; m += 2) even = term(m, even), odd = term(m + 1, odd);
+        store(load(to) + (even + odd), to);
+        to += pitch_;
+      };
+      for (ptrdiff_t i = 0; i < rows_; ++i) {
+        const float* const* wide = pixels + run + i * span_;
+        for (int j = 0; j < columns_; ++j, ++wide)
+          add([&](int m, Vector sum)
+                  KINET_VECTOR_BODY { return hn::MulAdd(narrow[m], load(wide[m * stride] + c, left), sum); });
+      }
+      add([&](int m, Vector sum) KINET_VECTOR_BODY { return sum + narrow[m]; });
+    });
+  }
+
+  const DepthwiseWeightGradient& args_;
+  bool down_;
+  int rows_, columns_, span_, pitch_;
+  std::vector<float> zeros_;
 };
 
+// The pieces do not depend on the number of threads, and so neither does the result.
 void depthwise_weight_gradient(CpuStream& stream, const DepthwiseWeightGradient& args) {
-  const Layout by_row = Layout::dense(args.d_weight.shape.with(0, int64_t{args.narrow.batch} * args.narrow.height));
-  const Scratch<float> sums(stream.pool(), by_row.shape.numel());
-  const auto size = [&](int axis) { return static_cast<int>(by_row.shape[axis]); };
-  const Pixels<float> out{sums.data(), size(0), size(1), size(2), size(3), size(3)};
-  run_rows(stream, RowGradients{args.wide, args.narrow, args.stride, args.pad_y, args.pad_x, out}, 8);
-  run(stream, Sum{.x = {sums.data(), by_row.shape, by_row.strides}, .out = args.d_weight, .accumulate = true});
-  if (args.d_bias != nullptr) run(stream, EpilogueBackward{.d_out = args.narrow, .d_bias = args.d_bias});
+  const TapGradients gradients(args);
+  const int64_t grain = ceil_div(gradients.lines(), std::clamp<int64_t>(args.narrow.count() / 128, 2, 64));
+  const int64_t pieces = ceil_div(gradients.lines(), grain);
+  const int64_t size = gradients.size();
+  const Scratch<float> sums(stream.pool(), pieces * size);
+  stream.for_ranges(gradients.lines(), grain, [&](int64_t begin, int64_t end) {
+    gradients.sum_lines(begin, end, sums.data() + begin / grain * size);
+  });
+  for (int64_t piece = 1; piece < pieces; ++piece) {
+    for (int64_t i = 0; i < size; i += lanes) store(load(&sums[i]) + load(&sums[piece * size + i]), &sums[i]);
+  }
+  gradients.deliver(sums.data());
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE

@@ -5,6 +5,7 @@
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/elementwise.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <kinet/kernels/cpu/support/gelu-inl.h>
 #include <algorithm>
 
 HWY_BEFORE_NAMESPACE();
@@ -19,6 +20,10 @@ void map_range(const Element element, const Walk<4>& walk, float* out, int64_t b
       Element::often_repeats_b && step[0] == 1 && step[1] == 1 && step[2] == 0 && step[3] == 1;  // b does.
   walk.for_runs(begin, end, [&](Walk<4>::Offsets first, int64_t length) HWY_ATTR {
     float* to = out + first.of[0];
+    if (adjacent && Element::formula == Formula::gelu && !Accumulate)
+      return write_gelu(element.a + first.of[1], length, to);
+    if (adjacent && Element::formula == Formula::gelu_gradient)
+      return write_gelu_gradient(element.b + first.of[2], element.a + first.of[1], length, to, Accumulate);
     if (adjacent) {
       KINET_SIMD()
       for (int64_t i = 0; i < length; ++i) {

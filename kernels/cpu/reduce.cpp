@@ -53,15 +53,25 @@ void sum(CpuStream& stream, const Sum& args) {
 }
 
 void channel_products(CpuStream& stream, const ChannelProducts& args) {
-  constexpr int group = 32;
-  stream.for_ranges(args.a.channels, group, [&](int64_t begin, int64_t end) HWY_ATTR {
-    std::array<double, group> sums{};
-    for (int64_t pixel = 0; pixel < args.a.count(); ++pixel) {
+  const int64_t channels = args.a.channels;
+  const int64_t grain = std::max(grain_for(channels), args.a.count() / 256);
+  const int64_t pieces = ceil_div(args.a.count(), grain);
+  const Scratch<double> sums(stream.pool(), pieces * channels);
+  stream.for_ranges(args.a.count(), grain, [&](int64_t begin, int64_t end) HWY_ATTR {
+    double* own = &sums[begin / grain * channels];
+    std::fill_n(own, channels, 0.0);
+    for (int64_t pixel = begin; pixel < end; ++pixel) {
+      const float* a = args.a.at(pixel);
+      const float* b = args.b.at(pixel);
       KINET_SIMD()
-      for (int64_t c = begin; c < end; ++c) sums[c - begin] += args.a(pixel, c) * args.b(pixel, c);
+      for (int64_t c = 0; c < channels; ++c) own[c] += a[c] * b[c];
     }
-    for (int64_t c = begin; c < end; ++c) args.out[c] += static_cast<float>(sums[c - begin]);
   });
+  for (int64_t c = 0; c < channels; ++c) {
+    double total = 0;
+    for (int64_t piece = 0; piece < pieces; ++piece) total += sums[piece * channels + c];
+    args.out[c] += static_cast<float>(total);
+  }
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE

@@ -5,18 +5,21 @@
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/warp.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <kinet/kernels/cpu/support/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
 void warp(CpuStream& stream, const Warp& args) {
-  for_rows(stream, args.out, 8 + args.out.channels, [&](int n, int y) HWY_ATTR {
-    for (int x = 0; x < args.out.width; ++x) {
-      const auto source = warp_source<Pixels<const float>>(args.image, args.flow, n, y, x);
-      float* out = args.out.at(n, y, x);
-      KINET_SIMD()
-      for (int c = 0; c < args.out.channels; ++c) out[c] = source.value(c);
-    }
+  with_channels(args.out.channels, [&](auto channels) HWY_ATTR {
+    for_rows(stream, args.out, 8 + channels, [&](int n, int y) HWY_ATTR {
+      const Warp local = args;  // So that no store can change its fields.
+      for (int x = 0; x < local.out.width; ++x) {
+        const auto source = warp_source<Pixels<const float>>(local.image, local.flow, n, y, x);
+        float* out = local.out.at(n, y, x);
+        each_channel(channels, [&](int c) KINET_VECTOR_BODY { out[c] = source.value(c); });
+      }
+    });
   });
 }
 
@@ -55,13 +58,8 @@ void warp_backward(CpuStream& stream, const WarpBackward& args) {
     });
   }
   if (!args.d_image) return;
-  // Any pixel may scatter to any other, so threads share out images and groups of channels instead.
-  const int group = 64;
-  const int groups = ceil_div(channels, group);
-  stream.threads().run(int64_t{args.d_out.batch} * groups, [&](int64_t task, int) {
-    const int begin = static_cast<int>(task % groups) * group;
-    scatter(args, static_cast<int>(task / groups), begin, lesser(begin + group, channels));
-  });
+  for_channel_groups(stream, args.d_out.batch, channels,
+                     [&](int64_t n, int begin, int end) { scatter(args, static_cast<int>(n), begin, end); });
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE

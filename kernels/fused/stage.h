@@ -1,16 +1,17 @@
 #pragma once
 
-#include <kinet/kernels/epilogue.h>
-#include <kinet/kernels/fused/declare.h>
+#include <kinet/kernels/conv.h>
 
 // RPKNet's SLK stage. Only its depthwise convolutions and group norms look beyond a pixel, so all that lies between two
-// of them is one pass, in registers. Maps have 16 bits and are `in_octets`.
+// of them is one pass, in registers. On a GPU, maps have 16 bits and are `in_octets`. The CPU has it too, and
+// keeps a few pixels at a time in its cache.
 namespace kinet::kernels {
 
-/// A 1x1 convolution, with its weight as in `Conv::rounded`.
+/// A 1x1 convolution, with its weight as in `Conv::rounded`, or on the CPU in float32.
 struct Pointwise {
   Activations<const float> weight;
   const float* bias;
+  WeightForms forms;
 };
 
 /// A depthwise convolution, with its weight as in `Depthwise`.
@@ -52,6 +53,9 @@ struct StagePass {
 
   static constexpr int tile_pixels = 16;
   static constexpr int most_branches = 2;
+  /// The channels of `sums` and `moments`. The CPU, which must keep float32's digits, has two rows of C: each channel's
+  /// means, and then its squared distances from them or its gains.
+  static int64_t moment_channels(int64_t channels, bool on_gpu) { return on_gpu ? channels / 2 : 2 * channels; }
   static bool takes(int64_t channels) { return channels == 64 || channels == 96; }
 
   Start start;
@@ -59,7 +63,7 @@ struct StagePass {
   float epsilon;
   Branch branches[most_branches];  ///< The last may be left out.
 };
-KINET_DECLARE_FUSED(StagePass)
+KINET_DECLARE_RUN(StagePass);
 
 /// From the `sums` of a pass to the `moments` of the next. A group has a multiple of four channels.
 struct StageMoments {
@@ -69,6 +73,6 @@ struct StageMoments {
   float epsilon;
   Pixels<float> moments;
 };
-KINET_DECLARE_FUSED(StageMoments)
+KINET_DECLARE_RUN(StageMoments);
 
 }  // namespace kinet::kernels

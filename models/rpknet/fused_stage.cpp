@@ -7,6 +7,7 @@
 #include <kinet/kernels/fused/stage.h>
 #include <kinet/models/rpknet/stage.h>
 
+#include <kinet/autograd/ops/image/weight.h>
 #include <algorithm>
 
 namespace kinet::rpknet {
@@ -53,6 +54,7 @@ class FusedBlocks {
   kernels::Pointwise pointwise(const Conv2d& whole, int64_t in, int64_t out) const {
     const Conv2d layer = whole.sliced(in, out);
     Profiler::count_products(shape_.numel() / shape_[3] * in * out);
+    if (!is_half(type_)) return {read(layer.weight()), read(layer.bias()), forms_of(layer.weight(), false)};
     return {read(working_copy(layer.weight(), type_, false)), read(layer.bias())};
   }
 
@@ -114,8 +116,8 @@ class FusedBlocks {
     const int64_t pixels = shape_[1] * shape_[2];
     std::vector<Tensor> sums;
     launch(start, block, [&](StagePass::Branch& branch, size_t /*i*/) {
-      branch.sums = write(sums.emplace_back(
-          op_.empty({shape_[0], ceil_div<int64_t>(pixels, StagePass::tile_pixels), 1, shape_[3] / 2})));
+      branch.sums = write(sums.emplace_back(op_.empty({shape_[0], ceil_div<int64_t>(pixels, StagePass::tile_pixels), 1,
+                                                       StagePass::moment_channels(shape_[3], is_half(type_))})));
     });
     for (size_t i = 0; i < sums.size(); ++i) {
       maps_[i].moments = op_.empty(sums[i].shape().with(1, 1));
@@ -133,15 +135,29 @@ class FusedBlocks {
   bool is_projection_ = true;  // Until the first block has attended, x is the projection, and stands for its norm.
 };
 
+bool is_trained(const SlkBlock& block) {
+  const auto any_trained = [](const auto&... layers) {
+    return ((needs_grad(layers.weight()) || needs_grad(layers.bias())) || ...);
+  };
+  return needs_grad(block.attention_scale) || needs_grad(block.mlp_scale) ||
+         any_trained(block.project_in, block.vertical, block.horizontal, block.mix, block.project_out, block.widen,
+                     block.local, block.narrow);
+}
+
 }  // namespace
 
 bool can_fuse_blocks(const std::vector<StageCall>& calls, const Tensor& projected, Norm norm) {
   const bool recorded = needs_grad(projected) || std::any_of(calls.begin(), calls.end(), [](const StageCall& call) {
-                          return any_needs_grad(call.tail.tensors());
+                          return any_needs_grad(call.tail.tensors()) ||
+                                 std::any_of(call.stage.blocks.begin(), call.stage.blocks.end(), is_trained);
                         });
-  return fuses(projected) && is_half(projected.dtype()) && !recorded && calls.size() <= StagePass::most_branches &&
-         StagePass::takes(projected.size(3)) && projected.size(0) <= 65535 &&
-         (norm.groups == 0 || projected.size(3) % (int64_t{4} * norm.groups) == 0);
+  const bool only_gates = std::all_of(calls.begin(), calls.end(), [](const StageCall& call) {
+    const Tail& tail = call.tail;
+    return !tail.goes_on() || (tail.share.defined() && !tail.added.defined() && !tail.gain.defined() && tail.leak == 1);
+  });
+  const bool has_kernel = is_half(projected.dtype()) ? fuses(projected) : fuses_on_cpu(projected) && only_gates;
+  return has_kernel && !recorded && calls.size() <= StagePass::most_branches && StagePass::takes(projected.size(3)) &&
+         projected.size(0) <= 65535 && (norm.groups == 0 || projected.size(3) % (int64_t{4} * norm.groups) == 0);
 }
 
 std::vector<Tensor> run_fused_blocks(const std::vector<StageCall>& calls, const std::vector<Tensor>& projected,

@@ -38,6 +38,12 @@ struct Input {
   bool constant = false;  ///< The op gives it no gradient.
 };
 
+struct ConvCase {
+  Shape image, weight;
+  ConvGeometry geometry;
+  bool transposed = false;
+};
+
 using Arrays = std::vector<Array>;
 using Tensors = std::vector<Tensor>;
 

@@ -5,7 +5,7 @@
 namespace kinet::testing {
 namespace {
 
-double sample(const Array& image, int64_t n, double y, double x, int64_t c) {
+double sample_clamped(const Array& image, int64_t n, double y, double x, int64_t c) {
   y = std::clamp(y, 0.0, static_cast<double>(image.size(1) - 1));
   x = std::clamp(x, 0.0, static_cast<double>(image.size(2) - 1));
   double total = 0;
@@ -39,7 +39,7 @@ TEST(Ops, Resize) {
         {{c.image}}, [&](const Tensors& in) { return resize(in[0], c.options); },
         [&](const Arrays& in) {
           return Array::of(c.out, [&](int64_t n, int64_t y, int64_t x, int64_t channel) {
-            return c.options.gain * sample(in[0], n, source(1, y), source(2, x), channel);
+            return c.options.gain * sample_clamped(in[0], n, source(1, y), source(2, x), channel);
           });
         });
   }
@@ -56,7 +56,7 @@ TEST(Ops, ResizeWithAlignedCorners) {
           [&](const Arrays& in) {
             return Array::of(
                 {image[0], size.height, size.width, image[3]}, [&](int64_t n, int64_t y, int64_t x, int64_t c) {
-                  return sample(in[0], n, source(y, image[1], size.height), source(x, image[2], size.width), c);
+                  return sample_clamped(in[0], n, source(y, image[1], size.height), source(x, image[2], size.width), c);
                 });
           });
     }
@@ -78,8 +78,8 @@ TEST(Ops, Warp) {
         {{shape}, {shape.with_channels(2), -3, 3}}, [](const Tensors& in) { return warp(in[0], in[1]); },
         [](const Arrays& in) {
           return Array::of(in[0].shape, [&](int64_t n, int64_t y, int64_t x, int64_t c) {
-            return sample(in[0], n, static_cast<double>(y) + in[1](n, y, x, 1),
-                          static_cast<double>(x) + in[1](n, y, x, 0), c);
+            return sample_clamped(in[0], n, static_cast<double>(y) + in[1](n, y, x, 1),
+                                  static_cast<double>(x) + in[1](n, y, x, 0), c);
           });
         });
   }

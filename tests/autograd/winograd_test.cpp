@@ -3,12 +3,6 @@
 namespace kinet::testing {
 namespace {
 
-struct ConvCase {
-  Shape image, weight;
-  ConvGeometry geometry;
-  bool transposed = false;
-};
-
 // The result, and the gradients of the image and the weight. The image and the result are slices of wider ones.
 Tensors convolve_on(const StreamOptions& options, const ConvCase& of) {
   const Stream stream = Stream::create(Device::cpu(), options);
@@ -43,6 +37,22 @@ TEST(Winograd, GivesWhatDirectConvolutionDoes) {
         EXPECT_GT(relative_error(fast[i], direct[i]), 0) << i;
         EXPECT_EQ(relative_error(fast[i], alone[i]), 0) << i;
       }
+    });
+  }
+}
+
+TEST(Winograd, TakesStridedAndTransposedWindowsByPhases) {
+  // Two taps and three, odd sizes, phases that start a position late, and phases of unequal windows.
+  for (const ConvCase& of : std::vector<ConvCase>{{{1, 51, 58, 61}, {64, 4, 3, 61}, {2, 0, 1}},
+                                                  {{2, 37, 30, 35}, {45, 6, 6, 35}, {2, 2, 2}},
+                                                  {{1, 29, 28, 64}, {64, 3, 4, 47}, {2, 0, 1}, true},
+                                                  {{1, 19, 23, 48}, {48, 5, 6, 21}, {2, 2, 1}, true}}) {
+    SCOPED_TRACE(of.weight);
+    const Tensors direct = convolve_on({.winograd = false}, of);
+    for_instruction_sets([&] {
+      const Tensors fast = convolve_on({.threads = 3}, of);
+      for (size_t i = 0; i < 2; ++i) EXPECT_LT(relative_error(fast[i], direct[i]), 3e-6) << i;
+      EXPECT_GT(relative_error(fast[0], direct[0]), 0);
     });
   }
 }

@@ -15,13 +15,16 @@ struct Rounding {
   Precision precision;
   double limit;  ///< docs/performance.md states these two.
   double loss_limit;
+  bool on_cpu = false;
 };
 
 class PrecisionModel : public ::testing::TestWithParam<Rounding> {
  protected:
   void SetUp() override {
-    if (!tested().device().is_cuda() || gpu_info(tested().device()).architecture < 80)
+    if (GetParam().on_cpu && tested().device().is_cuda()) GTEST_SKIP() << "is for the CPU";
+    if (!GetParam().on_cpu && (!tested().device().is_cuda() || gpu_info(tested().device()).architecture < 80))
       GTEST_SKIP() << "needs sm_80 or later";
+    const ScopedVariable simulated_if_need_be("KINET_CPU_BF16", "1");
     stream = Stream::create(tested().device(), {.precision = GetParam().precision});
   }
 
@@ -40,7 +43,7 @@ class PrecisionModel : public ::testing::TestWithParam<Rounding> {
   /// As the vectors' five steps were taken. The emulator takes minutes over a large model, and so checks only the first
   /// update, in bf16, unless KINET_TEST_SLOW is set.
   void expect_five_steps(const std::string& name, OptimizerOptions options, double learning_rate) const {
-    const bool brief = name != "ifrnet-s" && gpu_info(stream.device()).name == "emulated GPU" &&
+    const bool brief = name != "ifrnet-s" && (GetParam().on_cpu || gpu_info(stream.device()).name == "emulated GPU") &&
                        environment("KINET_TEST_SLOW").empty();
     if (brief && GetParam().precision != Precision::bf16) GTEST_SKIP() << "needs a real GPU, or KINET_TEST_SLOW=1";
     const ReferenceCase vectors(name, "train");
@@ -139,7 +142,8 @@ class BatchSamples final : public Dataset {
 };
 
 TEST_P(PrecisionModel, FourGpusTrainAsTheVectorsDo) {
-  if (find_gpus().count < 4 || GetParam().precision == Precision::tf32) GTEST_SKIP() << "needs 16 bits and 4 GPUs";
+  if (GetParam().on_cpu || find_gpus().count < 4 || GetParam().precision == Precision::tf32)
+    GTEST_SKIP() << "needs 16 bits and 4 GPUs";
   const TemporaryFolder folder;
   const ReferenceCase vectors("ifrnet-s", "train");
   OwnParts own;
@@ -230,6 +234,8 @@ INSTANTIATE_TEST_SUITE_P(Gpus, PrecisionModel,
                          ::testing::Values(Rounding{"tf32", Precision::tf32, 5e-3, 1e-2},
                                            Rounding{"fp16", Precision::fp16, 5e-3, 1e-2},
                                            Rounding{"bf16", Precision::bf16, 4e-2, 3e-2}),
+                         [](const auto& rounding) { return rounding.param.name; });
+INSTANTIATE_TEST_SUITE_P(Cpu, PrecisionModel, ::testing::Values(Rounding{"bf16", Precision::bf16, 4e-2, 3e-2, true}),
                          [](const auto& rounding) { return rounding.param.name; });
 
 }  // namespace

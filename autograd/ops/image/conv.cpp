@@ -132,6 +132,7 @@ Tensor convolve(std::vector<Tensor> sources, const Tensor& weight, FusedEpilogue
                                          Op::save("weight", filters),
                                          gradients});
   if (!overwrites) gradients.offer_activation(out);
+  epilogue.recompute(op, out);
   return out;
 }
 

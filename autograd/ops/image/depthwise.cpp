@@ -1,3 +1,4 @@
+#include <kinet/autograd/copy.h>
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
@@ -53,6 +54,19 @@ struct DepthwiseBackward {
   }
 };
 
+// Backward does not need the bias, which may therefore change.
+auto depthwise_again(const Tensor& x, const Tensor& weight, const Tensor& bias, bool adds_input) {
+  return [x = Op::save("input", x), weight = Op::save("weight", weight),
+          bias = Op::save("bias", bias.defined() ? clone(bias.detach()) : bias),
+          adds_input](const Recomputation& again, const Tensor& values) {
+    again.run(kernels::Depthwise{.x = again.read(x),
+                                 .weight = read_taps(again.value(weight)),
+                                 .bias = again.read(bias),
+                                 .residual = again.read(adds_input ? x : Saved()),
+                                 .out = write(values)});
+  };
+}
+
 Tensor convolve_channels(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& residual,
                          bool with_gelu) {
   if (weight.rank() != 4 || weight.size(3) != 1 || weight.size(1) % 2 == 0 || weight.size(2) % 2 == 0) {
@@ -83,6 +97,9 @@ Tensor convolve_channels(const Tensor& x, const Tensor& weight, const Tensor& bi
     op.record(out, DepthwiseBackward{Op::save("input", input), Op::save("weight", taps), Op::target(added), gradients,
                                      fuses(x)});
     gradients.offer_activation(out);
+    const bool adds_input = added.defined() && added.storage() == input.storage() && added.layout() == input.layout();
+    if (!x.device().is_cuda() && needs_grad(input) && needs_grad(taps) && (adds_input || !added.defined()))
+      op.recompute(out, input, depthwise_again(input, taps, biases, adds_input));
   }
   return with_gelu && !activates ? gelu(out) : out;
 }

@@ -142,6 +142,17 @@ kernels::Epilogue FusedEpilogue::arguments() const {
           .before = write(before_)};
 }
 
+void FusedEpilogue::recompute(const Op& op, const Tensor& out) const {
+  if (!before_.defined() || into_.defined() || tail_.goes_on()) return;
+  op.recompute(
+      out, before_,
+      [before = Op::save("activation's input", before_), slope = Op::save("slope", slope_), kind = activation_.kind(),
+       leak = activation_.leak()](const Recomputation& again, const Tensor& values) {
+        again.run(
+            kernels::ApplyEpilogue{again.read(before), {.activation = {kind, leak, again.read(slope)}}, write(values)});
+      });
+}
+
 EpilogueGradients FusedEpilogue::gradients(const Tensor& out) const {
   EpilogueGradients all{Op::target(bias_), Op::target(residual_), nullptr, tail_.goes_on(), Op::target(tail_.skip)};
   if (!before_.defined()) return all;

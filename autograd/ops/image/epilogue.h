@@ -75,6 +75,8 @@ class FusedEpilogue {
   kernels::Epilogue arguments() const;
   const Tail& tail() const { return tail_; }
   EpilogueGradients gradients(const Tensor& out) const;
+  /// Once the op is recorded: since the activation's input is kept, its result need not be.
+  void recompute(const Op& op, const Tensor& out) const;
 
  private:
   Tensor bias_, residual_;

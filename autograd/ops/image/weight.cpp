@@ -30,9 +30,8 @@ Tensor copyable_weight(const Tensor& weight) {
   return !wide.defined() || can_have_working_copy(wide) ? wide : kept_clone(wide);
 }
 
-// In training a form lasts one step. A small weight may well be used again in that; a large one would only take memory.
 kernels::WeightForms forms_of(const Tensor& weight, bool training) {
-  if (training && (weight.numel() > 1 << 19 || weight.device().is_cuda())) return {};
+  if (training && weight.device().is_cuda()) return {};
   return {&weight.storage()->derived(), !training};
 }
 

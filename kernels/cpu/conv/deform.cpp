@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/conv/deform.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include <kinet/kernels/cpu/conv/pass-inl.h>
+#include <kinet/kernels/cpu/conv/filters-inl.h>
 #include <kinet/kernels/cpu/support/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -20,20 +20,18 @@ HWY_NOINLINE __attribute__((flatten)) void fill_columns(const SampleColumns& arg
 // Each thread samples a few columns, and multiplies them while they are in its cache.
 void deform_conv(CpuStream& stream, const DeformConv& args) {
   const Deformation& deformation = args.deformation;
-  const Panels panels(args.out.channels);
   const int64_t depth = deformation.depth();
-  const int channels = deformation.x.channels;
-  const auto weights =
-      pack_weights(stream, args.forms, Pass::plain(deformation.window, args.weight, channels), channels, panels);
-
-  const int64_t tile = std::min<int64_t>(depth <= 1024 ? 48 : 24, args.most_columns);
+  const Filters filters(stream, args.forms, Pass::plain({1, 1, 1}, args.weight, depth), static_cast<int>(depth),
+                        args.out.channels);
+  const int64_t bands = stream.grain_to_share(ceil_div<int64_t>(args.out.count(), whole_rows), depth <= 1024 ? 2 : 1);
+  const int64_t tile = std::min<int64_t>(bands * whole_rows, args.most_columns);
   const Scratch<float> scratch(stream.pool(), tile * depth * stream.threads().threads());
   stream.threads().run(ceil_div(args.out.count(), tile), [&](int64_t index, int worker) HWY_ATTR {
     const Columns<float> columns{scratch.data() + worker * tile * depth, index * tile,
                                  std::min(tile, args.out.count() - index * tile)};
     fill_columns({deformation, columns});
-    multiply_rows(columns.data, depth, static_cast<int>(columns.count), static_cast<int>(depth), panels,
-                  weights->values.data(), args.epilogue, args.out, columns.first);
+    filters.multiply({columns.data, depth, static_cast<int>(columns.count)}, columns.data, {args.epilogue, args.out},
+                     columns.first);
   });
 }
 
@@ -41,7 +39,24 @@ void sample_columns(CpuStream& stream, const SampleColumns& args) {
   run_rows(stream, args, grain_for(args.deformation.depth()));
 }
 void spread_columns(CpuStream& stream, const SpreadColumns& args) {
-  run_rows(stream, args, args.deformation.mask.per_image());
+  const int64_t pixels = std::min(args.deformation.mask.per_image(), args.d_columns.count);
+  for_channel_groups(
+      stream, args.d_columns.count / pixels,
+      args.deformation.group_size(), [&](int64_t n, int begin, int end) HWY_ATTR __attribute__((flatten)) {
+        const SpreadColumns local = args;  // So that no store can change its fields.
+        for (int64_t index = n * pixels; index < (n + 1) * pixels; ++index) {
+          local.deformation.for_samples(local.d_columns.first + index, [&](const Deformation::Sample& s) HWY_ATTR {
+            const float* from = local.d_columns.data + index * local.deformation.depth() + s.column + begin;
+            for (int i = 0; i < 4 && s.inside(); ++i) {
+              const float weight = s.weight(i);
+              float* to = s.corner(local.d_x, i) + begin;
+              for_vectors(weight != 0 ? end - begin : 0, [&](int c, int left) KINET_VECTOR_BODY {
+                store(hn::MulAdd(hn::Set(Floats(), weight), load(from + c, left), load(to + c, left)), to + c, left);
+              });
+            }
+          });
+        }
+      });
 }
 void deformation_backward(CpuStream& stream, const DeformationBackward& args) {
   run_rows(stream, args, grain_for(args.deformation.depth()));

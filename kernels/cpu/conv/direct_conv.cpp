@@ -6,92 +6,137 @@
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/conv/direct_conv.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include <kinet/kernels/cpu/conv/pass-inl.h>
+#include <kinet/kernels/cpu/conv/filters-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
-// A small image has too few pieces to keep the threads busy, so they share each piece's output channels too.
-int shares_of_panels(CpuStream& stream, int64_t pieces, const Panels& panels) {
-  const int threads = stream.threads().threads();
-  return static_cast<int>(std::min<int64_t>(panels.count(), ceil_div<int64_t>(4 * threads, pieces)));
+constexpr int band_pixels = 2 * whole_rows;
+
+/// An image as the tile product takes it: as it is, or in pairs.
+class OperandImage {
+ public:
+  OperandImage(CpuStream& stream, const Pixels<const float>& x, const Filters& filters)
+      : pairs_(stream.pool(), filters.is_paired() ? x.count() * filters.depth() : 0), pixels_(x) {
+    if (!filters.is_paired()) return;
+    pixels_ = {pairs_.data(), x.batch, x.height, x.width, filters.depth(), filters.depth()};
+    stream.for_ranges(x.count(), grain_for(x.channels), [&](int64_t begin, int64_t end) HWY_ATTR {
+      for (int64_t i = begin; i < end; ++i) make_pairs(x.at(i), x.channels, pairs_.data() + i * pixels_.pitch);
+    });
+  }
+
+  const Pixels<const float>& pixels() const { return pixels_; }
+
+ private:
+  Scratch<float> pairs_;
+  Pixels<const float> pixels_;
+};
+
+// A small image has too few pieces to keep the threads busy, so each task takes one panel of a piece.
+void run_pointwise_by_panels(CpuStream& stream, const Passes& args, const Filters& filters) {
+  const Panels& panels = filters.panels();
+  const OperandImage image(stream, args.x, filters);
+  const Pixels<const float>& x = image.pixels();
+  const Finisher finisher{args.epilogue, args.out};
+  const int64_t piece =
+      whole_rows * stream.grain_to_share(ceil_div<int64_t>(x.count(), whole_rows), 10, panels.count());
+  const int64_t pieces = ceil_div(x.count(), piece);
+  stream.threads().run(pieces * panels.count(), [&](int64_t task, int) HWY_ATTR {
+    const auto panel = static_cast<int>(task / pieces);
+    const int64_t first = task % pieces * piece;
+    const auto count = static_cast<int>(std::min(piece, x.count() - first));
+    Upcoming upcoming{filters.panel(panel + 1), filters.panel(std::min(panel + 3, panels.count()))};
+    filters.multiply_panel({x.at(first), x.pitch, count}, panel, finisher, first, upcoming);
+    finisher.smooth({first, count, panels.first(panel), panels.used(panel)});
+  });
 }
 
 // A 1x1 convolution reads its pixels where they are.
-void run_pointwise(CpuStream& stream, const Passes& args, const Panels& panels, const float* weights) {
-  constexpr int64_t band = 48;
-  if (const int64_t pieces = ceil_div(args.out.count(), 5 * band);
-      pieces < 4 * stream.threads().threads() && panels.columns() >= 128) {
-    return stream.threads().run(pieces * panels.count(), [&](int64_t task, int) HWY_ATTR {
-      const auto panel = static_cast<int>(task / pieces);
-      const int64_t first = task % pieces * 5 * band;
-      const float* next = weights + int64_t{panels.first(panel + 1)} * args.x.channels;
-      Upcoming upcoming{
-          next, next + int64_t{panels.width(panel)} * args.x.channels * std::min(2, panels.count() - 1 - panel)};
-      multiply_panel(args.x.at(first), args.x.pitch, static_cast<int>(std::min(5 * band, args.out.count() - first)),
-                     args.x.channels, panels, panel, weights, args.epilogue, args.out, first, upcoming);
-    });
-  }
-  const int64_t bands = std::clamp<int64_t>(args.out.count() / band / stream.threads().threads() / 8, 1, 16);
-  stream.for_ranges(args.out.count(), bands * band, [&](int64_t begin, int64_t end) HWY_ATTR {
-    for (int64_t first = begin; first < end; first += band) {
+void run_pointwise(CpuStream& stream, const Passes& args, const Filters& filters) {
+  const int64_t bands = ceil_div<int64_t>(args.out.count(), band_pixels);
+  const int threads = stream.threads().threads();
+  if (bands < (args.out.channels >= 128 ? 20 : 2) * int64_t{threads})
+    return run_pointwise_by_panels(stream, args, filters);
+  const int64_t spare = filters.is_paired() ? band_pixels * filters.depth() : 0;
+  const Scratch<float> spares(stream.pool(), spare * threads);
+  const Finisher finisher{args.epilogue, args.out};
+  const int64_t piece = band_pixels * stream.grain_to_share(bands, 16);
+  stream.threads().run(ceil_div(args.out.count(), piece), [&](int64_t task, int worker) HWY_ATTR {
+    const int64_t end = std::min((task + 1) * piece, args.out.count());
+    for (int64_t first = task * piece; first < end; first += band_pixels) {
       // There is little to compute for each value, so memory must be asked for a band ahead.
-      const Upcoming upcoming{args.x.at(first + band), args.x.at(std::min(first + 2 * band, end)),
-                              args.out.at(first + band), args.out.at(std::min(first + 2 * band, end))};
-      multiply_rows(args.x.at(first), args.x.pitch, static_cast<int>(std::min(band, end - first)), args.x.channels,
-                    panels, weights, args.epilogue, args.out, first, upcoming);
+      const int64_t next = std::min(first + band_pixels, end);
+      const int64_t after = std::min(next + band_pixels, end);
+      filters.multiply({args.x.at(first), args.x.pitch, static_cast<int>(next - first)}, spares.data() + worker * spare,
+                       finisher, first, {args.x.at(next), args.x.at(after), args.out.at(next), args.out.at(after)});
     }
   });
+}
+
+/// Makes the panels from `begin` to `end` of one tile's positions.
+void multiply_patch(const Pass& pass, const Filters& filters, const Finisher& finisher, const Patches& patches,
+                    const Patches::Tile& tile, const float* patch, int begin, int end) {
+  const Panels& panels = filters.panels();
+  const Pixels<float>& out = finisher.out;
+  const auto pixel = [&](int y, int x) {
+    const int64_t row = int64_t{tile.n} * out.height + pass.out_y + int64_t{tile.y + y} * pass.out_step;
+    return row * out.width + pass.out_x + int64_t{tile.x + x} * pass.out_step;
+  };
+  TileRows a{.runs = pass.window.height, .run_stride = patches.row_stride(), .length = patches.window_row(), .step = 1};
+  HWY_ALIGN std::array<float, size_t{whole_rows} * max_tile_vectors * lanes> sums;
+  std::array<const float*, whole_rows + max_tile_rows> windows{};
+  for (int panel = begin; panel < end; ++panel) {
+    const int width = panels.width(panel);
+    for (int top = 0; top < tile.height * tile.width; top += whole_rows) {
+      const int count = std::min(whole_rows, tile.height * tile.width - top);
+      // Calls `visit(row of the sums, y, x, length)` for each row of the tile that these positions reach.
+      const auto for_rows = [&](const auto& visit) KINET_VECTOR_BODY {
+        for (int row = 0, y = top / tile.width, x = top % tile.width; row < count; row += tile.width - x, x = 0, ++y)
+          visit(row, y, x, std::min(tile.width - x, count - row));
+      };
+      for_rows([&](int row, int y, int x, int length) KINET_VECTOR_BODY {
+        for (int i = 0; i < length; ++i) windows[row + i] = patch + patches.offset(y, x + i);
+      });
+      std::fill_n(windows.begin() + count, max_tile_rows, patch);
+      for (int row = 0; row < count; row += panels.rows(panel)) {
+        std::copy_n(windows.begin() + row, max_tile_rows, a.start.begin());
+        tile_product(filters.operands(), a, filters.panel(panel), width, sums.data() + ptrdiff_t{row} * width);
+      }
+      for_rows([&](int row, int y, int x, int length) KINET_VECTOR_BODY {
+        finisher.write(sums.data() + ptrdiff_t{row} * width, width,
+                       {pixel(y, x), length, panels.first(panel), panels.used(panel), pass.out_step});
+      });
+    }
+  }
+  const int first = panels.first(begin);
+  for (int y = 0; y < tile.height; ++y)
+    finisher.smooth({pixel(y, 0), tile.width, first, std::min(panels.first(end), out.channels) - first, pass.out_step});
 }
 
 void run_pass(CpuStream& stream, const Passes& args, const Pass& pass) {
   const int height = ceil_div(args.out.height - pass.out_y, pass.out_step);
   const int width = ceil_div(args.out.width - pass.out_x, pass.out_step);
   if (height == 0 || width == 0) return;
-  const Panels panels(args.out.channels);
-  const auto packed = pack_weights(stream, args.forms, pass, args.x.channels, panels);
-  const float* weights = packed->values.data();
+  const Filters filters(stream, args.forms, pass, args.x.channels, args.out.channels);
   const Window& window = pass.window;
-  if (window.height * window.width * window.stride * pass.out_step == 1 && window.pad_y == 0 && window.pad_x == 0) {
-    return run_pointwise(stream, args, panels, weights);
-  }
+  if (window.height * window.width * window.stride * pass.out_step == 1 && window.pad_y == 0 && window.pad_x == 0)
+    return run_pointwise(stream, args, filters);
 
-  const Patches patches(args.x, window, height, width);
-  const int64_t depth = int64_t{window.height} * patches.window_row();
-  const Scratch<float> scratch(stream.pool(), patches.size() * stream.threads().threads());
-  const int shares = shares_of_panels(stream, patches.count(), panels);
+  const OperandImage image(stream, args.x, filters);
+  const int threads = stream.threads().threads();
+  const int panels = filters.panels().count();
+  const Patches patches(image.pixels(), window, height, width, ceil_div(4 * threads, panels));
+  const Scratch<float> scratch(stream.pool(), patches.size() * threads);
+  // A small image has too few tiles to keep the threads busy, so they share each tile's output channels too.
+  const auto shares =
+      static_cast<int>(std::min<int64_t>(panels, ceil_div<int64_t>(4 * int64_t{threads}, patches.count())));
   stream.threads().run(patches.count() * shares, [&](int64_t task, int worker) HWY_ATTR {
     const auto share = static_cast<int>(task / patches.count());
-    const Epilogue epilogue = args.epilogue;  // Copies, so that no store can change their fields.
-    const Pixels<float> out = args.out;
     const Patches::Tile tile = patches.tile(task % patches.count());
     float* patch = scratch.data() + worker * patches.size();
     patches.gather(tile, patch);
-    TileRows a{.runs = window.height, .run_stride = patches.row_stride(), .length = patches.window_row(), .step = 1};
-    std::array<int64_t, max_tile_rows> pixels{};
-    HWY_ALIGN std::array<float, max_tile_floats> sums;
-    for (int panel = share * panels.count() / shares; panel < (share + 1) * panels.count() / shares; ++panel) {
-      const int first = panels.first(panel);
-      const int panel_width = panels.width(panel);
-      const int used = panels.used(panel);
-      const int most_rows = panels.rows(panel);
-      for (int y = 0, column = 0; y < tile.height;) {
-        int rows = 0;
-        for (; rows < most_rows && y < tile.height; ++rows) {
-          a.start[rows] = patch + patches.offset(y, column);
-          const int64_t out_row = int64_t{tile.n} * out.height + pass.out_y + int64_t{tile.y + y} * pass.out_step;
-          pixels[rows] = out_row * out.width + pass.out_x + int64_t{tile.x + column} * pass.out_step;
-          if (++column == tile.width) {
-            column = 0;
-            ++y;
-          }
-        }
-        std::fill(a.start.begin() + rows, a.start.end(), patch);
-        tile_product(a, weights + first * depth, panel_width, sums.data());
-        for (int m = 0; m < rows; ++m)
-          finish_pixel(sums.data() + ptrdiff_t{m} * panel_width, epilogue, out, pixels[m], first, used);
-      }
-    }
+    multiply_patch(pass, filters, {args.epilogue, args.out}, patches, tile, patch, share * panels / shares,
+                   (share + 1) * panels / shares);
   });
 }
 

@@ -27,7 +27,7 @@ void pack_tile(const Pixels<const float>& narrow, const Patches::Tile& tile, con
 // The product's rows are the window's elements and its depth is a tile's pixels. Each thread sums a fixed share of
 // the tiles, and the shares are added in order, so the result is repeatable for a given number of threads.
 void direct_weight_gradient(CpuStream& stream, const DirectWeightGradient& args) {
-  const Patches patches(args.wide, args.window, args.narrow.height, args.narrow.width);
+  const Patches patches(args.wide, args.window, args.narrow.height, args.narrow.width, 2 * stream.threads().threads());
   const Panels panels(args.narrow.channels);
   const int elements = args.window.height * patches.window_row();
   const int64_t shares = std::min<int64_t>(stream.threads().threads(), patches.count());

@@ -30,14 +30,28 @@ struct Passes {
   WeightForms forms;
 };
 
+/// Layers that read pictures or flow, or that make them, have little work and need all their digits.
+inline Operands operands_for(const CpuStream& stream, int in, int out) {
+  return in >= 16 && out >= 16 ? stream.operands() : Operands::float32;
+}
+
 struct DirectConv : Passes {};
 void run(CpuStream& stream, const DirectConv& args);
 
-/// All the passes as one 3x3 convolution with `padding`, whose output channels are the phases' in a row. It makes tiles
-/// of `tile` x `tile` positions, 2 or 4, from (tile + 2)^2 products for each pair of channels.
+/// All the passes as one convolution with a small square window and a stride of 1. Its output channels are those of the
+/// phases of the result, in a row, and a strided convolution's input channels are those of the phases of the input.
+struct SharedWindow {
+  int taps;  ///< Along each axis.
+  int in_step, out_step;
+  int pad_y, pad_x;   ///< The largest of the passes'. One with less makes its results so many positions late.
+  int height, width;  ///< Of the positions.
+};
+
+/// It makes square tiles of positions: of 2 or 4 a side with three taps, and of 5 with two. For each pair of channels,
+/// a tile takes (tile + taps - 1)^2 products.
 struct WinogradConv : Passes {
+  SharedWindow window;
   int tile;
-  int padding;
 };
 void run(CpuStream& stream, const WinogradConv& args);
 
@@ -62,17 +76,27 @@ struct PackedWeight {
 template <class Fill>
 std::shared_ptr<PackedWeight> packed_weight(CpuStream& stream, const WeightForms& forms, const Pass& pass,
                                             std::array<int64_t, 4> form, int64_t count, const Fill& fill) {
+  const auto [out, row, column, in] = pass.strides;
+  const Derived::Key key{reinterpret_cast<intptr_t>(pass.weight),
+                         out,
+                         row,
+                         column,
+                         in,
+                         pass.window.height,
+                         pass.window.width,
+                         count,
+                         form[0],
+                         form[1],
+                         form[2],
+                         form[3]};
+  // In training a form lasts one step, so a large one is kept only once it proves to be in a loop.
+  const bool keeps = forms.store != nullptr && (forms.lasting || count <= 1 << 16 || forms.store->count_use(key) > 2);
   const auto make = [&] {
-    auto made =
-        std::make_shared<PackedWeight>(forms.store != nullptr ? stream.lasting_pool() : stream.shared_pool(), count);
+    auto made = std::make_shared<PackedWeight>(keeps ? stream.lasting_pool() : stream.shared_pool(), count);
     fill(made->values.data());
     return made;
   };
-  if (forms.store == nullptr) return make();
-  const auto [out, row, column, in] = pass.strides;
-  return forms.store->get({reinterpret_cast<intptr_t>(pass.weight), out, row, column, in, pass.window.height,
-                           pass.window.width, count, form[0], form[1], form[2], form[3]},
-                          make);
+  return keeps ? forms.store->get(key, make) : make();
 }
 
 }  // namespace kinet::kernels

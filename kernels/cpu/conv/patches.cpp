@@ -16,15 +16,17 @@ int rows_that_fit(int width, int channels, int stride) {
 
 }  // namespace
 
-Patches::Patches(const Pixels<const float>& input, const Window& window, int height, int width)
+Patches::Patches(const Pixels<const float>& input, const Window& window, int height, int width, int wanted)
     : input_(input),
       window_(window),
       height_(height),
       width_(width),
       across_(ceil_div(width, widest_tile)),
       tile_width_(ceil_div(width, across_)),
-      down_(ceil_div(height, rows_that_fit(tile_width_, input.channels, window.stride))),
-      tile_height_(ceil_div(height, down_)) {}
+      tile_height_(
+          ceil_div(height, std::max(ceil_div(height, rows_that_fit(tile_width_, input.channels, window.stride)),
+                                    ceil_div(wanted, input.batch * across_)))),
+      down_(ceil_div(height, tile_height_)) {}
 
 Patches::Tile Patches::tile(int64_t index) const {
   const int x = static_cast<int>(index % across_) * tile_width_;

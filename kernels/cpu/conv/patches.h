@@ -13,8 +13,9 @@ class Patches {
     int n, y, x, height, width;
   };
 
-  /// `window` slides over `input` to `height` by `width` positions. Its padding may be negative.
-  Patches(const Pixels<const float>& input, const Window& window, int height, int width);
+  /// `window` slides over `input` to `height` by `width` positions. Its padding may be negative. Tiles are
+  /// made lower, down to one row, until there are `wanted` of them.
+  Patches(const Pixels<const float>& input, const Window& window, int height, int width, int wanted);
 
   int64_t count() const { return int64_t{input_.batch} * down_ * across_; }
   Tile tile(int64_t index) const;
@@ -38,8 +39,8 @@ class Patches {
   int width_;
   int across_;
   int tile_width_;
-  int down_;
   int tile_height_;
+  int down_;
 };
 
 }  // namespace kinet::kernels

@@ -24,7 +24,7 @@ struct Line {
 HWY_INLINE Vector scaled(float factor, Vector x) { return hn::Mul(hn::Set(Floats(), factor), x); }
 HWY_INLINE Vector plus(Vector sum, float factor, Vector x) { return hn::MulAdd(hn::Set(Floats(), factor), x, sum); }
 
-/// Along one axis, `Tile` results of a 3-tap filter are output(input(values) * filter(taps)). The two functions that
+/// Along one axis, `Tile` results of a filter are output(input(values) * filter(taps)). The two functions that
 /// end in `_back` are the transposes, which give the filter's gradient.
 template <int Tile>
 struct Transforms;
@@ -32,6 +32,7 @@ struct Transforms;
 /// At the points 0, 1, -1 and infinity.
 template <>
 struct Transforms<2> {
+  static constexpr int taps = 3;
   static HWY_INLINE Line<4> input(const Line<4>& d) { return {{d[0] - d[2], d[2] + d[1], d[2] - d[1], d[3] - d[1]}}; }
   static HWY_INLINE Line<4> filter(const Line<3>& g) {
     return {{g[0], scaled(0.5F, g[0] + g[2] + g[1]), scaled(0.5F, g[0] + g[2] - g[1]), g[2]}};
@@ -46,6 +47,7 @@ struct Transforms<2> {
 /// At 0, a, -a, b, -b and infinity. These round about half as badly as the usual 1 and 2.
 template <>
 struct Transforms<4> {
+  static constexpr int taps = 3;
   static constexpr float a = 0.625F;
   static constexpr float b = 1.5F;
   static constexpr float aa = a * a;
@@ -97,6 +99,28 @@ struct Transforms<4> {
   }
 };
 
+/// At the same points, for two taps.
+template <>
+struct Transforms<5> : Transforms<4> {
+  static constexpr int taps = 2;
+
+  static HWY_INLINE Line<6> filter(const Line<2>& g) {
+    const Vector even_a = scaled(for_a, g[0]);
+    const Vector even_b = scaled(for_b, g[0]);
+    return {{scaled(for_0, g[0]), plus(even_a, for_a * a, g[1]), plus(even_a, -for_a * a, g[1]),
+             plus(even_b, for_b * b, g[1]), plus(even_b, -for_b * b, g[1]), g[1]}};
+  }
+
+  static HWY_INLINE Line<5> output(const Line<6>& m) {
+    const Vector even_a = m[1] + m[2];
+    const Vector odd_a = m[1] - m[2];
+    const Vector even_b = m[3] + m[4];
+    const Vector odd_b = m[3] - m[4];
+    return {{m[0] + even_a + even_b, plus(scaled(a, odd_a), b, odd_b), plus(scaled(aa, even_a), bb, even_b),
+             plus(scaled(aa * a, odd_a), bb * b, odd_b), plus(plus(m[5], aa * aa, even_a), bb * bb, even_b)}};
+  }
+};
+
 /// Applies `Transform` down the columns and then along the rows of a square. Entry i, counted row by row, comes from
 /// `get(i)` and goes to `to + i * stride`.
 template <int In, int Out, Line<Out> (*Transform)(const Line<In>&), class Get>
@@ -139,16 +163,25 @@ struct Tiling {
   }
 };
 
-/// A square of an image's pixels. Those outside the image are `zeros`.
+/// A square of an image's pixels, `step` apart from `corner` on. Those outside the image are `zeros`.
 template <int Side>
 struct Square {
   const float* pixels[Side * Side];
 
-  HWY_INLINE Square(const Pixels<const float>& image, Tiling::Place place, int padding, const float* zeros) {
-    for (int i = 0, y = place.y - padding; i < Side; ++i, ++y) {
+  HWY_INLINE Square(const Pixels<const float>& image, Tiling::Place corner, int step, const float* zeros) {
+    const int reach = (Side - 1) * step;
+    if (corner.y >= 0 && corner.x >= 0 && corner.y + reach < image.height && corner.x + reach < image.width) {
+      const float* row = image.at(corner.n, corner.y, corner.x);
+      const int64_t across = step * image.pitch;
+      for (int i = 0; i < Side; ++i, row += across * image.width) {
+        for (int j = 0; j < Side; ++j) pixels[i * Side + j] = row + j * across;
+      }
+      return;
+    }
+    for (int i = 0, y = corner.y; i < Side; ++i, y += step) {
       const bool row_inside = y >= 0 && y < image.height;
-      const float* row = image.at(place.n, row_inside ? y : 0, 0);
-      for (int j = 0, x = place.x - padding; j < Side; ++j, ++x)
+      const float* row = image.at(corner.n, row_inside ? y : 0, 0);
+      for (int j = 0, x = corner.x; j < Side; ++j, x += step)
         pixels[i * Side + j] = row_inside && x >= 0 && x < image.width ? row + x * image.pitch : zeros;
     }
   }
@@ -169,8 +202,6 @@ struct Square {
 
 /// An odd number of cache lines, so that rows this far apart do not fight over one set of the cache.
 inline int64_t spread(int64_t floats) { return (ceil_div<int64_t>(floats, cache_line) | 1) * cache_line; }
-
-constexpr int whole_rows = 24;  // A multiple of the rows of every tile product.
 
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,11 +1,13 @@
 #include <kinet/kernels/cpu/conv/pass.h>
 #include <kinet/kernels/cpu/support/dispatch.h>
+#include <kinet/kernels/cpu/support/prefetcher.h>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/conv/winograd_conv.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include <kinet/kernels/cpu/conv/winograd-inl.h>
+#include <kinet/kernels/cpu/conv/winograd_filters-inl.h>
+#include <kinet/kernels/cpu/support/epilogue-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
@@ -17,146 +19,153 @@ class Winograd {
   Winograd(CpuStream& stream, const WinogradConv& args)
       : stream_(stream),
         args_(args),
-        step_(args.passes[0].out_step),
-        depth_(args.x.channels),
-        pitch_(round_up(depth_, lanes)),
-        panels_(step_ * step_ * args.out.channels),
-        tiling_(Tile, args.out.batch, ceil_div(args.out.height, step_), ceil_div(args.out.width, step_)),
-        zeros_(pitch_),
-        weights_(packed_weight(stream, args.forms, args.passes[0],
-                               {Tile + 8 * step_ + 64 * args.padding, lanes, depth_, args.out.channels},
-                               points * per_point(), [this](float* to) { transform_weights(to); })) {}
+        window_(args.window),
+        filters_(stream, args),
+        panels_(filters_.panels()),
+        pitch_(round_up(filters_.channels() - args.x.channels + round_up(args.x.channels, lanes), lanes)),
+        tiling_(Tile, args.out.batch, window_.height, window_.width),
+        zeros_(args.x.channels),
+        square_size_(spread(int64_t{Tile} * Tile * panels_.padded_columns())),
+        squares_(stream.pool(), square_size_ * stream.threads().threads()) {}
 
   void run() const {
-    ThreadPool& threads = stream_.threads();
     const int64_t blocks = ceil_div<int64_t>(tiling_.count, whole_rows);
-    const int64_t square = spread(int64_t{Tile} * Tile * panels_.padded_columns());
-    const Scratch<float> squares(stream_.pool(), square * threads.threads());
-    // A thread does a block from start to end while it is in its cache, unless blocks are few or the weights huge.
-    if (blocks >= 4 * threads.threads() && points * per_point() < 1 << 20) {
-      const Block shape = block_of(whole_rows);
-      const Scratch<float> scratch(stream_.pool(), shape.size() * threads.threads());
-      return threads.run(blocks, [&](int64_t index, int worker) HWY_ATTR {
-        const Block block = shape.at(scratch.data() + worker * shape.size(), index * whole_rows, tiling_.count);
-        transform_inputs(block, 0, block.count);
-        for (int point = 0; point < points; ++point) multiply(block, point);
-        finish(block, 0, block.count, squares.data() + worker * square);
-      });
-    }
-    const Block shape = block_of(static_cast<int>(ceil_div(blocks, ceil_div<int64_t>(blocks, 5))) * whole_rows);
-    const Scratch<float> scratch(stream_.pool(), shape.size());
-    for (int64_t first = 0; first < tiling_.count; first += shape.count) {
-      const Block block = shape.at(scratch.data(), first, tiling_.count);
-      const auto end_of = [&](int64_t group) { return std::min(static_cast<int>(4 * group + 4), block.count); };
-      threads.run(ceil_div(block.count, 4),
-                  [&](int64_t group, int) { transform_inputs(block, end_of(group - 1), end_of(group)); });
-      threads.run(points, [&](int64_t point, int) { multiply(block, static_cast<int>(point)); });
-      threads.run(ceil_div(block.count, 4), [&](int64_t group, int worker) {
-        finish(block, end_of(group - 1), end_of(group), squares.data() + worker * square);
-      });
-    }
+    const int threads = stream_.threads().threads();
+    blocks >= int64_t{4} * threads&& filters_.size() < 1 << 20 ? run_apart(blocks) : run_together(blocks);
   }
 
  private:
-  static constexpr int side = Tile + 2;
+  static constexpr int side = WinogradFilters<Tile>::side;
   static constexpr int points = side * side;
 
   struct Block {
-    int rows;
+    int rows;  // That there is room for.
+    int count;
+    int64_t first;
+    float* inputs;                         // [point][tile][channel]
+    float* products;                       // [point][panel][tile][channel of the panel]
     int64_t input_stride, product_stride;  // From one point to the next.
-    int count = rows;
-    int64_t first = 0;
-    float* inputs = nullptr;    // [point][tile][channel]
-    float* products = nullptr;  // [point][panel][tile][channel of the panel]
-
-    int64_t size() const { return points * (input_stride + product_stride); }
-    Block at(float* memory, int64_t tile, int64_t end) const {
-      return {rows,
-              input_stride,
-              product_stride,
-              static_cast<int>(std::min<int64_t>(rows, end - tile)),
-              tile,
-              memory,
-              memory + points * input_stride};
-    }
   };
 
-  Block block_of(int rows) const {
-    return {rows, spread(int64_t{rows} * pitch_), spread(int64_t{rows} * panels_.padded_columns())};
-  }
-  int64_t per_point() const { return spread(int64_t{depth_} * panels_.padded_columns()); }
-
-  // One tap of the shared 3x3 window, from one input channel to a vector of the phases' channels.
-  Vector tap(int index, int in, int column) const {
-    const int channels = args_.out.channels;
-    const auto address = [&](int of) -> const float* {
-      const Pass& pass = args_.passes[of / channels];
-      const int y = index / 3 - args_.padding + pass.window.pad_y;
-      const int x = index % 3 - args_.padding + pass.window.pad_x;
-      if (y < 0 || y >= pass.window.height || x < 0 || x >= pass.window.width) return nullptr;
-      return pass.weight + of % channels * pass.strides[0] + y * pass.strides[1] + x * pass.strides[2] +
-             in * pass.strides[3];
-    };
-    const int count = std::min(lanes, panels_.columns() - column);
-    if (column % channels + count <= channels) {
-      const float* from = address(column);
-      return from != nullptr ? gather(from, args_.passes[0].strides[0], count) : hn::Zero(Floats());
-    }
-    std::array<float, lanes> values{};
-    for (int i = 0; i < count; ++i) values[i] = address(column + i) != nullptr ? *address(column + i) : 0;
-    return load(values.data());
+  int tiles_from(int64_t first, int most) const {
+    return static_cast<int>(std::clamp<int64_t>(tiling_.count - first, 0, most));
   }
 
-  // [point][panel][input channel][channel of the panel]
-  void transform_weights(float* weights) const {
-    constexpr int piece = 16;
-    const int pieces = ceil_div(depth_, piece);
-    stream_.threads().run(int64_t{panels_.count()} * pieces, [&](int64_t task, int) HWY_ATTR {
-      const auto panel = static_cast<int>(task / pieces);
-      const int begin = static_cast<int>(task % pieces) * piece;
-      const int first = panels_.first(panel);
-      const int64_t width = panels_.width(panel);
-      for (int in = begin; in < std::min(begin + piece, depth_); ++in) {
-        for (int c = 0; c < width; c += lanes) {
-          Line<9> taps{};
-          for (int i = 0; i < 9; ++i) taps[i] = tap(i, in, first + c);
-          transform_square<3, side, Transforms<Tile>::filter>(
-              [&](int i) HWY_ATTR { return taps[i]; }, weights + int64_t{first} * depth_ + in * width + c, per_point());
-        }
+  // A thread does a block from start to end while it is in its cache. A point's products take the place of the inputs
+  // of the point before.
+  void run_apart(int64_t blocks) const {
+    const int64_t stride = spread(int64_t{whole_rows} * std::max(pitch_, panels_.padded_columns()));
+    const Scratch<float> scratch(stream_.pool(), (points + 1) * stride * stream_.threads().threads());
+    stream_.threads().run(blocks, [&](int64_t index, int worker) HWY_ATTR {
+      float* memory = scratch.data() + worker * (points + 1) * stride;
+      const int64_t first = index * whole_rows;
+      const Block block{whole_rows, tiles_from(first, whole_rows), first, memory + stride, memory, stride, stride};
+      transform_inputs(block, 0, block.count);
+      Prefetcher ahead = upcoming(first);
+      for (int point = 0; point < points; ++point) {
+        make_operands(block, point);
+        multiply(block, point, 0, panels_.count(), ahead);
       }
+      finish(block, 0, block.count, worker);
     });
   }
 
-  void transform_inputs(const Block& block, int begin, int end) const {
-    for (int tile = begin; tile < end; ++tile) {
-      const Square<side> square(args_.x, tiling_.at(block.first + tile), args_.padding, zeros_.data());
-      square.template transform<side, Transforms<Tile>::input>(0, depth_, block.inputs + int64_t{tile} * pitch_,
-                                                               block.input_stride);
+  // If blocks are few or the weights huge, the threads share each step of a larger block.
+  void run_together(int64_t blocks) const {
+    ThreadPool& threads = stream_.threads();
+    const int rows =
+        static_cast<int>(ceil_div(blocks, ceil_div<int64_t>(blocks, std::max(5, threads.threads() / 2)))) * whole_rows;
+    const int64_t input_stride = spread(int64_t{rows} * pitch_);
+    const int64_t product_stride = spread(int64_t{rows} * panels_.padded_columns());
+    const Scratch<float> scratch(stream_.pool(), points * (input_stride + product_stride));
+    const int shares = std::min(panels_.count(), ceil_div(4 * threads.threads(), points));
+    for (int64_t first = 0; first < tiling_.count; first += rows) {
+      const Block block{
+          rows,         tiles_from(first, rows), first, scratch.data(), scratch.data() + points * input_stride,
+          input_stride, product_stride};
+      const auto grain = static_cast<int>(stream_.grain_to_share(block.count, 4));
+      const auto end_of = [&](int64_t group) { return std::min(static_cast<int>(group + 1) * grain, block.count); };
+      const int groups = ceil_div(block.count, grain);
+      threads.run(groups, [&](int64_t group, int) { transform_inputs(block, end_of(group - 1), end_of(group)); });
+      if (filters_.is_paired())
+        threads.run(points, [&](int64_t point, int) { make_operands(block, static_cast<int>(point)); });
+      threads.run(int64_t{points} * shares, [&](int64_t task, int) {
+        const auto share = static_cast<int>(task % shares);
+        Prefetcher nothing;
+        multiply(block, static_cast<int>(task / shares), share * panels_.count() / shares,
+                 (share + 1) * panels_.count() / shares, nothing);
+      });
+      threads.run(groups, [&](int64_t group, int worker) { finish(block, end_of(group - 1), end_of(group), worker); });
     }
   }
 
-  void multiply(const Block& block, int point) const {
-    const float* inputs = block.inputs + point * block.input_stride;
-    TileRows a{.runs = 1, .length = depth_, .step = 1};
-    for (int panel = 0; panel < panels_.count(); ++panel) {
-      const int64_t first = panels_.first(panel);
-      const int width = panels_.width(panel);
-      const float* weights = weights_->values.data() + point * per_point() + first * depth_;
-      float* products = block.products + point * block.product_stride + first * block.rows;
-      // The weights are too large for the nearer caches, so the next panel is fetched during this one.
-      int64_t ahead = int64_t{depth_} * width;
-      for (int row = 0, rows = panels_.rows(panel); row < block.count;
-           row += rows, ahead += int64_t{depth_} * cache_line) {
-        for (int m = 0; m < max_tile_rows; ++m)
-          a.start[m] = inputs + int64_t{std::min(row + m, block.count - 1)} * pitch_;
-        a.ahead = ahead < int64_t{2} * depth_ * width ? weights + ahead : nullptr;
-        tile_product(a, weights, width, products + int64_t{row} * width);
+  // The results of the block that starts at tile `first`, and the inputs of the next.
+  Prefetcher upcoming(int64_t first) const {
+    Prefetcher ahead;
+    const auto add = [&](const Pixels<const float>& image, int64_t begin, int step, int extent, int pad_y, int pad_x) {
+      for (int64_t tile = begin, end = begin + tiles_from(begin, whole_rows); tile < end;) {
+        const Tiling::Place at = tiling_.at(tile);
+        const auto count = static_cast<int>(std::min<int64_t>(tiling_.across - at.x / Tile, end - tile));
+        ahead.add(image, at.n, at.y * step - pad_y, at.x * step - pad_x, extent * step,
+                  ((count - 1) * Tile + extent) * step);
+        tile += count;
+      }
+    };
+    add(args_.x, first + whole_rows, window_.in_step, side, window_.pad_y, window_.pad_x);
+    for (const Pixels<const float>& image : std::array<Pixels<const float>, 3>{
+             args_.out.readable(), args_.epilogue.residual, args_.epilogue.before.readable()})
+      add(image, first, window_.out_step, Tile, window_.out_step / 2, window_.out_step / 2);
+    ahead.spread_over(int64_t{points} * panels_.count() * whole_rows / panels_.rows(0));
+    return ahead;
+  }
+
+  void transform_inputs(const Block& block, int begin, int end) const {
+    const int step = window_.in_step;
+    const int channels = args_.x.channels;
+    for (int tile = begin; tile < end; ++tile) {
+      const auto [n, y, x] = tiling_.at(block.first + tile);
+      // A phase overwrites the padding of the one before.
+      for (int phase = 0; phase < step * step; ++phase) {
+        const Square<side> square(args_.x,
+                                  {n, y * step + phase / step - window_.pad_y, x * step + phase % step - window_.pad_x},
+                                  step, zeros_.data());
+        square.template transform<side, Transforms<Tile>::input>(
+            0, channels, block.inputs + int64_t{tile} * pitch_ + int64_t{phase} * channels, block.input_stride);
       }
     }
   }
 
-  void finish(const Block& block, int begin, int end, float* square) const {
+  void make_operands(const Block& block, int point) const {
+    float* row = block.inputs + point * block.input_stride;
+    for (int tile = 0; tile < block.count && filters_.is_paired(); ++tile, row += pitch_)
+      make_pairs(row, filters_.channels(), row);
+  }
+
+  void multiply(const Block& block, int point, int begin, int end, Prefetcher& images) const {
+    const float* inputs = block.inputs + point * block.input_stride;
+    const int64_t depth = filters_.depth();
+    TileRows a{.runs = 1, .length = filters_.depth(), .step = 1};
+    for (int panel = begin; panel < end; ++panel) {
+      const int width = panels_.width(panel);
+      const float* weights = filters_.at(point, panel);
+      float* products = block.products + point * block.product_stride + int64_t{panels_.first(panel)} * block.rows;
+      // The weights are too large for the nearer caches, and push the block out. So what comes next is fetched now.
+      const float* next = inputs + block.input_stride;
+      Upcoming upcoming{weights + depth * width, weights + 2 * depth * width, next,
+                        panel + 1 == end ? next + block.input_stride : next};
+      for (int row = 0, rows = panels_.rows(panel); row < block.count; row += rows) {
+        for (int m = 0; m < max_tile_rows; ++m)
+          a.start[m] = inputs + int64_t{std::min(row + m, block.count - 1)} * pitch_;
+        a.ahead = upcoming.take(a.length);
+        images.advance();
+        tile_product(filters_.operands(), a, weights, width, products + int64_t{row} * width);
+      }
+    }
+  }
+
+  void finish(const Block& block, int begin, int end, int worker) const {
     const int columns = panels_.padded_columns();
+    float* square = squares_.data() + worker * square_size_;
     for (int tile = begin; tile < end; ++tile) {
       for (int panel = 0; panel < panels_.count(); ++panel) {
         const int64_t first = panels_.first(panel);
@@ -173,33 +182,38 @@ class Winograd {
   }
 
   void write(Tiling::Place place, const float* square) const {
-    const Epilogue epilogue = args_.epilogue;  // Copies, so that no store can change their fields.
-    const Pixels<float> out = args_.out;
-    const int columns = panels_.padded_columns();
-    const int shift = step_ - 1;  // The step is 1 or 2.
-    const int width = std::min(Tile << shift, out.width - (place.x << shift));
-    for (int y = 0; y < std::min(Tile << shift, out.height - (place.y << shift)); ++y) {
-      const int64_t pixel = (int64_t{place.n} * out.height + (place.y << shift) + y) * out.width + (place.x << shift);
-      for (int x = 0; x < width; ++x) {
-        const int offset =
-            ((y >> shift) * Tile + (x >> shift)) * columns + (2 * (y & shift) + (x & shift)) * out.channels;
-        finish_pixel(square + offset, epilogue, out, pixel + x, 0, out.channels);
+    const Finisher finisher{args_.epilogue, args_.out};
+    const Pixels<float>& out = args_.out;
+    const int64_t columns = panels_.padded_columns();
+    const int step = window_.out_step;
+    for (const Pass& pass : args_.passes) {
+      const int top = place.y - window_.pad_y + pass.window.pad_y;
+      const int left = place.x - window_.pad_x + pass.window.pad_x;
+      const int begin = std::max(left, 0);
+      const int count = std::min(left + Tile, ceil_div(out.width - pass.out_x, step)) - begin;
+      for (int y = std::max(top, 0); count > 0 && y < top + Tile && y * step + pass.out_y < out.height; ++y) {
+        const int64_t row = int64_t{place.n} * out.height + int64_t{y} * step + pass.out_y;
+        finisher(square + ((y - top) * Tile + begin - left) * columns, columns,
+                 {row * out.width + int64_t{begin} * step + pass.out_x, count, 0, out.channels, step});
       }
+      square += out.channels;
     }
   }
 
   CpuStream& stream_;
   const WinogradConv& args_;
-  int step_;
-  int depth_;
-  int pitch_;
+  SharedWindow window_;
+  WinogradFilters<Tile> filters_;
   Panels panels_;
+  int pitch_;
   Tiling tiling_;
   std::vector<float> zeros_;
-  std::shared_ptr<PackedWeight> weights_;
+  int64_t square_size_;
+  Scratch<float> squares_;  // For each thread: [row][position][column].
 };
 
 void winograd_conv(CpuStream& stream, const WinogradConv& args) {
+  if (args.tile == 5) return Winograd<5>(stream, args).run();
   args.tile == 4 ? Winograd<4>(stream, args).run() : Winograd<2>(stream, args).run();
 }
 

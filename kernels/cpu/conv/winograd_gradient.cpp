@@ -49,13 +49,14 @@ class WinogradGradient {
   static constexpr int points = side * side;
 
   void transform(Tiling::Place place, int64_t row) const {
-    const Square<side> input(args_.wide, place, args_.window.pad_y, zeros_.data());
+    const int pad = args_.window.pad_y;
+    const Square<side> input(args_.wide, {place.n, place.y - pad, place.x - pad}, 1, zeros_.data());
     for (int panel = 0; panel < panels_.count(); ++panel) {
       float* to = inputs_.data() + panels_.first(panel) * chunk_ + row * panels_.width(panel);
       input.template transform<side, Transforms<Tile>::input>(panels_.first(panel), panels_.used(panel), to,
                                                               input_stride_);
     }
-    const Square<Tile> gradient(args_.narrow, place, 0, zeros_.data());
+    const Square<Tile> gradient(args_.narrow, place, 1, zeros_.data());
     gradient.template transform<side, Transforms<Tile>::output_back>(
         0, args_.narrow.channels, gradients_.data() + row * pitch_, gradient_stride_);
   }

@@ -23,4 +23,18 @@ void for_rows(CpuStream& stream, const Image& image, int64_t work, const Body& b
                     });
 }
 
+/// For a kernel in which any pixel may add to any other of its image: calls `body(n, begin, end)` for each image, and
+/// for as many groups of its channels as the threads need.
+template <class Body>
+void for_channel_groups(CpuStream& stream, int64_t images, int channels, const Body& body) {
+  constexpr int line = 16;
+  const auto wanted = static_cast<int>(ceil_div<int64_t>(stream.threads().threads(), images));
+  const int group = line * ceil_div(ceil_div(channels, line), wanted);
+  const int groups = ceil_div(channels, group);
+  stream.threads().run(images * groups, [&](int64_t task, int) {
+    const int begin = static_cast<int>(task % groups) * group;
+    body(task / groups, begin, lesser(begin + group, channels));
+  });
+}
+
 }  // namespace kinet::kernels

@@ -7,10 +7,13 @@
 #endif
 
 #include <hwy/highway.h>
-#include <kinet/kernels/epilogue.h>
+#include <kinet/kernels/maths/views.h>
 
 #include <algorithm>
 #include <array>
+
+/// For a lambda in a vector loop.
+#define KINET_VECTOR_BODY HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
@@ -26,7 +29,7 @@ constexpr int cache_line = 16;  // In floats.
 /// The first `count` floats, or a whole vector if there are more. Touches nothing beyond them.
 HWY_INLINE Vector load(const float* from, int count = lanes) {
   if (count >= lanes) return hn::LoadU(Floats(), from);
-#if HWY_MEM_OPS_MIGHT_FAULT
+#if HWY_MEM_OPS_MIGHT_FAULT && (HWY_TARGET != HWY_AVX2 || HWY_IS_ASAN || HWY_IS_TSAN)
   std::array<float, lanes> part{};
   std::copy_n(from, count, part.data());
   return hn::LoadU(Floats(), part.data());
@@ -37,7 +40,7 @@ HWY_INLINE Vector load(const float* from, int count = lanes) {
 
 HWY_INLINE void store(Vector value, float* to, int count = lanes) {
   if (count >= lanes) return hn::StoreU(value, Floats(), to);
-#if HWY_MEM_OPS_MIGHT_FAULT
+#if HWY_MEM_OPS_MIGHT_FAULT && (HWY_TARGET != HWY_AVX2 || HWY_IS_ASAN || HWY_IS_TSAN)
   std::array<float, lanes> part;
   hn::StoreU(value, Floats(), part.data());
   std::copy_n(part.data(), count, to);
@@ -58,43 +61,36 @@ HWY_INLINE Vector gather(const float* from, int64_t step, int count) {
   return load(part.data());
 }
 
-/// Applies an activation that is no rectifier, in place.
-HWY_NOINLINE inline void apply_smooth(const Nonlinearity& activation, float* values, int count) {
-  activation.with_smooth([&](const auto& function, const auto& /*derivative*/) HWY_ATTR {
+/// Calls `body(c, left)` for the vectors of `count` values. `left` is the constant `lanes` in all calls but the last.
+template <class Body>
+HWY_INLINE void for_vectors(int count, const Body& body) {
+  int c = 0;
+  for (; c + lanes <= count; c += lanes) body(c, lanes);
+  if (c < count) body(c, std::min(count - c, lanes - 1));
+}
+
+/// Calls `body(channels)`, with a constant for the few channels of a flow or a picture. Loops over those then unroll.
+template <class Body>
+HWY_INLINE void with_channels(int channels, const Body& body) {
+  if (channels == 2) return body(std::integral_constant<int, 2>());
+  if (channels == 3) return body(std::integral_constant<int, 3>());
+  channels == 4 ? body(std::integral_constant<int, 4>()) : body(channels);
+}
+
+/// Calls `body(c)` for each of those channels. The calls are independent.
+template <class Channels, class Body>
+HWY_INLINE void each_channel(Channels channels, const Body& body) {
+  const int count = channels;
+  if constexpr (std::is_same_v<Channels, int>) {
     KINET_SIMD()
-    for (int i = 0; i < count; ++i) values[i] = function(values[i]);
-  });
+    for (int c = 0; c < count; ++c) body(c);
+  } else {
+#pragma GCC unroll 4
+    for (int c = 0; c < count; ++c) body(c);
+  }
 }
 
-/// What a rectifier multiplies negative values by, from channel c on.
-HWY_INLINE Vector leaks_of(const Nonlinearity& activation, int c, int count) {
-  return activation.slope != nullptr ? load(activation.slope + c, count) : hn::Set(Floats(), activation.leak);
-}
-
-/// Passes `count` values through the epilogue into `out`, from channel `first` of `pixel` on.
-HWY_INLINE void finish_pixel(const float* values, const Epilogue& epilogue, const Pixels<float>& out, int64_t pixel,
-                             int first, int count) {
-  const float* residual = epilogue.residual ? epilogue.residual.at(pixel) : nullptr;
-  float* before = epilogue.before ? epilogue.before.at(pixel) : nullptr;
-  float* to = out.at(pixel);
-  const Nonlinearity& activation = epilogue.activation;
-  const auto finish = [&](int c, int left) HWY_ATTR __attribute__((always_inline)) {
-    Vector value = load(values + (c - first), left);
-    if (epilogue.bias != nullptr) value = hn::Add(value, load(epilogue.bias + c, left));
-    if (residual != nullptr) value = hn::Add(value, load(residual + c, left));
-    if (before != nullptr) store(value, before + c, left);
-    if (activation.is_relu()) {
-      value = hn::IfThenZeroElse(hn::Lt(value, hn::Zero(Floats())), value);
-    } else if (activation.rectifies()) {
-      value = hn::IfThenElse(hn::Gt(value, hn::Zero(Floats())), value, hn::Mul(value, leaks_of(activation, c, left)));
-    }
-    store(value, to + c, left);
-  };
-  int c = first;
-  for (; c + lanes <= first + count; c += lanes) finish(c, lanes);
-  if (c < first + count) finish(c, first + count - c);
-  if (activation && !activation.rectifies()) apply_smooth({activation.kind}, to + first, count);
-}
+HWY_INLINE float sum_of_lanes(Vector x) { return hn::GetLane(hn::SumOfLanes(Floats(), x)); }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

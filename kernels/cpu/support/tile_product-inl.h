@@ -6,7 +6,10 @@
 #define KINET_TILE_PRODUCT_INL_H
 #endif
 
-#include <kinet/kernels/cpu/support/simd-inl.h>
+#include <kinet/core/cpu_stream.h>
+#include <kinet/kernels/cpu/support/pairs-inl.h>
+
+#include <utility>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
@@ -14,6 +17,7 @@ namespace kinet::kernels::HWY_NAMESPACE {
 constexpr bool has_32_registers = lanes == 16 || HWY_ARCH_ARM_A64;
 constexpr int max_tile_vectors = has_32_registers ? 4 : 3;
 constexpr int max_tile_rows = 8;
+constexpr int whole_rows = 24;  // A multiple of the rows of every tile product.
 constexpr int max_tile_floats = max_tile_rows * max_tile_vectors * lanes;
 
 /// As many rows as leave registers for one row of the panel and one broadcast.
@@ -52,7 +56,19 @@ struct TileRows {
   bool accumulate;
 };
 
-template <int Vectors>
+/// Two ranges that will be needed soon.
+struct Upcoming {
+  const float *begin, *end, *second_begin, *second_end;
+
+  /// The next so many cache lines of them, or null.
+  const float* take(int lines) {
+    if (begin >= end) *this = {second_begin, second_end};
+    return begin < end ? std::exchange(begin, begin + int64_t{lines} * cache_line) : nullptr;
+  }
+};
+
+/// Unless the operands are float32, each of their values is a pair.
+template <int Vectors, Operands Kind = Operands::float32>
 HWY_NOINLINE void tile_product(const TileRows& a, const float* HWY_RESTRICT panel, float* HWY_RESTRICT out) {
   constexpr int rows = tile_rows(Vectors);
   Vector sums[rows][Vectors];
@@ -73,7 +89,10 @@ HWY_NOINLINE void tile_product(const TileRows& a, const float* HWY_RESTRICT pane
       for (int m = 0; m < rows; ++m) {
         const Vector value = hn::Set(Floats(), a.start[m][k]);
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) sums[m][v] = hn::MulAdd(value, b[v], sums[m][v]);
+        for (int v = 0; v < Vectors; ++v) {
+          if constexpr (Kind == Operands::float32) sums[m][v] = hn::MulAdd(value, b[v], sums[m][v]);
+          if constexpr (Kind == Operands::bfloat16) sums[m][v] = native_dot(value, b[v], sums[m][v]);
+        }
       }
     }
   }
@@ -81,18 +100,40 @@ HWY_NOINLINE void tile_product(const TileRows& a, const float* HWY_RESTRICT pane
   for (int i = 0; i < rows * Vectors; ++i) store(sums[i / Vectors][i % Vectors], out + ptrdiff_t{i} * lanes);
 }
 
+HWY_NOINLINE inline void simulate_product(const TileRows& a, const float* panel, int width, float* out) {
+  for (int i = 0; i < tile_rows(width / lanes) * width; i += lanes) {
+    Vector sum = a.accumulate ? load(out + i) : hn::Zero(Floats());
+    const float* b = panel + i % width;
+    for (int run = 0; run < a.runs; ++run) {
+      const float* row = a.start[i / width] + run * a.run_stride;
+      for (int k = 0; k < a.length; ++k, b += width)
+        sum = simulated_dot(hn::Set(Floats(), row[k * a.step]), load(b), sum);
+    }
+    store(sum, out + i);
+  }
+}
+
 /// out[rows][width] = a times a panel of `width` columns.
+template <Operands Kind = Operands::float32>
 HWY_INLINE void tile_product(const TileRows& a, const float* panel, int width, float* out) {
   switch (width / lanes) {
     case 1:
-      return tile_product<1>(a, panel, out);
+      return tile_product<1, Kind>(a, panel, out);
     case 2:
-      return tile_product<2>(a, panel, out);
+      return tile_product<2, Kind>(a, panel, out);
     case 3:
-      return tile_product<3>(a, panel, out);
+      return tile_product<3, Kind>(a, panel, out);
     default:
-      return tile_product<max_tile_vectors>(a, panel, out);
+      return tile_product<max_tile_vectors, Kind>(a, panel, out);
   }
+}
+
+HWY_INLINE void tile_product(Operands kind, const TileRows& a, const float* panel, int width, float* out) {
+  if (kind == Operands::float32) return tile_product(a, panel, width, out);
+  if constexpr (has_32_registers) {
+    if (kind == Operands::bfloat16) return tile_product<Operands::bfloat16>(a, panel, width, out);
+  }
+  simulate_product(a, panel, width, out);
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE

@@ -1,0 +1,236 @@
+#include <kinet/kernels/cpu/conv/pass.h>
+#include <kinet/kernels/cpu/support/dispatch.h>
+#include <kinet/kernels/depthwise.h>
+#include <kinet/kernels/fused/stage.h>
+
+#include <optional>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kinet/kernels/cpu/fused/stage.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include <kinet/kernels/cpu/conv/filters-inl.h>
+#include <kinet/kernels/cpu/support/depthwise-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace kinet::kernels::HWY_NAMESPACE {
+
+/// One branch of a pass, a band of pixels at a time. Its widths are whole vectors.
+class StageBranch {
+ public:
+  static constexpr int band = 48;
+  static_assert(band % whole_rows == 0 && band % StagePass::tile_pixels == 0);
+
+  /// The floats of scratch memory that a band needs.
+  static int64_t scratch_for(int width) { return int64_t{band} * 8 * width; }
+
+  StageBranch(CpuStream& stream, const StagePass& pass, const StagePass::Branch& branch)
+      : pass_(pass),
+        branch_(branch),
+        width_(branch.x.channels),
+        first_(packed(stream, branch.first)),
+        second_(packed(stream, branch.second)),
+        last_(packed(stream, branch.last)) {
+    if (branch.maps) taps_.emplace(branch.taps.weight, false, branch.taps.bias, pass.start == StagePass::feed);
+  }
+
+  void run(int n, int64_t within, float* scratch) const {
+    const int64_t size = int64_t{band} * width_;
+    const Band at{n,
+                  within,
+                  n * branch_.x.per_image() + within,
+                  static_cast<int>(std::min<int64_t>(band, branch_.x.per_image() - within)),
+                  scratch,
+                  scratch + size,
+                  scratch + 2 * size,
+                  scratch + 4 * size};
+    Pixels<const float> x = from(branch_.x, at);
+    if (taps_) x = advance(at, *taps_);
+    if (branch_.sums) return write_sums(at, x);
+    const Pixels<float> out = from(branch_.out, at);
+    const Pixels<float> normalised = last_ ? rows(at.narrow, width_) : out;
+    for (int i = 0; i < at.count; ++i)
+      normalise(n, x.at(i), pass_.normalises_x && pass_.start != StagePass::attend, nullptr, normalised.at(i));
+    const Finisher finisher{{.bias = branch_.last.bias, .activation = branch_.activation}, out};
+    if (last_) last_->multiply({at.narrow, width_, at.count}, at.narrow, finisher, 0, {out.at(0), out.at(at.count)});
+    if (!last_) finisher(out.data, out.pitch, {0, at.count, 0, width_});
+    if (branch_.tail) apply_tail(at, out);
+  }
+
+ private:
+  struct Band {
+    int n;
+    int64_t within;  // Its first pixel in the image, and in the batch.
+    int64_t pixel;
+    int count;
+    float *x, *narrow, *spare, *wide;
+  };
+
+  static std::optional<Filters> packed(CpuStream& stream, const Pointwise& layer) {
+    const Activations<const float>& weight = layer.weight;
+    if (!weight) return {};
+    return Filters(stream, layer.forms, {{1, 1, 1}, weight.data, {weight.pitch, 0, 0, 1}}, weight.channels,
+                   weight.batch);
+  }
+
+  template <class T>
+  static Pixels<T> from(const Pixels<T>& image, const Band& at) {
+    return {image.at(at.pixel), 1, 1, at.count, image.channels, image.pitch};
+  }
+  static Pixels<float> rows(float* data, int channels) { return {data, 1, 1, band, channels, channels}; }
+
+  // Gives the new x.
+  Pixels<const float> advance(const Band& at, const ChannelFilter& taps) const {
+    const bool attends = pass_.start == StagePass::attend;
+    const Pixels<const float>& maps = branch_.maps;
+    for (int done = 0; done < at.count;) {
+      const auto x = static_cast<int>((at.within + done) % maps.width);
+      const int count = std::min(maps.width - x, at.count - done);
+      taps(Plane::of(maps, at.n),
+           {static_cast<int>((at.within + done) / maps.width), x, count, attends ? maps.at(at.pixel + done) : nullptr,
+            maps.pitch, at.wide + int64_t{done} * maps.channels, maps.channels});
+      done += count;
+    }
+    InputRows input{at.wide, maps.channels, at.count};
+    if (attends && first_) {
+      first_->multiply(input, at.spare, {{branch_.first.bias, {from(branch_.entering, at)}}, rows(at.x, width_)}, 0);
+      input.data = at.x;
+    }
+    if (second_) second_->multiply(input, at.spare, {{branch_.second.bias}, rows(at.narrow, width_)}, 0);
+    const Pixels<float> next = branch_.next_x ? from(branch_.next_x, at) : rows(at.x, width_);
+    float* normalised = at.spare;
+    float* once = at.spare + width_;
+    for (int64_t i = 0; i < at.count; ++i) {
+      const float* x = branch_.x.at(at.pixel + i);
+      const float* change = at.narrow + i * width_;
+      if (attends) normalise(at.n, x, pass_.normalises_x, once, normalised);
+      if (attends && pass_.normalises_x) x = once;
+      float* to = next.at(i);
+      for (int c = 0; c < width_; c += lanes) {
+        const Vector step = attends ? load(change + c) + load(normalised + c) : load(change + c);
+        store(hn::MulAdd(load(branch_.scale + c), step, load(x + c)), to + c);
+      }
+    }
+    return next.readable();
+  }
+
+  // With `twice`, x first stands for its own norm, which goes to `once` if that is given.
+  HWY_INLINE void normalise(int n, const float* x, bool twice, float* once, float* to) const {
+    const Vector epsilon = hn::Set(Floats(), pass_.epsilon);
+    const Vector one = hn::Set(Floats(), 1);
+    Vector mean = hn::Zero(Floats());
+    Vector gain = mean;
+    Vector again = one;
+    // A norm's result has the mean 0 and the variance 1 - epsilon gain^2.
+    const auto find_again = [&]() KINET_VECTOR_BODY {
+      again = one / hn::Sqrt(hn::Max(one - epsilon * gain * gain, hn::Zero(Floats())) + epsilon);
+    };
+    const float* moments = branch_.moments ? branch_.moments.at(n) : nullptr;
+    if (moments == nullptr) {
+      const Vector share = hn::Set(Floats(), 1 / static_cast<float>(width_));
+      for (int c = 0; c < width_; c += lanes) mean = mean + load(x + c);
+      mean = share * hn::SumOfLanes(Floats(), mean);
+      for (int c = 0; c < width_; c += lanes) gain = hn::MulAdd(load(x + c) - mean, load(x + c) - mean, gain);
+      gain = one / hn::Sqrt(hn::MulAdd(share, hn::SumOfLanes(Floats(), gain), epsilon));
+      if (twice) find_again();
+    }
+    for (int c = 0; c < width_; c += lanes) {
+      if (moments != nullptr) {
+        mean = load(moments + c);
+        gain = load(moments + width_ + c);
+        if (twice) find_again();
+      }
+      const Vector value = (load(x + c) - mean) * gain;
+      if (twice && once != nullptr) store(value, once + c);
+      store(value * again, to + c);
+    }
+  }
+
+  void write_sums(const Band& at, const Pixels<const float>& x) const {
+    for (int first = 0; first < at.count; first += StagePass::tile_pixels) {
+      float* to = branch_.sums.at(at.n, (at.within + first) / StagePass::tile_pixels, 0);
+      const int count = std::min(StagePass::tile_pixels, at.count - first);
+      for (int c = 0; c < width_; c += lanes) {
+        Vector mean = hn::Zero(Floats());
+        Vector squares = mean;
+        for (int i = first; i < first + count; ++i) mean = mean + load(x.at(i) + c);
+        mean = mean / hn::Set(Floats(), static_cast<float>(count));
+        for (int i = first; i < first + count; ++i)
+          squares = hn::MulAdd(load(x.at(i) + c) - mean, load(x.at(i) + c) - mean, squares);
+        store(mean, to + c);
+        store(squares, to + width_ + c);
+      }
+    }
+  }
+
+  // A stage's tail is a gate.
+  void apply_tail(const Band& at, const Pixels<float>& out) const {
+    const Tail& tail = branch_.tail;
+    for (int i = 0; i < at.count; ++i) {
+      for (int c = 0; c < out.channels; c += lanes) {
+        const Vector skip = tail.skip ? load(tail.skip.at(at.pixel + i) + c) : hn::Zero(Floats());
+        store(hn::MulAdd(load(tail.share.at(at.pixel + i) + c), load(out.at(i) + c) - skip, skip), out.at(i) + c);
+      }
+    }
+  }
+
+  const StagePass& pass_;
+  const StagePass::Branch& branch_;
+  int width_;
+  std::optional<Filters> first_, second_, last_;
+  std::optional<ChannelFilter> taps_;
+};
+
+void stage_pass(CpuStream& stream, const StagePass& args) {
+  std::vector<StageBranch> branches;
+  for (const StagePass::Branch& branch : args.branches) {
+    if (!branch.x) continue;
+    if (args.start != StagePass::spread) branches.emplace_back(stream, args, branch);
+    if (args.start == StagePass::spread)
+      run(stream, Depthwise{branch.x, branch.taps.weight, false, branch.taps.bias, branch.x, branch.next_x});
+  }
+  const Pixels<const float>& x = args.branches[0].x;
+  const int64_t bands = ceil_div<int64_t>(x.per_image(), StageBranch::band);
+  const int64_t size = StageBranch::scratch_for(x.channels);
+  const Scratch<float> scratch(stream.pool(), size * stream.threads().threads());
+  stream.threads().run(std::ssize(branches) * x.batch * bands, [&](int64_t task, int worker) HWY_ATTR {
+    branches[task / bands / x.batch].run(static_cast<int>(task / bands % x.batch), task % bands * StageBranch::band,
+                                         scratch.data() + worker * size);
+  });
+}
+
+}  // namespace kinet::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kinet::kernels {
+
+KINET_DISPATCH(StagePass, stage_pass)
+
+void run(CpuStream& stream, const StageMoments& args) {
+  const int width = args.sums.channels / 2;
+  const int size = width / args.groups;
+  stream.threads().run(int64_t{args.sums.batch} * args.groups, [&](int64_t task, int) {
+    const int64_t n = task / args.groups;
+    const int64_t first = task % args.groups * size;
+    double sum = 0;
+    double squares = 0;
+    for (int64_t tile = 0; tile < args.sums.height; ++tile) {
+      const auto count =
+          static_cast<double>(std::min<int64_t>(StagePass::tile_pixels, args.pixels - tile * StagePass::tile_pixels));
+      const float* means = args.sums.at(n, tile, 0) + first;
+      for (int c = 0; c < size; ++c) {
+        sum += count * means[c];
+        squares += count * means[c] * means[c] + means[width + c];
+      }
+    }
+    const auto values = static_cast<double>(args.pixels * size);
+    const double mean = sum / values;
+    const double gain = 1 / std::sqrt(std::max(squares / values - mean * mean, 0.0) + args.epsilon);
+    std::fill_n(args.moments.at(n) + first, size, static_cast<float>(mean));
+    std::fill_n(args.moments.at(n) + width + first, size, static_cast<float>(gain));
+  });
+}
+
+}  // namespace kinet::kernels
+#endif
