@@ -12,6 +12,8 @@
 #include <kinet/train/optim/optimizer.h>
 #include <sys/resource.h>
 
+#include <kinet/autograd/ops.h>
+#include <kinet/bench/processor.h>
 #include <kinet/core/fusion.h>
 #include <iostream>
 
@@ -39,6 +41,11 @@ const Command command{
            {"trace", "FILE", "Where --profile writes a Chrome trace (default: trace.json)", rare},
            {"export", "FILE",
             "Write the weights, the batch and the result, so that another program can repeat the work", rare},
+           {"peak", nullptr, "On the CPU, add the work's GFLOP and the processor's measured peak to the JSON", rare},
+           {"balance", nullptr,
+            "On the CPU, add the speed-up that the division of the work allows for so many --threads", rare},
+           {"error", nullptr,
+            "Add the result's distance from that of fp32 on the CPU to the JSON, relative to its norm", rare},
            no_graphs_flag(),
            {"no-fusion", nullptr, "On a GPU, run each fused op as the separate ops that it is composed of"},
            {"trials", nullptr,
@@ -94,14 +101,25 @@ std::string json_fields(const std::vector<Trial>& trials) {
   return text(R"(, "trials": [)", join(entries), "]");
 }
 
-// The result is inference's, or the loss.
+// Inference's result, or the loss.
+Tensor result_of(const ModelInfo& info, const Model& model, const NamedTensors& batch, bool training) {
+  const NoGrad unrecorded;
+  return (training ? model.loss(batch).total : info.infer(model, batch)).copy_to(Device::cpu());
+}
+
+std::string peak_fields(const Stream& stream, const std::function<void()>& work) {
+  const Profiler profiler;
+  work();
+  double products = 0;
+  for (const Profiler::Entry& entry : profiler.entries()) products += static_cast<double>(entry.products);
+  return fmt::format(R"(, "gflop": {:.2f}, "peak_gflops": {:.1f})", 2e-9 * products, peak_gflops(stream));
+}
 void export_case(const Path& path, const ModelInfo& info, const Model& model, const NamedTensors& batch,
                  bool training) {
   TensorFile file{model.parameters().state()};
   const NoGrad unrecorded;
   for (const auto& [name, tensor] : batch) file.tensors["in." + name] = in_file_order(tensor).copy_to(Device::cpu());
-  file.tensors["out"] =
-      in_file_order(training ? model.loss(batch).total : info.infer(model, batch)).copy_to(Device::cpu());
+  file.tensors["out"] = in_file_order(result_of(info, model, batch, training)).copy_to(Device::cpu());
   write_safetensors(path, file);
 }
 
@@ -117,6 +135,10 @@ int bench(const Arguments& arguments) try {
   const int repeats = arguments.get("repeats", 3);
   if (samples < 1 || repeats < 1) fail<UsageError>("--batch-size and --repeats must be 1 or more.");
   const DeviceChoice chosen = choose_device(arguments, training ? Precision::tf32 : Precision::fp16);
+  for (const char* flag : {"peak", "balance"}) {
+    if (arguments.get(flag, false) && chosen.device.is_cuda())
+      fail<UsageError>("--", flag, " measures the CPU. Leave it out, or give --device cpu.");
+  }
   bind_thread(chosen.device);
   const Stream stream = Stream::create(chosen.device, chosen.options);
   Fusion& fusion = fusion_of(stream);
@@ -155,14 +177,26 @@ int bench(const Arguments& arguments) try {
   }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
+  std::string more = (count ? json_fields(*count) : "") + (fusion.times ? json_fields(fusion.trials()) : "");
+  if (arguments.get("peak", false)) more += peak_fields(stream, work);
+  if (arguments.get("balance", false))
+    more += fmt::format(R"(, "possible_speedup": {:.1f})", possible_speedup(stream, work));
+  if (arguments.get("error", false)) {
+    const auto fresh_result = [&](const Stream& on) {
+      return result_of(info, *info.make(on, 1, apply_model_flags(arguments)), info.example_batch(samples, size, on),
+                       training);
+    };
+    const Tensor exact = fresh_result(Stream::create(Device::cpu(), {chosen.options.threads}));
+    const Tensor gap = fresh_result(stream) - exact;
+    more += fmt::format(R"(, "error": {:.2e})", std::sqrt(sum(gap * gap).item() / sum(exact * exact).item()));
+  }
   if (arguments.has("export")) export_case(arguments.get("export", std::string()), info, *model, batch, training);
   std::cout
       << fmt::format(
              R"({{"model": "{}", "work": "{}", "size": "{}", "batch": {}, "device": "{}", "precision": "{}", "seconds": {:.6f}, "resident_mb": {}, "pool_mb": {}{}}})",
              info.name, training ? "train" : "infer", text(size), samples, text(chosen.device),
              text(stream.precision()), seconds, usage.ru_maxrss * 1024 / 1000000,
-             stream.pool().usage().peak_reserved / 1000000,
-             (count ? json_fields(*count) : "") + (fusion.times ? json_fields(fusion.trials()) : ""))
+             stream.pool().usage().peak_reserved / 1000000, more)
       << "\n";
   return 0;
 } catch (const OutOfMemory& error) {

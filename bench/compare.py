@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
@@ -51,14 +51,35 @@ class Peer:
     trains: bool = True
     compiles: bool = False
     usual: bool = True
+    rounds: bool = False  # On the CPU: it may compute in 16 bits.
+    needs_bf16: bool = False
+    models: tuple[str, ...] = ()  # If it cannot run them all.
+
+    def takes(self, case: Case) -> bool:
+        """PTLFlow's loss for NeuFlow v2 fails."""
+        broken = "ptlflow" in self.packages and (case.model, case.work) == ("neuflow2", "train")
+        return (self.trains or case.work == "infer") and case.model in (self.models or [case.model]) and not broken
+
+    def ways_for(self, case: Case) -> list[str]:
+        """Only DLA has deformable convolutions, which are torchvision's or are made of `grid_sample`."""
+        return [way for way in self.ways if way != "eager-sampled" or case.model == "dla"]
 
 
+OPENVINO = Peer(("openvino",), ("onnx", "openvino"), "export-onnx", trains=False)
+NCNN = Peer(("ncnn",), ("ncnn", "pnnx"), "export-ncnn", trains=False, models=("ifrnet", "ifrnet-s", "ifrnet-l"))
 CPU_PEERS = {
-    "PyTorch": Peer(("eager", "eager-channels-last")),
-    "torch.compile": Peer(("compile",), ("torch._dynamo",), compiles=True, usual=False),
+    "PyTorch": Peer(("eager", "eager-channels-last", "eager-sampled")),
+    "PTLFlow": Peer(("ptlflow", "ptlflow-channels-last"), ("ptlflow",), models=("rpknet", "neuflow", "neuflow2")),
+    "torch.compile": Peer(("compile",), ("torch._dynamo",), trains=False, compiles=True),
     "ONNX Runtime": Peer(("onnxruntime",), ("onnx", "onnxruntime"), "export-onnx", trains=False),
-    "OpenVINO": Peer(("openvino",), ("onnx", "openvino"), "export-onnx", trains=False),
-    "ncnn": Peer(("ncnn",), ("ncnn", "pnnx"), "export-ncnn", trains=False),
+    "OpenVINO": OPENVINO,
+    "ncnn": NCNN,
+    "PyTorch bf16": Peer(("autocast",), rounds=True, needs_bf16=True),
+    "torch.compile bf16": Peer(
+        ("compile-autocast",), ("torch._dynamo",), trains=False, compiles=True, rounds=True, needs_bf16=True
+    ),
+    "OpenVINO default": replace(OPENVINO, ways=("openvino-default",), rounds=True),
+    "ncnn 16-bit": replace(NCNN, ways=("ncnn-default", "ncnn-bf16"), rounds=True),
 }
 GPU_PEERS = {
     "PyTorch": Peer(("eager",)),
@@ -69,8 +90,15 @@ GPU_PEERS = {
 }
 
 
-def missing_package(peer: Peer) -> str | None:
-    return next((name for name in ("numpy", "torch", *peer.packages) if find_spec(name) is None), None)
+def has_bf16() -> bool:
+    return not {"avx512_bf16", "bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+
+
+def obstacle(peer: Peer) -> str | None:
+    if peer.needs_bf16 and not has_bf16():
+        return "the processor has no bfloat16 instructions"
+    missing = (name for name in ("numpy", "torch", *peer.packages) if find_spec(name) is None)
+    return next((f"{name} is not installed" for name in missing), None)
 
 
 class Comparison:
@@ -108,7 +136,9 @@ class Comparison:
 
     def time_kinet(self, case: Case, precision: str) -> None:
         command = self.bench(case, self.options.device, precision, self.options.repeats)
-        self.results.add(case, f"kinet {precision}", self.run([command], timed=True)[0])
+        on_cpu, rounds = self.options.device == "cpu", precision != "fp32"
+        command += ["--error" if rounds else "--peak"] * on_cpu
+        self.results.add(case, f"kinet {precision}", self.run([command], timed=True)[0], rounds)
 
     def export(self, wanted: list[tuple[Case, str]], peers: dict[str, Peer]) -> list[tuple[Case, str]]:
         """Writes the files that the peers read, and returns the pairs of case and peer that have theirs."""
@@ -128,7 +158,7 @@ class Comparison:
                 ready.append((case, title))
         return ready
 
-    def time_wave(self, wave: list[tuple[Case, str, str]]) -> None:
+    def time_wave(self, wave: list[tuple[Case, str, str]], peers: dict[str, Peer]) -> None:
         """All start, compile and warm up at once. Then each is timed while the others are idle."""
         # Each would otherwise start a compiler for every core, and let cuDNN's trials take all the GPU's memory.
         workers = max(4, len(os.sched_getaffinity(0)) // len(wave))
@@ -145,22 +175,23 @@ class Comparison:
                 if "status" not in known:
                     process.proceed()
                     known |= process.answer(time.monotonic() + self.options.timeout, "not finished")
-                self.results.add(case, title, {"way": way, **known})
+                self.results.add(case, title, {"way": way, **known}, peers[title].rounds)
 
     def time_peers(self, cases: list[Case], peers: dict[str, Peer]) -> None:
         wanted = []
         for title, peer in peers.items():
-            missing = missing_package(peer)
-            for case in (case for case in cases if peer.trains or case.work == "infer"):
-                if missing:
-                    self.results.add(case, title, {"status": "skipped", "detail": f"{missing} is not installed"})
+            reason = obstacle(peer)
+            for case in filter(peer.takes, cases):
+                if reason:
+                    self.results.add(case, title, {"status": "skipped", "detail": reason})
                 else:
                     wanted.append((case, title))
-        ways = [(case, title, way) for case, title in self.export(wanted, peers) for way in peers[title].ways]
+        ready = self.export(wanted, peers)
+        ways = [(case, title, way) for case, title in ready for way in peers[title].ways_for(case)]
         # The quick ones go first and by themselves, so that a run that is cut off has their results.
         for compiles in (False, True):
             for wave in self.waves([each for each in ways if peers[each[1]].compiles == compiles]):
-                self.time_wave(wave)
+                self.time_wave(wave, peers)
 
 
 def parse() -> tuple[argparse.Namespace, dict[str, Peer]]:
@@ -172,7 +203,12 @@ def parse() -> tuple[argparse.Namespace, dict[str, Peer]]:
     add("--size", help="WxH or NxWxH, in place of the usual one")
     add("--device", default="cpu")
     add("--precision", choices=PRECISIONS, help="kinet's, for the ratios (on a GPU: fp16, and bf16 for training)")
-    add("--other-precisions", nargs="*", choices=PRECISIONS, help="kinet is timed in these last (on a GPU: all)")
+    add(
+        "--other-precisions",
+        nargs="*",
+        choices=PRECISIONS,
+        help="kinet is timed in these last (default: all that the device has)",
+    )
     add("--threads", type=int, default=2)
     add("--repeats", type=int, help="default: 3, or 50 on a GPU")
     add("--jobs", type=int, default=1, help="processes that start, compile and warm up at once")
@@ -193,7 +229,7 @@ def parse() -> tuple[argparse.Namespace, dict[str, Peer]]:
     if options.repeats is None:
         options.repeats = 50 if on_gpu else 3
     if options.other_precisions is None:
-        options.other_precisions = PRECISIONS if on_gpu else []
+        options.other_precisions = PRECISIONS if on_gpu else ["bf16"] * has_bf16()
     if options.jobs < 1 or options.repeats < 1:
         parser.error("--jobs and --repeats must be 1 or more")
     if not os.access(options.bench, os.X_OK):

@@ -17,55 +17,16 @@ from pathlib import Path
 from typing import Any
 
 import case_file
-import numpy as np
+from runtime_peers import RUNTIMES
 
 Work = Callable[[], Any]
 GPU_WAKING_SECONDS = 0.1  # A GPU lowers its clocks while it waits.
 GPU_TIMING_SECONDS = 0.5  # After this long, five repeats are enough.
 
 
-def onnx_runtime(options: argparse.Namespace) -> Work:
-    runtime = import_module("onnxruntime")
-    runtime.disable_telemetry_events()
-    settings = runtime.SessionOptions()
-    settings.intra_op_num_threads = options.threads
-    session = runtime.InferenceSession(options.case.with_suffix(".onnx"), settings, ["CPUExecutionProvider"])
-    feed = {each.name: array for each, array in zip(session.get_inputs(), case_file.inputs(options.case), strict=True)}
-    return lambda: session.run(None, feed)[0]
-
-
-def openvino(options: argparse.Namespace) -> Work:
-    settings = {"INFERENCE_NUM_THREADS": options.threads, "INFERENCE_PRECISION_HINT": "f32"}
-    model = import_module("openvino").Core().compile_model(options.case.with_suffix(".onnx"), "CPU", settings)
-    inputs = case_file.inputs(options.case)
-    return lambda: model(inputs)[0]
-
-
-def ncnn(options: argparse.Namespace) -> Work:
-    module = import_module("ncnn")
-    net = module.Net()
-    net.opt.num_threads = options.threads
-    net.opt.use_vulkan_compute = net.opt.use_bf16_storage = net.opt.use_fp16_storage = net.opt.use_fp16_packed = False
-    stem = str(options.case.with_suffix(".ncnn"))
-    if net.load_param(f"{stem}.param") or net.load_model(f"{stem}.bin"):
-        raise SystemExit("ncnn lacks one of the layers")
-    inputs = case_file.inputs(options.case)
-
-    def work() -> Any:  # noqa: ANN401
-        with net.create_extractor() as extractor:
-            for i, array in enumerate(inputs):
-                extractor.input(f"in{i}", module.Mat(array[0]).clone())
-            return [np.array(extractor.extract(name)[1]) for name in sorted(net.output_names())][0]
-
-    return work
-
-
-RUNTIMES = {"onnxruntime": onnx_runtime, "openvino": openvino, "ncnn": ncnn}
-
-
 def prepare(options: argparse.Namespace) -> tuple[Work, dict[str, Any]]:
-    if options.way in RUNTIMES:
-        work = RUNTIMES[options.way](options)
+    if runtime := RUNTIMES.get(options.way.split("-")[0]):
+        work = runtime(options)
         return work, {"error": case_file.error(options.case, work())}
     prepared: tuple[Work, dict[str, Any]] = import_module("torch_peers").prepare(options)
     return prepared

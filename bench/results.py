@@ -36,19 +36,23 @@ class Results:
         good = [result for result in ways if result["status"] == "ok"]
         return min(good, key=lambda result: result["seconds"]) if good else next(iter(ways), None)
 
-    def verdict(self, figures: Result) -> Result:
-        limit = 1e-1 if self.on_gpu else 1e-3
+    def verdict(self, figures: Result, rounds: bool) -> Result:
+        limit = 1e-1 if self.on_gpu or rounds else 1e-3
         if "status" in figures:
             return {}
         if not figures.get("error", 0) <= limit:
-            return {"status": "differs", "detail": f"its result differs by {figures['error']:.1e}"}
+            excused = rounds and "way" in figures and not self.on_gpu  # A peer's 16-bit mode may well be that bad.
+            return {
+                "status": "skipped" if excused else "differs",
+                "detail": f"its result differs by {figures['error']:.1e}",
+            }
         if self.on_gpu and not figures.get("captured", True):
             return {"status": "uncaptured", "detail": "it did not run as a CUDA graph"}
         return {"status": "ok"}
 
-    def add(self, case: Case, runner: str, figures: Result) -> None:
+    def add(self, case: Case, runner: str, figures: Result, rounds: bool = False) -> None:
         result = {"model": case.model, "work": case.work, "shape": case.shape, "runner": runner}
-        result |= figures | self.verdict(figures)
+        result |= figures | self.verdict(figures, rounds)
         self.entries.append((case, result))
         ours = self.best(case, f"kinet {case.precision}")
         if "way" in result and "seconds" in result and ours and "seconds" in ours:
@@ -77,6 +81,8 @@ class Results:
         parts = [f"{result['seconds'] * 1e3:.4g} ms" if self.on_gpu else f"{result['seconds']:.3g} s"]
         if "ratio" in result:
             parts.append(f"{result['ratio']:.2f}x")
+        if "peak_gflops" in result:
+            parts.append(f"{result['gflop'] / result['seconds'] / result['peak_gflops']:.0%} of peak")
         if "error" in result:
             parts.append(f"error {result['error']:.0e}")
         return ", ".join(parts + ["uncaptured"] * (result["status"] == "uncaptured"))

@@ -229,7 +229,7 @@ class Rpknet(nn.Module):
             regions += [(gru, "reset"), (gru, "blend"), *((stage, "forward") for stage in gru.children())]
         return regions
 
-    def enter(self, features: Tensor, h: Tensor | None, flow: Tensor | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def enter(self, features: Tensor, h: Tensor | None = None, flow: Tensor | None = None) -> tuple[Tensor, ...]:
         """A level's correlation, context, and first state and flow, given those that the coarser level ended with."""
         a, b = features.chunk(2)
         context, fresh = join(a[:, 128:160], b[:, 128:160]).relu(), join(a[:, 160:], b[:, 160:]).tanh()
@@ -252,6 +252,15 @@ class Rpknet(nn.Module):
 
     def forward(self, first: Tensor, last: Tensor) -> tuple[Tensor]:
         return (unpad(self.predict(first, last)[-1], first),)
+
+    def in_pieces(self, call: Callable[..., tuple[Tensor, ...]], first: Tensor, last: Tensor) -> None:
+        """`forward` with its loops outside the graphs, for export. `call` takes a graph's name, code and inputs."""
+        state: list[Tensor] = []
+        for level, features in enumerate(call("encode", self.fnet, first, last)):
+            volume, context, *state = call(f"enter{level}", self.enter, features, *state)
+            for _ in range(ITERATIONS):
+                state = list(call(f"update{level}", self.update_block, volume, context, *state))
+        call("upsample", lambda h, flow: [unpad(self.update_block.upsample(h, flow), first)], *state)
 
     def score(self, flows: list[Tensor], truth: Tensor, valid: Tensor) -> Tensor:
         factors = [flows[-1].shape[2] // flow.shape[2] for flow in flows]

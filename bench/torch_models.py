@@ -1,7 +1,6 @@
 """Every model in PyTorch, behind one interface: tensors in and a tuple out, and `loss` of one of kinet's batches."""
 
 import importlib
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +23,16 @@ class Interpolation(Ifrnet):
 class Ptlflow(nn.Module):
     """PTLFlow's own model, which takes BGR."""
 
-    def __init__(self, name: str, state: dict[str, Tensor], plain_inference: bool) -> None:
+    def __init__(self, name: str, state: dict[str, Tensor]) -> None:
         super().__init__()
         self.net: Any = importlib.import_module("ptlflow").get_model(name)
-        self.net._jit_is_scripting = True  # Or Lightning refuses to be traced without a trainer.
         self.net.load_state_dict(state)
-        # RPKNet's cache of weight slices is for inference in PyTorch alone.
+
+    def train(self, mode: bool = True) -> "Ptlflow":
         for module in self.net.modules():
-            if hasattr(module, "cache_weights") and not plain_inference:
-                module.cache_weights = False
+            if hasattr(module, "cache_weights") and mode:
+                module.cache_weights = False  # RPKNet's cache of weight slices has no gradient.
+        return super().train(mode)
 
     def predict(self, first: Tensor, last: Tensor) -> dict[str, Tensor]:
         outputs: dict[str, Tensor] = self.net({"images": torch.stack([first, last], 1).flip(2)})
@@ -45,11 +45,6 @@ class Ptlflow(nn.Module):
         truth = {"flows": batch["flow"][:, None], "valids": batch["valid"][:, None]}
         total: Tensor = self.net.loss_fn(self.predict(batch["first"], batch["last"]), truth)
         return total
-
-
-def ptlflow_offers(name: str, training: bool) -> bool:
-    """Its loss for NeuFlow v2 fails."""
-    return name in FLOW_MODELS and not (training and name == "neuflow2") and find_spec("ptlflow") is not None
 
 
 def torchvisions_deform() -> Deform:

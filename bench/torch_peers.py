@@ -1,6 +1,7 @@
 """The ways to run a case that need PyTorch: eager, compiled, exported, and as a TensorRT engine over its tensors."""
 
 import argparse
+import json
 import traceback
 from collections.abc import Callable
 from importlib import import_module
@@ -12,7 +13,7 @@ import torch_models
 from torch import Tensor, nn
 
 Call = Callable[[], Tensor]
-COMPILE_MODES = {"compile": "default", "max-autotune": "max-autotune-no-cudagraphs"}
+COMPILE_MODES = {"compile": "default", "compile-autocast": "default", "max-autotune": "max-autotune-no-cudagraphs"}
 WARM_UP_CALLS = 3
 
 
@@ -24,15 +25,17 @@ def load(options: argparse.Namespace) -> nn.Module:
     torch.set_num_threads(options.threads)
     state = read_weights(options)
     compiled = options.way in (*COMPILE_MODES, "tensorrt")
-    if options.device == "cpu" and not compiled and torch_models.ptlflow_offers(options.model, options.train):
-        plain_inference = not options.train and not options.way.startswith("export")
-        return torch_models.Ptlflow(options.model, state, plain_inference).train(options.train)
+    if options.way.startswith("ptlflow"):
+        return torch_models.Ptlflow(options.model, state).train(options.train)
     # torchvision's deformable convolution cannot be fused, and a CUDA graph misses what it puts on the default stream.
-    model = torch_models.build(options.model, state, torchvision=not compiled)
+    model = torch_models.build(options.model, state, torchvision=not compiled and options.way != "eager-sampled")
     return model.to(options.device).train(options.train)
 
 
-def compile_in_place(model: nn.Module, mode: str) -> None:
+def compile_in_place(model: nn.Module, mode: str, on_gpu: bool) -> None:
+    if not on_gpu and not model.training:
+        inductor: Any = import_module("torch._inductor.config")
+        inductor.freezing = True  # It packs the weights, and fuses the activations.
     import_module("torch._dynamo").config.cache_size_limit = 64  # A region is compiled once for each size.
     whole = [(model, "loss" if model.training else "forward")]
     for module, method in getattr(model, "regions", lambda: whole)():
@@ -67,8 +70,10 @@ def warm_up_and_capture(call: Call) -> Call:
 
 def model_call(model: Any, options: argparse.Namespace, half: bool, graphed: bool) -> Call:  # noqa: ANN401
     """Inference in half precision has float16 weights. Training has float32 weights and bfloat16 autocast."""
-    layout = torch.contiguous_format if options.way in ("eager", "half") else torch.channels_last
+    layout = torch.contiguous_format if options.way in ("eager", "half", "ptlflow") else torch.channels_last
     model.to(memory_format=layout)
+    kind = options.device.split(":")[0]
+    autocast = options.way.endswith("autocast") or (half and options.train)
 
     def place(array: case_file.Array) -> Tensor:
         tensor = torch.from_numpy(array).to(options.device)
@@ -80,7 +85,8 @@ def model_call(model: Any, options: argparse.Namespace, half: bool, graphed: boo
             model.half()
 
         def infer() -> Tensor:
-            with torch.no_grad() if options.way in COMPILE_MODES else torch.inference_mode():
+            unrecorded = torch.no_grad() if options.way in COMPILE_MODES else torch.inference_mode()
+            with unrecorded, torch.autocast(kind, torch.bfloat16, enabled=autocast):
                 result: Tensor = model(*inputs)[0]
             return result
 
@@ -92,7 +98,7 @@ def model_call(model: Any, options: argparse.Namespace, half: bool, graphed: boo
 
     def step() -> Tensor:
         optimizer.zero_grad(set_to_none=True)
-        with torch.autocast(options.device.split(":")[0], torch.bfloat16, enabled=half):
+        with torch.autocast(kind, torch.bfloat16, enabled=autocast):
             loss: Tensor = model.loss(batch)
         loss.backward()
         optimizer.step()
@@ -144,7 +150,7 @@ def prepare(options: argparse.Namespace) -> tuple[Callable[[], object], dict[str
         torch.backends.cudnn.benchmark = True
     model = load(options)
     if compiled:
-        compile_in_place(model, COMPILE_MODES[options.way])
+        compile_in_place(model, COMPILE_MODES[options.way], on_gpu)
     call = tensorrt_call(model, options) if options.way == "tensorrt" else model_call(model, options, half, graphed)
 
     facts: dict[str, Any] = {"torch": str(torch.__version__)}
@@ -169,11 +175,41 @@ def prepare(options: argparse.Namespace) -> tuple[Callable[[], object], dict[str
     return work, facts
 
 
+class Piece(nn.Module):
+    """One method of a model, as a module that can be exported."""
+
+    def __init__(self, model: nn.Module, method: Callable[..., Any]) -> None:
+        super().__init__()
+        self.model, self.method = model, method
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.method(*inputs))
+
+
+def export_pieces(model: nn.Module, inputs: tuple[Tensor, ...], options: argparse.Namespace) -> None:
+    """Writes an ONNX graph for each piece, and the order of their calls. Each call's results join a list of values."""
+    values, steps = list(inputs), list[dict[str, Any]]()
+
+    def call(name: str, method: Callable[..., Any], *arguments: Tensor) -> tuple[Tensor, ...]:
+        piece = Piece(model, method).eval()
+        if all(step["graph"] != name for step in steps):
+            torch_models.export_onnx(piece, arguments, options.case.with_suffix(f".{name}.onnx"))
+        places = {id(value): i for i, value in enumerate(values)}
+        steps.append({"graph": name, "reads": [places[id(argument)] for argument in arguments]})
+        results: tuple[Tensor, ...] = piece(*arguments)
+        values.extend(results)
+        return results
+
+    with torch.no_grad():
+        getattr(model, "in_pieces", lambda *_: call("whole", model.forward, *inputs))(call, *inputs)
+    options.case.with_suffix(".steps.json").write_text(json.dumps(steps))
+
+
 def export(options: argparse.Namespace) -> None:
     """Writes what the CPU's other peers load, beside the case."""
     model, inputs = load(options), tuple(map(torch.from_numpy, case_file.inputs(options.case)))
     if options.way == "export-onnx":
-        torch_models.export_onnx(model, inputs, options.case.with_suffix(".onnx"))
+        export_pieces(model, inputs, options)
     else:
         traced = str(options.case.with_suffix(".pt"))
         # PyTorch 2.16 has no torch.jit.trace, and from ONNX, ncnn gets layers that it lacks.

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -59,6 +60,19 @@ class Peers(unittest.TestCase):
                 loss = model.loss(tensors(case_file.batch(case)))
                 loss.backward()
                 self.assertLess(case_file.error(case, loss.item()), 1e-3)
+
+    def test_rpknet_in_pieces_gives_kinets_result(self) -> None:
+        case, calls = self.export("rpknet"), []
+
+        def call(name: str, method: Callable, *arguments: torch.Tensor) -> tuple:
+            calls.append((name, tuple(method(*arguments))))
+            return calls[-1][1]
+
+        with torch.no_grad():
+            model = torch_models.build("rpknet", tensors(case_file.weights(case))).eval()
+            model.in_pieces(call, *map(torch.from_numpy, case_file.inputs(case)))
+        self.assertEqual((len(calls), len({name for name, _ in calls})), (17, 8))
+        self.assertLess(case_file.error(case, calls[-1][1][0].numpy()), 1e-3)
 
     def test_the_deformable_convolution_follows_the_vectors(self) -> None:
         """Fresh weights give DLA no offsets, so the tests above would miss a mistake in them."""
