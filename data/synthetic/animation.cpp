@@ -1,21 +1,35 @@
 #include <kinet/data/synthetic/collage.h>
 #include <kinet/data/synthetic/scene.h>
 
+#include <kinet/data/formats/image_codec.h>
 #include <algorithm>
 
 namespace kinet {
 namespace {
 
-bool names_collages(const DataSource& source) {
-  return std::find(source.options.begin(), source.options.end(), "collage") != source.options.end();
+std::vector<Path> photographs_of(const DataSource& source) {
+  std::vector<Path> all;
+  if (source.path.empty()) return all;
+  if (is_folder(source.path)) {
+    for_folders(source.path, [&](const Listing& listing) {
+      for (const Path& picture : pictures_of(listing)) all.push_back(picture);
+    });
+  }
+  if (all.empty()) fail(source.path.string(), " has no pictures to make collages of. Name a folder of photographs.");
+  return all;
 }
 
 }  // namespace
 
+bool names_collages(const DataSource& source) {
+  return std::find(source.options.begin(), source.options.end(), "collage") != source.options.end();
+}
+
 std::function<std::unique_ptr<Animation>(int64_t, Random)> scene_maker(const DataSource& source, bool for_training,
                                                                        Size size, Purpose purpose) {
-  const auto swatches =
-      names_collages(source) ? std::make_shared<Swatches>(Random("swatches", for_training ? 1 : 2)) : nullptr;
+  const auto swatches = names_collages(source) ? std::make_shared<Swatches>(Random("swatches", for_training ? 1 : 2),
+                                                                            photographs_of(source))
+                                               : nullptr;
   return [=](int64_t index, Random given) -> std::unique_ptr<Animation> {
     const Random random = for_training ? given : Random("test scene", index);
     if (swatches) return std::make_unique<Collage>(size, random, *swatches, purpose);
@@ -25,7 +39,8 @@ std::function<std::unique_ptr<Animation>(int64_t, Random)> scene_maker(const Dat
 }
 
 DataSource test_scenes_of(const DataSource& source, const std::string& split) {
-  return {source.name, {}, names_collages(source) ? std::vector<std::string>{"collage", split} : std::vector{split}};
+  return {source.name, source.path,
+          names_collages(source) ? std::vector<std::string>{"collage", split} : std::vector{split}};
 }
 
 }  // namespace kinet

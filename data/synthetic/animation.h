@@ -9,7 +9,7 @@
 
 namespace kinet {
 
-/// Layers whose points travel in straight lines at constant speed, so that pictures and flow are exact at any time.
+/// Layers whose points travel on known paths, so that pictures and flow are exact at any time.
 /// Times 0 and 1 are two frames.
 class Animation {
  public:
@@ -28,7 +28,10 @@ enum class Purpose : uint8_t { frames, flow };
 constexpr int64_t scenes_per_epoch = 10000;
 constexpr int64_t test_scenes = 32;
 
-/// Makes those of `synthetic`, or of `synthetic-collage`. A test scene depends on its index alone, and one for training
+/// Whether it is `synthetic-collage`, or collages of a folder of photographs.
+bool names_collages(const DataSource& source);
+
+/// Makes those of `synthetic`, or collages. A test scene depends on its index alone, and one for training
 /// on `random` alone.
 std::function<std::unique_ptr<Animation>(int64_t index, Random random)> scene_maker(const DataSource& source,
                                                                                     bool for_training, Size size,

@@ -72,23 +72,7 @@ Texture Texture::dead_leaves(Random random) {
 }
 
 Eigen::Array4f Texture::sample_sharply(const Eigen::Vector2f& at) const {
-  const Eigen::Array2f low = at.array().floor();
-  const auto weights = [](float t) -> Eigen::Array4f {
-    return ((Eigen::Array4f(-0.5F, 1.5F, -1.5F, 0.5F) * t + Eigen::Array4f(1, -2.5F, 2, -0.5F)) * t +
-            Eigen::Array4f(-0.5F, 0, 0.5F, 0)) *
-               t +
-           Eigen::Array4f(0, 1, 0, 0);
-  };
-  const Eigen::Array4f across = weights(at.x() - low.x());
-  const Eigen::Array4f down = weights(at.y() - low.y());
-  Eigen::Array4f total = Eigen::Array4f::Zero();
-  for (int j = 0; j < 4; ++j) {
-    Eigen::Array4f row = Eigen::Array4f::Zero();
-    for (int i = 0; i < 4; ++i)
-      row += across[i] * texels_[index(static_cast<int>(low.x()) + i - 1, static_cast<int>(low.y()) + j - 1)];
-    total += down[j] * row;
-  }
-  return total;
+  return cubic_sample(at, [&](int x, int y) -> const Eigen::Array4f& { return texels_[index(x, y)]; });
 }
 
 void Texture::add_blob(Random& random, const Outline& outline, const Eigen::Array4f& colour,

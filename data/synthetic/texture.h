@@ -6,6 +6,28 @@
 
 namespace kinet {
 
+/// Catmull and Rom's cubic over `texel(x, y)`. It stays as sharp between texels as on them.
+template <class Texel>
+Eigen::Array4f cubic_sample(const Eigen::Vector2f& at, const Texel& texel) {
+  const Eigen::Array2f low = at.array().floor();
+  const auto weights = [](float t) -> Eigen::Array4f {
+    return ((Eigen::Array4f(-0.5F, 1.5F, -1.5F, 0.5F) * t + Eigen::Array4f(1, -2.5F, 2, -0.5F)) * t +
+            Eigen::Array4f(-0.5F, 0, 0.5F, 0)) *
+               t +
+           Eigen::Array4f(0, 1, 0, 0);
+  };
+  const Eigen::Array4f across = weights(at.x() - low.x());
+  const Eigen::Array4f down = weights(at.y() - low.y());
+  Eigen::Array4f total = Eigen::Array4f::Zero();
+  for (int j = 0; j < 4; ++j) {
+    Eigen::Array4f row = Eigen::Array4f::Zero();
+    for (int i = 0; i < 4; ++i)
+      row += across[i] * texel(static_cast<int>(low.x()) + i - 1, static_cast<int>(low.y()) + j - 1);
+    total += down[j] * row;
+  }
+  return total;
+}
+
 /// A random square pattern that repeats without a seam. Colours are (red, green, blue, unused) in [0, 1].
 class Texture {
  public:
@@ -27,7 +49,7 @@ class Texture {
     return across(y) * (1 - part.y()) + across(y + 1) * part.y();
   }
 
-  /// By Catmull and Rom's cubic, which stays as sharp between texels as on them.
+  /// By `cubic_sample`.
   Eigen::Array4f sample_sharply(const Eigen::Vector2f& at) const;
 
  private:

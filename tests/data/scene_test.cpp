@@ -2,6 +2,7 @@
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/tests/support/support.h>
 
+#include <kinet/data/synthetic/drift.h>
 #include <algorithm>
 
 namespace kinet::testing {
@@ -41,6 +42,41 @@ TEST(Scenes, ACollagesFlowCarriesOneFrameOntoAnother) {
     EXPECT_TRUE(scene->draw(0) == make(1, Random(seed))->draw(0));
   }
   EXPECT_LT(warped, unmoved / 3);
+}
+
+TEST(Scenes, CollagesOfPhotographsHaveExactFlowAndSomeHaveNone) {
+  const TemporaryFolder folder;
+  const DataSource source{"photos", folder.path(), {"collage"}};
+  EXPECT_TRUE(fails_with([&] { scene_maker(source, true, {64, 48}); }, {folder.path(), "no pictures"}));
+  write_image(folder / "large.png", Scene({150, 90}, Random(1), 1).draw(0));
+  write_image(folder / "tiny.png", Image({1, 1}, 1, 16));
+  const auto make = scene_maker(source, true, {64, 48}, Purpose::flow);
+  double warped = 0;
+  double unmoved = 0;
+  int still = 0;
+  for (uint64_t seed = 0; seed < (KINET_SANITIZED != 0 ? 6 : 100); ++seed) {
+    const std::unique_ptr<Animation> scene = make(0, Random(seed));
+    const Tensor early = to_tensor(scene->draw(0.1F));
+    const Tensor late = to_tensor(scene->draw(0.9F));
+    const Tensor flow = Tensor::from(scene->flow(0.1F, 0.9F).vectors, {1, 48, 64, 2});
+    warped += median_difference(warp(late, flow), early);
+    unmoved += median_difference(late, early);
+    still += sum(abs(flow)).item() == 0 ? 1 : 0;
+  }
+  EXPECT_LT(warped, unmoved / 3);
+  EXPECT_TRUE(KINET_SANITIZED != 0 || (still > 0 && still < 15)) << still;
+}
+
+// The camera moves along the line to the focus, so every point flees from that, and nearer points flee faster.
+TEST(Scenes, APlaneThatIsApproachedHasPerspective) {
+  const Eigen::Vector2f focus(-30, 10);
+  const Eigen::Vector2f slope(0, 0.002F);
+  const Drift drift = Drift::approached(focus, 0.05F - slope.dot(focus), slope);
+  for (const float below : {0.0F, 50.0F}) {
+    const Eigen::Vector2f away(40, below);
+    const Eigen::Vector2f velocity = (drift.place(focus + away, 0.01F) - drift.place(focus + away, -0.01F)) / 0.02F;
+    EXPECT_LT((velocity - (0.05F + 0.002F * below) * away).norm(), 0.01F) << below;
+  }
 }
 
 TEST(Scenes, DependOnTheirSeedAlone) {

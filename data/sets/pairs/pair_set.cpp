@@ -66,7 +66,7 @@ PairSet synthetic_pairs(const DataSource& source, bool for_training, Size size) 
 PairSet open_unnamed(const DataSource& source, Split split, Size scene_size) {
   const PairOptions options(source.options);
   const bool for_training = is_for_training(source, split);
-  if (source.path.empty()) {
+  if (source.path.empty() || names_collages(source)) {
     require_options(source, {"train", "val", "test", "collage"});
     return synthetic_pairs(source, for_training, scene_size);
   }
@@ -114,7 +114,8 @@ std::string pair_layout_key(const DataSource& source) { return layout_key(pair_l
 std::optional<DataSource> held_out_pairs(const DataSource& source) {
   DataSource rest{source.name, source.path, source.options};
   const PairOptions options(source.options);
-  if (source.path.empty() && !options.has("val") && !options.has("test")) return test_scenes_of(source, "val");
+  if ((source.path.empty() || names_collages(source)) && !options.has("val") && !options.has("test"))
+    return test_scenes_of(source, "val");
   if (find_layout(pair_layouts(), source) == nullptr || options.takes(true)) return std::nullopt;
   std::replace(rest.options.begin(), rest.options.end(), std::string("train"), std::string("val"));
   return if_readable(rest, [&] { check_pairs(open_pairs(rest, Split::test, {}), false); });
