@@ -4,6 +4,7 @@
 #include <kinet/train/job.h>
 #include <kinet/train/tasks/task.h>
 
+#include <kinet/models/short_run.h>
 #include <kinet/train/fine_tuning.h>
 #include <kinet/train/job_data.h>
 #include <algorithm>
@@ -35,11 +36,14 @@ ModelInfo model_of(const TrainSettings& settings, const OwnParts& own) {
           .replayable = own.replayable};
 }
 
-// The recipe that is named like the layout of the first set, or else the model's first.
+// The recipe for a first run, or the one that is named like the layout of the first set, or else the model's first.
 const Recipe& usual_recipe(const TrainingJob& job) {
   const TrainSettings& s = job.settings;
   if (job.mix.size() > 0) return job.model.recipes.front();
-  const std::string key = task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front());
+  const std::string key =
+      s.data.empty() && s.weights.empty()
+          ? first_run_name
+          : task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front());
   for (const Recipe& recipe : job.model.recipes) {
     if (recipe.name == key) return recipe;
   }
@@ -125,7 +129,7 @@ TrainingJob open_job(TrainSettings settings, const OwnParts& own, const ModelSet
                      ", and give validation sets.");
   Recipe recipe = choose_recipe(job);
   for (const auto& entry : trained_with) recipe.settings.erase(entry.first);
-  job.batch_may_grow = !s.batch_size && recipe.name == fine_tuning_name;
+  job.batch_may_grow = !s.batch_size && (recipe.name == fine_tuning_name || recipe.name == first_run_name);
   fill_in(s, recipe);
   settle_crop(job, recipe);
   open_data(job, recipe, trained_with);

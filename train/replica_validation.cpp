@@ -6,6 +6,17 @@
 #include <utility>
 
 namespace kinet {
+namespace {
+
+std::string baseline_of(const Benchmark& benchmark) {
+  if (!benchmark.baseline) return "";
+  double sum = 0;
+  for (int64_t i = 0; i < benchmark.size; ++i) sum += benchmark.baseline(i);
+  return fmt::format(" ({} has {} {:.4f})", benchmark.baseline_name, benchmark.metrics.front(),
+                     sum / static_cast<double>(benchmark.size));
+}
+
+}  // namespace
 
 // Each replica has running statistics of its own. Those that are scored must be those that are saved.
 void Replica::take_first_buffers() {
@@ -67,7 +78,7 @@ Scalars Replica::validate() {
       line += fmt::format(" {} {:.4f}", metric, scores.back().second);
     }
     deciding += (benchmark.lower_is_better ? -results[0] : results[0]) / static_cast<double>(job_.validation.size());
-    if (folder_ != nullptr) run_.hooks.notice(line);
+    if (folder_ != nullptr) run_.hooks.notice(line + baseline_of(benchmark));
   }
   state_.owes_validation = false;
   state_.last_score = deciding;

@@ -21,9 +21,16 @@ Tensor error_at_all_levels(const std::vector<Tensor>& flows, const NamedTensors&
   return total;
 }
 
+// Of each frame. Where an edge could be in two places, this asks for their mean, and the Charbonnier loss for one.
+Tensor rms_error(const Tensor& frames, const Tensor& truth) {
+  const Tensor gap = frames - truth;
+  return mean(sqrt(mean(gap * gap, {1, 2, 3}) + 1e-6F));
+}
+
 struct PlainLossConfig {
   bool coarse_only = false;          ///< Only the two coarse decoders run, and learn from the flow alone.
   std::optional<float> flow_weight;  ///< With neither, the loss is the paper's.
+  float rms_share = 0;
 };
 
 class IfrnetWithPlainLoss final : public Ifrnet {
@@ -47,16 +54,22 @@ class IfrnetWithPlainLoss final : public Ifrnet {
     const Estimate half = refine(quarter, pair, 1);
     const Prediction prediction = compose(half, pair);
     NamedTensors terms{{"charbonnier", charbonnier_loss(prediction.frame, batch.at("middle"))}};
-    if (!batch.contains("flow")) return {terms["charbonnier"], terms};
+    Tensor total = terms["charbonnier"];
+    if (config_.rms_share > 0) {
+      terms["rms"] = rms_error(prediction.frame, batch.at("middle"));
+      total = (1 - config_.rms_share) * total + config_.rms_share * terms["rms"];
+    }
+    if (!batch.contains("flow")) return {total, terms};
     terms["flow"] =
         *config_.flow_weight * error_at_all_levels({prediction.flow, half.flow, quarter.flow, eighth.flow}, batch);
-    return {terms["charbonnier"] + terms["flow"], terms};
+    return {total + terms["flow"], terms};
   }
 
  private:
   void read_config(const ModelSettings& settings) override {
     Ifrnet::read_config(settings);
-    config_ = {setting_word(settings, "plain-loss") == "coarse", setting_number_if_any<float>(settings, "plain-loss")};
+    config_ = {setting_word(settings, "plain-loss") == "coarse", setting_number_if_any<float>(settings, "plain-loss"),
+               setting_number<float>(settings, "rms-share")};
   }
 
   PlainLossConfig config_;
@@ -78,6 +91,20 @@ SettingRule plain_loss_rule() {
           .value_name = "W",
           .training_only = true,
           .shapes_loss = true};
+}
+
+SettingRule rms_share_rule() {
+  return {
+      .name = "rms-share",
+      .usual = "0",
+      .low = 0,
+      .high = 1,
+      .whole = false,
+      .shown = false,
+      .help = "In the plain loss, the share of each frame's root-mean-square error in place of the Charbonnier loss",
+      .value_name = "F",
+      .training_only = true,
+      .shapes_loss = true};
 }
 
 std::unique_ptr<Model> make_ifrnet_with_plain_loss(const IfrnetConfig& config, const Stream& stream,

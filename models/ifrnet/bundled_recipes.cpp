@@ -2,6 +2,7 @@
 #include <kinet/core/base/error.h>
 #include <kinet/models/ifrnet/bundled_recipes.h>
 
+#include <kinet/models/short_run.h>
 #include <cmath>
 
 namespace kinet {
@@ -40,33 +41,25 @@ void start_for_a_short_run(NamedTensors& state) {
   for (int level = 1; level <= 4; ++level) wire_time_through(state, level);
 }
 
-Recipe on_collages(int stage, int side, int batch, int64_t steps, double first_rate, double last_rate,
-                   const char* flow_weight) {
-  return {.name = text("bundled-", stage),
-          .data = "synthetic-collage",
-          .steps = steps,
-          .batch_size = batch,
-          .per_device = batch,
-          .crop = {side, side},
-          .schedule = "cosine",
-          .learning_rate = first_rate,
-          .final_learning_rate = last_rate,
-          .weight_decay = 0.05,
-          .clip = 0.06,  // About the usual norm, so that one scene of long motions does not outweigh the rest.
-          .steps_per_validation = 1000,
-          .settings = {{"plain-loss", flow_weight}},
-          .optimizer = "muon",
-          .warmup = 30,
-          .initialise = start_for_a_short_run};
+Recipe short_run(std::string name, const char* data, const ShortRun& run, const char* flow_weight,
+                 const char* rms_share = "0") {
+  constexpr double clip = 0.06;  // About the usual norm, so that one scene of long motions does not outweigh the rest.
+  return short_run_recipe(std::move(name), data, run, clip, {{"plain-loss", flow_weight}, {"rms-share", rms_share}},
+                          start_for_a_short_run);
 }
 
 }  // namespace
 
 // Long motions take the most samples to learn, and the coarse decoders that find them are a quarter of the work, so
-// they learn first and alone. The last, large crops teach how pixels far from a border look.
+// they learn first and alone. The last, large crops teach how pixels far from a border look. Then come
+// photographs, and motion that two frames do not quite tell.
 std::vector<Recipe> bundled_ifrnet_stages() {
-  return {on_collages(1, 128, 8, 2400, 2e-3, 7e-4, "coarse"), on_collages(2, 96, 6, 1000, 9e-4, 7.7e-4, "0.003"),
-          on_collages(3, 128, 4, 9000, 8e-4, 4e-4, "0.003"), on_collages(4, 192, 3, 2600, 4e-4, 1e-5, "0.002")};
+  return {short_run("bundled-1", "synthetic-collage", {{128, 128}, 8, 2400, 2e-3, 7e-4}, "coarse"),
+          short_run("bundled-2", "synthetic-collage", {{96, 96}, 6, 1000, 9e-4, 7.7e-4}, "0.003"),
+          short_run("bundled-3", "synthetic-collage", {{128, 128}, 4, 9000, 8e-4, 4e-4}, "0.003"),
+          short_run("bundled-4", "synthetic-collage", {{192, 192}, 3, 2600, 4e-4, 1e-5}, "0.002"),
+          short_run("bundled-5", "photos-collage", {{160, 160}, 4, 6000, 5e-4, 1e-5}, "0.002", "0.75"),
+          short_run(first_run_name, "synthetic", {{64, 64}, 8, 1500, 1e-3, 1e-5}, "0.01")};
 }
 
 }  // namespace kinet

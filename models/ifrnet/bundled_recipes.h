@@ -10,6 +10,7 @@ std::vector<Recipe> bundled_ifrnet_stages();
 
 /// Their setting "plain-loss", and the network with the loss that it switches on.
 SettingRule plain_loss_rule();
+SettingRule rms_share_rule();
 std::unique_ptr<Model> make_ifrnet_with_plain_loss(const IfrnetConfig& config, const Stream& stream,
                                                    std::optional<uint64_t> seed);
 

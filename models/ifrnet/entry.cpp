@@ -36,7 +36,7 @@ ModelInfo ifrnet(const char* name, const IfrnetConfig& config, bool bundled = fa
       {.name = name,
        .stride = Ifrnet::stride,
        .recipes = recipes,
-       .rules = {plain_loss_rule()},
+       .rules = {plain_loss_rule(), rms_share_rule()},
        .pixels_per_pass = int64_t{6} * 224 * 224,
        .construct = [config](const Stream& stream, auto seed,
                              const ModelSettings&) { return make_ifrnet_with_plain_loss(config, stream, seed); },

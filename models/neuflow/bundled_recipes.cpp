@@ -2,7 +2,7 @@
 #include <kinet/core/base/error.h>
 #include <kinet/models/neuflow/bundled_recipes.h>
 
-#include <cmath>
+#include <kinet/models/short_run.h>
 
 namespace kinet {
 namespace {
@@ -15,16 +15,6 @@ float flow_gain_of(const std::string& name) {
   if (name.starts_with("refine_s8") || name.starts_with("upsample_s1")) return 1.38F;
   if (name.starts_with("cross_attn_s16.layers") && name.ends_with("norm2.weight")) return 0.2F;
   return name.starts_with("merge_s8") ? 0.7F : name.starts_with("cross_attn_s16.norm") ? 1.2F : 1;
-}
-
-// The logits with which `convex_upsample` is nearly bilinear.
-Tensor bilinear_mask() {
-  const auto weight = [](int cell, int pixel) {
-    return std::max(1 - std::abs(static_cast<float>(cell - 1) - (static_cast<float>(pixel) - 3.5F) / 8), 0.03F);
-  };
-  std::vector<float> logits(576);
-  for (int i = 0; i < 576; ++i) logits[i] = std::log(weight(i / 192, i / 8 % 8) * weight(i / 64 % 3, i % 8));
-  return Tensor::from(logits, {576});
 }
 
 void start_flow_for_a_short_run(NamedTensors& state) {
@@ -40,23 +30,8 @@ void start_flow_for_a_short_run(NamedTensors& state) {
 
 Recipe flow_on_collages(int stage, Size crop, int batch, int64_t steps, double first_rate, double last_rate,
                         const char* loss) {
-  return {.name = text("bundled-", stage),
-          .data = "synthetic-collage",
-          .steps = steps,
-          .batch_size = batch,
-          .per_device = batch,
-          .crop = crop,
-          .schedule = "cosine",
-          .learning_rate = first_rate,
-          .final_learning_rate = last_rate,
-          .weight_decay = 0.05,
-          .clip = 5,
-          .steps_per_validation = 1000,
-          .augmentation = "none",
-          .settings = {{"matching-loss", loss}},
-          .optimizer = "muon",
-          .warmup = 30,
-          .initialise = start_flow_for_a_short_run};
+  return short_run_recipe(text("bundled-", stage), "synthetic-collage", {crop, batch, steps, first_rate, last_rate}, 5,
+                          {{"matching-loss", loss}}, start_flow_for_a_short_run);
 }
 
 }  // namespace
@@ -66,7 +41,26 @@ std::vector<Recipe> bundled_neuflow_stages() {
   return {flow_on_collages(1, {256, 192}, 3, 400, 1.6e-3, 1.4e-3, "first"),
           flow_on_collages(2, {320, 256}, 2, 7500, 1.2e-3, 2e-4, "cells"),
           flow_on_collages(3, {448, 320}, 2, 3500, 7e-4, 6e-4, "cells"),
-          flow_on_collages(4, {448, 320}, 2, 1600, 4e-4, 5e-6, "pixels")};
+          flow_on_collages(4, {448, 320}, 2, 1600, 4e-4, 5e-6, "pixels"),
+          short_run_recipe(first_run_name, "synthetic", {{96, 96}, 4, 1000, 1e-3, 1e-5}, 5,
+                           {{"matching-loss", "first"}}, start_flow_for_a_short_run)};
+}
+
+Recipe neuflow2_first_run() {
+  const auto initialise = [](NamedTensors& state) {
+    for (auto& [name, tensor] : state) {
+      const bool is_last = name.find("refine") == 0 && name.find(".conv3.") != std::string::npos;
+      const bool rectifies = name.starts_with("refine") || name.starts_with("upsample_s8");
+      tensor = (name.ends_with(".bias")                            ? 0
+                : is_last || name.starts_with("upsample_s8.conv3") ? 0.2F
+                : rectifies                                        ? 1.38F
+                                                                   : 1) *
+               tensor;
+    }
+    state.at("upsample_s8.conv3.bias") = bilinear_mask();
+  };
+  return short_run_recipe(first_run_name, "synthetic", {{96, 96}, 4, 1000, 1e-3, 1e-5}, 5,
+                          {{"iters", "2"}, {"coarse-iters", "1"}}, initialise);
 }
 
 }  // namespace kinet

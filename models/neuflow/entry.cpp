@@ -57,10 +57,13 @@ ModelInfo neuflow2_entry() {
                       .decay_factor = 0.8,
                       .steps_per_validation = 500,
                       .augmentation = "raft"};
+  std::vector<Recipe> recipes =
+      neuflow_stages(things, "20*sintel+200*kitti-2015+5*hd1k+things-train-clean-left-rev", {768, 368});
+  recipes.push_back(neuflow2_first_run());
   return flow_entry(
       {.name = "neuflow2",
        .stride = neuflow_stride,
-       .recipes = neuflow_stages(things, "20*sintel+200*kitti-2015+5*hd1k+things-train-clean-left-rev", {768, 368}),
+       .recipes = recipes,
        .rules = {{.name = "convention",
                   .usual = "ptlflow",
                   .words = {"ptlflow", "authors"},

@@ -1,6 +1,7 @@
 // RPKNet's entry in the catalogue: its recipes and settings.
 #include <kinet/models/entry.h>
 #include <kinet/models/rpknet/rpknet.h>
+#include <kinet/models/rpknet/short_runs.h>
 
 namespace kinet {
 namespace {
@@ -32,24 +33,27 @@ Recipe rpknet_stage(const char* name, const char* data, Size crop, int batch, in
 }  // namespace
 
 std::vector<ModelInfo> rpknet_models() {
+  std::vector<Recipe> recipes{
+      rpknet_stage("chairs", "chairs", {480, 352}, 8, 35, 2.5e-4, false),
+      rpknet_stage("things", "things", {704, 384}, 4, 40, 1.25e-4, false),
+      rpknet_stage("sintel", "200*sintel+400*kitti-2015+10*hd1k+things-train", {768, 352}, 6, 4, 1.25e-4, true),
+      rpknet_stage("kitti", "kitti-2015", {960, 288}, 6, 150, 1.25e-4, true)};
+  for (const Recipe& recipe : rpknet_short_runs()) recipes.push_back(recipe);
   return {flow_entry(
       {.name = "rpknet",
        .stride = Rpknet::stride,
-       .recipes = {rpknet_stage("chairs", "chairs", {480, 352}, 8, 35, 2.5e-4, false),
-                   rpknet_stage("things", "things", {704, 384}, 4, 40, 1.25e-4, false),
-                   rpknet_stage("sintel", "200*sintel+400*kitti-2015+10*hd1k+things-train", {768, 352}, 6, 4, 1.25e-4,
-                                true),
-                   rpknet_stage("kitti", "kitti-2015", {960, 288}, 6, 150, 1.25e-4, true)},
+       .recipes = recipes,
        .rules = {{.name = "norm-groups",
                   .usual = "8",
                   .words = {"1", "2", "4", "8", "16", "32"},
                   .stored = true,
                   .help = "The groups of each group norm"},
                  {.name = "iters", .usual = "12", .high = 999, .help = "Refinement iterations", .common = true},
-                 correlation_rule()},
+                 correlation_rule(),
+                 feature_loss_rule()},
        .pixels_per_pass = int64_t{480} * 352,
        .construct = [](const Stream& stream, auto seed,
-                       const ModelSettings&) { return std::make_unique<Rpknet>(stream, seed); },
+                       const ModelSettings&) { return make_guided_rpknet(stream, seed); },
        .recall = recall_norm_groups,
        .published_weights = "https://github.com/hmorimitsu/ptlflow",
        .encoder = "fnet"},

@@ -14,7 +14,7 @@ struct RpknetConfig {
 
 /// RPKNet (Morimitsu and colleagues, AAAI 2024), as PTLFlow defines it. One recurrent encoder makes features at three
 /// strides, and one recurrent decoder refines the flow through them.
-class Rpknet final : public FlowModel {
+class Rpknet : public FlowModel {
  public:
   static constexpr int stride = 32;
 
@@ -23,14 +23,15 @@ class Rpknet final : public FlowModel {
 
   bool has_warm_start() const override { return true; }
 
+ protected:
+  std::vector<Tensor> features(const Frames& frames, const Padding& padding, Phase phase) const override;
+  Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& previous) const override;
+  void read_config(const ModelSettings& settings) override;
+
  private:
   class Encoder;
   class Update;
   class LevelGate;
-
-  std::vector<Tensor> features(const Frames& frames, const Padding& padding, Phase phase) const override;
-  Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& previous) const override;
-  void read_config(const ModelSettings& settings) override;
 
   RpknetConfig config_;
 

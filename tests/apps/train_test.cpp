@@ -23,6 +23,23 @@ TEST(TrainCommand, LowersTheLossFromScratch) {
     EXPECT_TRUE(is_file(folder / name));
 }
 
+TEST(TrainCommand, AFirstRunHasARecipeOfItsOwnAndShowsItsBaseline) {
+  for (const auto& [model, baseline] : {std::pair{"ifrnet-s", "(a cross-fade has psnr "},
+                                        {"rpknet", "(zero flow has epe "},
+                                        {"neuflow", "(zero flow has epe "},
+                                        {"neuflow2", "(zero flow has epe "}}) {
+    const TemporaryFolder folder;
+    const Words train =
+        command("train") + Words{"--model", model, "--crop=32x32", "--steps=1", "--val-every=1", "--device=cpu"};
+    const Outcome first = run(train + Words{"--out", folder / "first"});
+    ASSERT_TRUE(first.succeeded());
+    EXPECT_TRUE(mentions(first.err, {"The recipe is synthetic", baseline}));
+    if (std::string_view(model) != "ifrnet-s") continue;
+    EXPECT_TRUE(
+        mentions(run(train + Words{"--out", folder / "named", "--data=synthetic"}).err, {"The recipe is vimeo"}));
+  }
+}
+
 TEST(TrainCommand, GivesTheSameWeightsOnAMixWithOneWorkerOrNinetySix) {
   const TemporaryFolder folder;
   write_vimeo(folder / "vimeo", 5, 1, {64, 48});

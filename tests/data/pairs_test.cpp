@@ -129,11 +129,11 @@ TEST_F(PairLayouts, PlainPhotographsPointToHomography) {
 }
 
 TEST_F(PairLayouts, EveryRecipeNamesSetsAndOptionsThatExist) {
-  const Roots roots{{"chairs", "/"}, {"things", "/"}, {"sintel", "/"}, {"kitti", "/"}, {"hd1k", "/"}};
+  const Roots roots{{"chairs", "/"}, {"things", "/"}, {"sintel", "/"}, {"kitti", "/"}, {"hd1k", "/"}, {"photos", "/"}};
   for (const char* model : {"rpknet", "neuflow", "neuflow2"}) {
     for (const Recipe& recipe : find_model(model).recipes) {
       for (const DataSource& source : parse_mix(recipe.data, roots)) {
-        if (source.name == "synthetic") continue;
+        if (source.name == "synthetic" || source.label() == "photos-collage") continue;
         const auto layout = std::find_if(pair_layouts().begin(), pair_layouts().end(),
                                          [&](const PairLayout& l) { return l.key == source.name; });
         ASSERT_NE(layout, pair_layouts().end()) << source.name;

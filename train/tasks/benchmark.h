@@ -26,6 +26,10 @@ struct Benchmark {
   /// Names a sample, by its files if it has any. May be null.
   std::function<std::string(int64_t index)> describe = nullptr;
 
+  /// What a method without a model is called, and its value of the first metric on one sample. May be left out.
+  std::string baseline_name = {};
+  std::function<double(int64_t index)> baseline = nullptr;
+
   /// The length of what `score` gives.
   size_t width() const { return from_tallies ? tallies : metrics.size(); }
 

@@ -30,14 +30,22 @@ std::string describe(const PairSet& set, bool tolerant) {
   return text(set.name, ": ", set.size, " pairs (", set.layout, ", ", check_pairs(set, tolerant), ")");
 }
 
+double score_zero_flow(const PairSet& set, int64_t index) {
+  const FlowField truth = set.read(index, Random(0)).flow;
+  return score_flow(FlowField(truth.size), truth).epe;
+}
+
 Benchmark benchmark_of(const PairSet& set, bool tolerant) {
+  using Baseline = std::function<double(int64_t)>;
   return {.name = set.name,
           .size = set.size,
           .metrics = {"epe", "flall", "px1", "px3", "px5", "wauc"},
           .score = [set](const Model& model, int64_t index, const auto&) { return score(model, set, index); },
           .lower_is_better = true,
           .description = describe(set, tolerant),
-          .describe = [set](int64_t index) { return set.describe(index); }};
+          .describe = [set](int64_t index) { return set.describe(index); },
+          .baseline_name = "zero flow",
+          .baseline = set.is_generated && !set.files ? Baseline(std::bind_front(score_zero_flow, set)) : nullptr};
 }
 
 bool is_sparse(const PairSet& set) {

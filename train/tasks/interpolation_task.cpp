@@ -47,14 +47,22 @@ std::string describe(const TripletSet& set, bool tolerant) {
   return text(set.name, ": ", set.size, " triplets (", set.layout, ", ", size, set.has_flows ? ", with flow" : "", ")");
 }
 
+double score_cross_fade(const TripletSet& set, int64_t index) {
+  const auto [frames, time, flows] = set.read(index, Random(0));
+  return psnr((1 - time) * to_tensor(frames[0]) + time * to_tensor(frames[2]), to_tensor(frames[1]));
+}
+
 Benchmark benchmark_of(const TripletSet& set, bool tolerant) {
+  using Baseline = std::function<double(int64_t)>;
   return {.name = set.name,
           .size = set.size,
           .metrics = {"psnr", "ssim", "ie"},
           .score = [set](const Model& model, int64_t index,
                          const auto&) { return score(model.as_interpolation_model(), set, index); },
           .description = describe(set, tolerant),
-          .describe = [set](int64_t index) { return set.describe(index); }};
+          .describe = [set](int64_t index) { return set.describe(index); },
+          .baseline_name = "a cross-fade",
+          .baseline = set.is_synthetic ? Baseline(std::bind_front(score_cross_fade, set)) : nullptr};
 }
 
 // Any folder of pictures would pass for frames. Those that are videos may still be trained on.
