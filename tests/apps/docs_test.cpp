@@ -181,7 +181,7 @@ class OpeningCommands : public ::testing::Test {
   void train_on_emulated_gpus(int most_replicas) {
     std::filesystem::remove(home / "bin/train");
     std::filesystem::create_symlink(emulated_command("train").back(), home / "bin/train");
-    shortening_ += text(" --val none --batch-size ", most_replicas);
+    shortening_ += text(" --val none --optimizer adamw --batch-size ", most_replicas);
   }
 
   /// Runs the page's opening lines in order, as a shell takes them, and expects the files `made`. Training is cut to

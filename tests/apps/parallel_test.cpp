@@ -19,7 +19,10 @@ Words mpirun(const Path& folder, const Words& words) {
 
 class Parallel : public ::testing::Test {
  protected:
-  Words flags(int steps) const { return small_run(folder / "run", steps) + Words{"--batch-size=5"}; }
+  // The matrix products of Muon, which a first run uses, take long in the emulator.
+  Words flags(int steps) const {
+    return small_run(folder / "run", steps) + Words{"--batch-size=5", "--optimizer=adamw"};
+  }
 
   void expect_one_replicas_losses(const Words& words, const std::string& description) const {
     const Outcome outcome = run(words + Words{"--precision=fp32"});

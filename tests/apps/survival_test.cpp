@@ -80,10 +80,15 @@ TEST(Survival, MemoryIsFlatOverTwoThousandSteps) {
   const TemporaryFolder folder;
   write_vimeo(folder / "vimeo", 20, 1, {96, 64});
   write_video(folder / "mine", 20, {50, 70});
-  const Words flags{"--data",           text((folder / "vimeo").string(), "+", (folder / "mine").string()),
-                    "--val=none",       "--batch-size=1",
-                    "--workers=96",     "--queue-mb=8",
-                    "--save-every=250", "--preview-every=250"};
+  const Words flags{"--data",
+                    text((folder / "vimeo").string(), "+", (folder / "mine").string()),
+                    "--val=none",
+                    "--batch-size=1",
+                    "--workers=96",
+                    "--queue-mb=8",
+                    "--save-every=250",
+                    "--preview-every=250",
+                    "--freeze=decoder2,decoder3,decoder4"};
   Process process(command("train") + small_run(folder / "run", 100000) + flags);
   std::vector<double> resident;
   for (const int step : {600, 1100, 1600, 2100}) {

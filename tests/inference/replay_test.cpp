@@ -191,6 +191,7 @@ TEST_F(GpuReplay, TrainingFollowsAnOrdinaryRunAsTheRateAndTheBatchesChange) {
                          .crop = Size{16, 16},
                          .batch_size = 4,
                          .steps = 7,
+                         .optimizer = "adamw",
                          .lr = 1e-3,
                          .warmup = 7,
                          .gpus = find_gpus().count > 1 ? "2" : "1",

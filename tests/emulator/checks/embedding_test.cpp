@@ -27,8 +27,13 @@ TEST_F(EmulatedEmbedding, NoOtherGpuIsOpenedOrMadeCurrent) {
 TEST_F(EmulatedEmbedding, TrainingOpensOnlyItsOwnGpus) {
   const TemporaryFolder folder;
   const emulator::Reconfigured anew([](emulator::Settings&) {});
-  train(new_job(
-      {.model = "ifrnet-s", .out = folder / "run", .crop = Size{16, 16}, .batch_size = 2, .steps = 1, .gpus = "2,3"}));
+  train(new_job({.model = "ifrnet-s",
+                 .out = folder / "run",
+                 .crop = Size{16, 16},
+                 .batch_size = 2,
+                 .steps = 1,
+                 .optimizer = "adamw",
+                 .gpus = "2,3"}));
   EXPECT_EQ(emulator::statistics().opened, (std::set{2, 3}));
 }
 
