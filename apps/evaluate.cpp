@@ -95,7 +95,7 @@ int evaluate(const Arguments& arguments) try {
   }
   const DeviceChoice chosen = choose_device(arguments, Precision::tf32);
   arguments.required("data", "a folder, a list file or synthetic");
-  const Weights weights = chosen_weights(arguments, arguments.has("submit") ? "neuflow" : "ifrnet-s");
+  const Weights weights = chosen_weights(arguments, arguments.has("submit") ? "rpknet" : "ifrnet-s");
   if (arguments.has("submit")) {
     write_submission(arguments, weights, chosen);
     return 0;

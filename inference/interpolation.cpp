@@ -6,13 +6,14 @@
 
 namespace kinet::interpolating {
 
-Pair::Pair(Tensor from, Tensor to, int factor, bool in_fade)
+Pair::Pair(Tensor from, Tensor to, int factor, bool in_fade, Surroundings in_video)
     : first(std::move(from)),
       last(std::move(to)),
       shrink(factor),
       fades(in_fade),
       small_first(shrunk(first, factor)),
-      small_last(shrunk(last, factor)) {}
+      small_last(shrunk(last, factor)),
+      around(std::move(in_video)) {}
 
 Interpolation::Interpolation(const Weights& weights, const InterpolatorOptions& options)
     : RunningModel(weights, TaskKind::interpolation, options),
@@ -45,13 +46,16 @@ std::vector<Made> Interpolation::predict(Work work, std::span<const Pair> pairs,
   return made;
 }
 
-Tensor Interpolation::compose(const Pair& pair, const InterpolationModel::Prediction& small, float time) const {
+Tensor Interpolation::compose(const Pair& pair, const InterpolationModel::Prediction& small, float time) {
+  const Size size = size_of(pair.first);
+  const Tensor bend =
+      pair.around.defined() ? find_bend(*this, pair.around, size, small.flow, pair.shrink, time) : Tensor();
   const Op op("compose_frame", {pair.first, pair.last});
   Tensor frame = op.empty(pair.first.shape());
   const bool fades = pair.fades && keeps_still_;
   op.run(kernels::ComposeFrame{read(pair.first), read(pair.last), read(small.flow), read(fades ? Tensor() : small.mask),
-                               read(pair.shrink == 1 && !fades ? small.frame : Tensor()), pair.shrink, time,
-                               keeps_still_, write(frame)});
+                               read(pair.shrink == 1 && !fades ? small.frame : Tensor()), read(bend),
+                               miniature_factor(size), pair.shrink, time, keeps_still_, write(frame)});
   return frame;
 }
 
@@ -85,7 +89,9 @@ Gap::Method Gap::method_for(KnownTimes known, size_t count) {
 void Gap::make(Method method, float time, const std::function<void(const Made& frame)>& take) {
   running_.widening([&] {
     if (pair_.first.stream() != running_.stream()) {
-      pair_ = Pair(running_.here(pair_.first), running_.here(pair_.last), pair_.shrink, pair_.fades);
+      Surroundings around = pair_.around;
+      for (Tensor* frame : {&around.before, &around.first, &around.last, &around.after}) *frame = running_.here(*frame);
+      pair_ = Pair(running_.here(pair_.first), running_.here(pair_.last), pair_.shrink, pair_.fades, around);
       halves_ = {};
       encoded_.clear();
     }
@@ -113,15 +119,17 @@ Made Gap::by_halving(float time) {
   halves_.back() = {pair_.last};
   while (place != low && place != high) {
     const int middle = (low + high) / 2;
-    if (!halves_.at(middle).image.defined()) halves_.at(middle) = halfway(halves_.at(low), halves_.at(high));
+    if (!halves_.at(middle).image.defined())
+      halves_.at(middle) =
+          halfway(halves_.at(low), halves_.at(high), high - low == finest_division ? pair_.around : Surroundings());
     (place < middle ? high : low) = middle;
   }
   return halves_.at(place);
 }
 
 // A frame is only as sound as those that it was made from.
-Made Gap::halfway(const Made& from, const Made& to) {
-  const auto [image, witness] = running_.between(Pair(from.image, to.image, pair_.shrink, pair_.fades), 0.5F);
+Made Gap::halfway(const Made& from, const Made& to, const Surroundings& around) {
+  const auto [image, witness] = running_.between(Pair(from.image, to.image, pair_.shrink, pair_.fades, around), 0.5F);
   Tensor all = running_.replay().kept(witness);
   for (const Tensor& earlier : {from.witness, to.witness}) {
     if (earlier.defined()) all = all + earlier;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kinet/inference/bend.h>
 #include <kinet/inference/interpolator.h>
 #include <kinet/inference/running_model.h>
 #include <kinet/models/interpolation_model.h>
@@ -19,7 +20,7 @@ struct Made {
 
 /// Two frames, and the same as the network sees them: as RGB at 1/`shrink` of their size.
 struct Pair {
-  Pair(Tensor from, Tensor to, int factor, bool in_fade);
+  Pair(Tensor from, Tensor to, int factor, bool in_fade, Surroundings in_video = {});
 
   Tensor first;
   Tensor last;
@@ -27,13 +28,14 @@ struct Pair {
   bool fades;  ///< The network takes a change of light for an occlusion, so only its flow is used.
   Tensor small_first;
   Tensor small_last;
+  Surroundings around;  ///< If defined, paths bend.
 };
 
 /// The network, whole or in its two halves, each replayed.
 class Interpolation : public RunningModel {
  public:
   /// The kinds of work that are replayed.
-  enum Work : uint8_t { whole, encoding, decoding, surveying, with_motion = 8 };
+  enum Work : uint8_t { whole, encoding, decoding, surveying, bending, with_motion = 8 };
 
   Interpolation(const Weights& weights, const InterpolatorOptions& options);
 
@@ -53,10 +55,12 @@ class Interpolation : public RunningModel {
  private:
   using Predict = std::function<InterpolationModel::Prediction(const Replay::Tensors& inputs)>;
 
-  bool composes(const Pair& pair) const { return keeps_still_ || pair.shrink > 1 || pair.first.size(3) == 4; }
+  bool composes(const Pair& pair) const {
+    return keeps_still_ || pair.shrink > 1 || pair.first.size(3) == 4 || pair.around.defined();
+  }
   std::vector<Made> predict(Work work, std::span<const Pair> pairs, Replay::Tensors inputs, float time,
                             const Predict& run);
-  Tensor compose(const Pair& pair, const InterpolationModel::Prediction& small, float time) const;
+  Tensor compose(const Pair& pair, const InterpolationModel::Prediction& small, float time);
 
   double scale_;
   bool chooses_scale_;
@@ -79,7 +83,7 @@ class Gap {
  private:
   const Replay::Tensors& encoded();
   Made by_halving(float time);
-  Made halfway(const Made& from, const Made& to);
+  Made halfway(const Made& from, const Made& to, const Surroundings& around);
 
   Interpolation& running_;
   Pair pair_;

@@ -22,8 +22,6 @@ constexpr int costs_of_pair = MatchBlocks::blocks * MatchBlocks::offsets;
 constexpr int lights_place = 2 * costs_of_pair;  // Of both thumbnails: brightness, spread, and contrast.
 constexpr int shares_place = lights_place + 6;
 
-int miniature_factor(Size size) { return std::max(ceil_div(std::max(size.width, size.height), miniature_side), 3); }
-
 bool can_shrink(Size size, int factor) { return std::min(size.width, size.height) / factor >= least_side; }
 
 Tensor thumbnail(const Tensor& small) {
@@ -50,6 +48,8 @@ Tensor shrunk(const Tensor& frame, int factor) {
   op.run(kernels::Shrink{read(frame), factor, write(out)});
   return out;
 }
+
+int miniature_factor(Size size) { return std::max(ceil_div(std::max(size.width, size.height), miniature_side), 3); }
 
 Tensor miniature(const Tensor& frame) { return shrunk(frame, miniature_factor(size_of(frame))); }
 

@@ -12,6 +12,7 @@ constexpr float usual_scene_cut = 0.3F;
 
 /// The colours of a frame at 1/`factor` of its size, each the mean of its square.
 Tensor shrunk(const Tensor& frame, int factor);
+int miniature_factor(Size size);
 Tensor miniature(const Tensor& frame);
 
 /// The network never sees more than about four million pixels, which bounds its memory. Beyond 5K, where the frames

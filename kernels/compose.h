@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/kernels/maths/bilinear.h>
+#include <kinet/kernels/maths/cubic.h>
 #include <kinet/kernels/maths/rows.h>
 
 namespace kinet::kernels {
@@ -15,6 +15,10 @@ struct ComposeFrame {
   Pixels<const float> flow;  ///< To the first frame, and to the last.
   Pixels<const float> mask;  ///< The first frame's weight. Without it, the time alone decides.
   Pixels<const float> made;  ///< The network's own colours, if they are to be used.
+  /// If given, at any size: the x and y of an offset at which the frame is read, since paths are not straight. The
+  /// third channel, from 0 to 1, is how much of the blur of the network's bilinear sampling to undo.
+  Pixels<const float> bend;
+  int bend_cell;  ///< The side of its pixels.
   int shrink;
   float time;
   bool keep_still;
@@ -44,6 +48,13 @@ struct ComposeFrame {
 
   struct Offset {
     float x, y;
+
+    KINET_HOST_DEVICE Offset operator+(const Offset& other) const { return {x + other.x, y + other.y}; }
+  };
+
+  struct Bend {
+    Offset by;
+    float sharpness;
   };
 
   int64_t rows() const { return out.height; }
@@ -58,12 +69,17 @@ struct ComposeFrame {
       const auto field = [&](int c) { return shrink == 1 ? flow.at(0, y, x)[c] : gain * motion.value(c); };
       const Offset back{field(0), field(1)};
       const Offset ahead{field(2), field(3)};
-      const auto blend = [&] {
-        const float weight = mask ? corners_of(mask, 0, down, across).value(0) : 1 - time;
-        if (shrink > 1) return overlapped(x, y, weight);
-        return sample(last, x, y, ahead).towards(sample(first, x, y, back), weight);
+      const auto weight = [&] {
+        return !mask ? 1 - time : shrink == 1 ? *mask.at(0, y, x) : corners_of(mask, 0, down, across).value(0);
       };
-      Colour colour = made ? beyond_range(colour_at(made, x, y), blend) : blend();
+      const Bend bent = bend ? bend_at(x, y) : Bend{};
+      const auto blend = [&] {
+        if (shrink > 1) return overlapped(x, y, bent.by, weight());
+        return sample(last, x, y, ahead + bent.by).towards(sample(first, x, y, back + bent.by), weight());
+      };
+      Colour colour =
+          !made ? blend()
+                : beyond_range(bend ? resampled(x, y, bent, back, ahead, weight()) : colour_at(made, x, y), blend);
       if (keep_still) colour = kept_still(colour, x, y, back, ahead);
       float* pixel = out.at(0, y, x);
       pixel[0] = colour.r;
@@ -78,6 +94,39 @@ struct ComposeFrame {
     return {(static_cast<float>(i) + 0.5F) / static_cast<float>(side) - 0.5F, length};
   }
 
+  /// The square of how far the pixel at this place moves between the two frames, in pixels of the flow.
+  KINET_HOST_DEVICE float squared_speed(float x, float y) const {
+    const float step = 1 / static_cast<float>(shrink);
+    const float* both =
+        flow.at(0, Between((y + 0.5F) * step, flow.height).low, Between((x + 0.5F) * step, flow.width).low);
+    return (both[2] - both[0]) * (both[2] - both[0]) + (both[3] - both[1]) * (both[3] - both[1]);
+  }
+
+  /// The map of bends is coarse, so this keeps it from moving what stands still beside something that moves.
+  KINET_HOST_DEVICE Bend bend_at(int x, int y) const {
+    const auto around = corners_of(bend, 0, coarse(y, bend_cell, bend.height), coarse(x, bend_cell, bend.width));
+    const Offset by{around.value(0), around.value(1)};
+    const Offset own{static_cast<float>(x), static_cast<float>(y)};
+    const float room = static_cast<float>(shrink * shrink) / 4 *
+                       lesser(squared_speed(own.x, own.y), squared_speed(own.x + by.x, own.y + by.y));
+    const float length = by.x * by.x + by.y * by.y;
+    const float share = length > room ? sqrtf(room / length) : 1;
+    return {{share * by.x, share * by.y}, around.value(2)};
+  }
+
+  KINET_HOST_DEVICE Colour resampled(int x, int y, const Bend& bent, Offset back, Offset ahead, float weight) const {
+    const auto variance = [](float offset) { return (offset - floorf(offset)) * (1 - offset + floorf(offset)); };
+    const auto taps = [&](int i, float by, int length, float to_first, float to_last) {
+      const float blur = weight * variance(to_first) + (1 - weight) * variance(to_last);
+      return Taps::sharp(static_cast<float>(i) + by, length, bent.sharpness * blur / 2);
+    };
+    const Rgb colour = sample_cubic(made, 0, taps(y, bent.by.y, made.height, back.y, ahead.y),
+                                    taps(x, bent.by.x, made.width, back.x, ahead.x));
+    // Rounding must not bring a level that the network cut off back into the range.
+    const auto in_range = [](float level) { return level < 1e-5F ? 0 : level > 1 - 1e-5F ? 1 : level; };
+    return {in_range(colour.r), in_range(colour.g), in_range(colour.b), 1};
+  }
+
   /// The motion from the first frame to the last, at the centre of a block.
   KINET_HOST_DEVICE Offset motion_of_block(int column, int row) const {
     const float* both = flow.at(0, lesser(row * block + block / 2, flow.height - 1),
@@ -88,7 +137,7 @@ struct ComposeFrame {
 
   /// Enlarged flow is only roughly right. So this is overlapped block motion compensation: the four blocks around a
   /// pixel each move it along a straight line, and those count most by which the two frames agree.
-  KINET_HOST_DEVICE Colour overlapped(int x, int y, float weight) const {
+  KINET_HOST_DEVICE Colour overlapped(int x, int y, Offset bent, float weight) const {
     const Between across = coarse(x, block * shrink, (flow.width + block - 1) / block);
     const Between down = coarse(y, block * shrink, (flow.height + block - 1) / block);
     const auto motion_of = [&](int k) {
@@ -108,8 +157,8 @@ struct ComposeFrame {
     float total = 0;
     for (int k = 0; k < (uniform ? 1 : 4); ++k) {
       const Offset by = uniform ? mean : motion_of(k);
-      const Colour before = sample(first, x, y, {-time * by.x, -time * by.y});
-      const Colour after = sample(last, x, y, {(1 - time) * by.x, (1 - time) * by.y});
+      const Colour before = sample(first, x, y, bent + Offset{-time * by.x, -time * by.y});
+      const Colour after = sample(last, x, y, bent + Offset{(1 - time) * by.x, (1 - time) * by.y});
       const float share = (share_of(k) + 1e-6F) / (faint + fabsf(before.luma() - after.luma()));
       total += share;
       colour = colour.towards(after.towards(before, weight), share / total);

@@ -53,6 +53,13 @@ ModelInfo flow_entry(ModelInfo info, const char* gamma) {
                         .help = "Where rows are added to fit the network's stride: split between top and bottom, or "
                                 "bottom, as for KITTI's benchmark",
                         .value_name = "WORD"});
+  info.rules.push_back({.name = "refine",
+                        .usual = "off",
+                        .words = {"on", "off"},
+                        .stored = true,
+                        .help = "Whether the network's flow is refined to fit the frames better, by a classical "
+                                "variational method: on or off",
+                        .value_name = "WORD"});
   info.rules.push_back({.name = "gamma",
                         .usual = gamma,
                         .low = 0,

@@ -11,6 +11,7 @@ namespace kinet {
 struct FlowConfig {
   bool pads_at_bottom = false;  ///< Otherwise the added rows are split between the top and the bottom.
   float gamma = 1;              ///< In the loss, the weight of each prediction against the next.
+  bool refines = false;         ///< Inference ends with a variational refinement of the network's flow.
 };
 
 /// A network for optical flow. Frames are [N, H, W, 3] RGB in [0, 1], of any size. A training batch has "first",
@@ -42,9 +43,7 @@ class FlowModel : public Model {
   Encoded encode(const Tensor& frame) const;
   /// What `encode` gives with these maps. Frames are padded by repeating their edges, as `FlowConfig` says.
   Encoded encoded(Size size, std::vector<Tensor> maps) const;
-  Prediction match(const Encoded& first, const Encoded& last, const Tensor& previous = {}) const {
-    return decode(first, last, Phase::inference, previous);
-  }
+  Prediction match(const Encoded& first, const Encoded& last, const Tensor& previous = {}) const;
 
   /// The sum of each flow's masked L1 error, times gamma for each that follows it.
   Losses loss(const NamedTensors& batch) const override {
@@ -64,6 +63,7 @@ class FlowModel : public Model {
 
  private:
   Encoded encode(const Frames& frames, Phase phase) const;
+  Prediction run_network(const Tensor& first, const Tensor& last, Phase phase, const Tensor& previous) const;
 
   int stride_;
   FlowConfig flow_config_;

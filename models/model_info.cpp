@@ -45,7 +45,8 @@ ModelSettings ModelInfo::settle(ModelSettings given) const {
 ModelSettings ModelInfo::stored_part(const ModelSettings& given) const {
   ModelSettings settled = settle(given);
   for (const SettingRule& each : rules) {
-    if (!each.stored) settled.erase(each.name);
+    const bool unused_extra = each.usual == "off" && settled.at(each.name) == "off";
+    if (!each.stored || unused_extra) settled.erase(each.name);
   }
   return settled;
 }

@@ -22,7 +22,9 @@ const FlagGroup frame_flags{
       "Estimate motion on frames resized by S. Below 1 is faster, and follows larger motions (default: chosen for each "
       "pair by its motion)"},
      {"plain", nullptr,
-      "Give the network's own result, as its authors' code does: choose no scale, and keep nothing still", rare},
+      "Give the network's own result, as its authors' code does: choose no scale, keep nothing still, and bend no path",
+      rare},
+     {"straight", nullptr, "Make each new frame from its two neighbours alone, so that all paths are straight", rare},
      {"scene-threshold", "F",
       "Two frames that differ by more than this are a scene cut, across which the earlier frame is repeated (default: "
       "0.3)",
@@ -62,7 +64,7 @@ const Command command{
         "  # Work in a pipe.\n"
         "  ffmpeg -i clip.mp4 -f yuv4mpegpipe - | infer - --factor 4 -o - | ffplay -\n"
         "  # Estimate optical flow, as an image or as numbers.\n"
-        "  infer --model neuflow a.png b.png -o flow.png\n"
+        "  infer --model rpknet a.png b.png -o flow.png\n"
         "  infer --weights rpknet-things.ckpt frames/ --warm-start -o flows/\n"
         "  # Track objects, into a file of boxes or drawn on the video.\n"
         "  infer --weights kitti_half.pth frames/ --threshold 0.4 --format kitti -o 0001.txt\n"
@@ -72,7 +74,7 @@ const Command command{
           {{"weights", "FILE",
             "A PyTorch checkpoint, a safetensors file, the folder of a training run, a published name such as "
             "rpknet-things, a URL or hf:OWNER/REPO/FILE (default: the bundled ifrnet-s, "
-            "or neuflow for a flow file)"},
+            "or rpknet for a flow file)"},
            {"model", "NAME",
             "Use this model's bundled weights. With --weights, refuse those of any other model (default: recognised "
             "from the weights)"},
@@ -105,7 +107,7 @@ const Command command{
 
 std::string model_that_writes(const Path& output) {
   if (extension_of(output) == ".json" || extension_of(output) == ".txt") return "dla";
-  return has_flow_extension(output) ? "neuflow" : "ifrnet-s";
+  return has_flow_extension(output) ? "rpknet" : "ifrnet-s";
 }
 
 // Each of several inputs gets a result of its own name in the folder.
@@ -179,7 +181,7 @@ int infer(const Arguments& arguments) {
   remove_unfinished_on_signal(output);
   const DeviceChoice chosen = choose_device(arguments, Precision::fp16);
   const Weights weights = chosen_weights(
-      arguments, arguments.has("backward") || arguments.has("occlusion") ? "neuflow" : model_that_writes(output));
+      arguments, arguments.has("backward") || arguments.has("occlusion") ? "rpknet" : model_that_writes(output));
   for (const std::string& line : notices_about(weights, arguments)) Console().notice(line);
   bind_thread(chosen.device);
   if (inputs.size() > 1) return infer_several(arguments, weights, chosen, inputs, output);

@@ -19,7 +19,8 @@ Retiming retiming_of(const Arguments& arguments, Ratio input) {
     fail<UsageError>("--fps and --factor both set the rate. Give one of them.");
   const Retiming retiming{ratio_of(arguments, "factor").value_or(Ratio{arguments.has("slow") ? 1 : 2, 1}),
                           ratio_of(arguments, "fps"), ratio_of(arguments, "slow").value_or(Ratio()),
-                          arguments.get("drop-duplicates", false)};
+                          arguments.get("drop-duplicates", false),
+                          !arguments.get("plain", false) && !arguments.get("straight", false)};
   for (const auto& [flag, value] : {std::pair{"factor", retiming.factor}, {"slow", retiming.slow}}) {
     if (value.value() < 1 || value.value() > largest_factor)
       fail<UsageError>("--", flag, " cannot be ", value.value(), ". Give 1 to ", largest_factor, ".");
@@ -56,7 +57,7 @@ void change_rate(Inference& run) {
 }
 
 void make_one_for_each_pair(Inference& run) {
-  run.refuse_flags({"scene-threshold", "no-scene-cuts", "drop-duplicates", "gpus"},
+  run.refuse_flags({"scene-threshold", "no-scene-cuts", "drop-duplicates", "straight", "gpus"},
                    "without --factor, --fps or --slow");
   if (!run.arguments.has("start") && !run.arguments.has("duration"))
     run.refuse_flags({"input-fps"}, "without --factor, --fps or --slow");

@@ -104,7 +104,7 @@ KINET_C_API kinet_status kinet_write_flow(const char* path, const kinet_flow* fl
 typedef struct kinet_weights kinet_weights;
 
 KINET_C_API kinet_status kinet_weights_open(const char* path, kinet_weights** weights);
-/* `model` is "ifrnet-s" or "neuflow". */
+/* `model` is "ifrnet-s", "rpknet" or "neuflow". */
 KINET_C_API kinet_status kinet_weights_bundled(const char* model, kinet_weights** weights);
 /* The bytes of any weights file. They may be freed afterwards. */
 KINET_C_API kinet_status kinet_weights_from_memory(const void* bytes, size_t count, kinet_weights** weights);
@@ -212,7 +212,8 @@ typedef struct kinet_video_options {
   float scene_threshold;
   int32_t no_scene_cuts;
   int32_t drop_duplicates;
-  int32_t plain; /* Leaves `choose_scale` and `keep_still` as the model's options give them. */
+  int32_t plain;    /* Leaves `choose_scale` and `keep_still` as the model's options give them. */
+  int32_t straight; /* Makes each frame from its two neighbours alone, as `plain` does, and so one frame sooner. */
 } kinet_video_options;
 
 KINET_C_API kinet_status kinet_video_create(const kinet_weights* weights, const kinet_video_options* video_options,

@@ -32,8 +32,10 @@ Options options_from(const kinet_options* pointer) {
 }
 
 VideoOptions video_options_from(const kinet_video_options& given) {
-  VideoOptions video{
-      .input_fps = given.input_fps, .drop_duplicates = given.drop_duplicates != 0, .plain = given.plain != 0};
+  VideoOptions video{.input_fps = given.input_fps,
+                     .drop_duplicates = given.drop_duplicates != 0,
+                     .plain = given.plain != 0,
+                     .straight = given.straight != 0};
   if (given.factor != 0) video.factor = given.factor;
   if (given.fps != 0) video.fps = given.fps;
   if (given.slow != 0) video.slow = given.slow;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kinet/inference/interpolation.h>
-#include <kinet/inference/retiming/frame.h>
+#include <kinet/inference/retiming/timeline.h>
 #include <kinet/inference/survey.h>
 
 namespace kinet {
@@ -11,8 +11,17 @@ namespace kinet {
 class FrameMaker {
  public:
   struct Task {
+    Task(const Span& span, KnownTimes known)
+        : before(span.before),
+          first(span.first),
+          last(span.last),
+          after(span.after),
+          method(interpolating::Gap::method_for(known, span.new_frames())) {}
+
+    SharedFrame before;  ///< This and `after` bend the paths, if they are set.
     SharedFrame first;
     SharedFrame last;
+    SharedFrame after;
     SharedFrame ahead;  ///< Set if the next task goes from `last` to this.
     std::vector<float> places;
     interpolating::Gap::Method method;
@@ -35,11 +44,15 @@ class FrameMaker {
  private:
   struct Loaded {
     SharedFrame frame;
-    Tensor image;
+    bool alpha;
+    Tensor image;  ///< These two are made when they are first needed.
     Tensor miniature;
   };
 
-  Loaded load(const SharedFrame& frame, bool alpha);
+  Loaded& entry_of(const SharedFrame& frame, bool alpha);
+  Tensor image_of(const SharedFrame& frame, bool alpha);
+  Tensor miniature_of(const SharedFrame& frame, bool alpha);
+  interpolating::Surroundings surroundings_of(const Task& task, bool alpha);
   Tensor start_survey(const SharedFrame& first, const SharedFrame& last);
   std::optional<interpolating::Survey> survey(const Task& task);
   Frame fetch(const interpolating::Made& made, const Task& task, const std::shared_ptr<const VideoFormat>& format,

@@ -76,4 +76,15 @@ std::optional<Span> Timeline::next() {
   return span;
 }
 
+void Timeline::link(Span& earlier, Span& later) const {
+  if (!retiming_.curves || !earlier.last || !later.last) return;
+  const double start = earlier.first->moment.time;
+  const double middle = later.first->moment.time;
+  const double ratio = (later.last->moment.time - middle) / (middle - start);
+  // Containers round their times to a millisecond, which is up to a quarter of a fast camera's period.
+  if (ratio < 0.75 || ratio > 1 / 0.75 || start_of_motion(start, middle) != start) return;
+  earlier.after = later.last;
+  later.before = earlier.first;
+}
+
 }  // namespace kinet

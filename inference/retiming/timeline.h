@@ -14,6 +14,7 @@ struct Retiming {
   Ratio slow{1, 1};           ///< The output takes so many times as long.
   /// A drawing that is held for up to four frames moves through all of them.
   bool drop_duplicates = false;
+  bool curves = false;  ///< The frames around a pair bend its paths.
 
   Ratio output_rate(Ratio input) const { return rate.value_or(input.times(factor)); }
 };
@@ -28,6 +29,8 @@ struct Span {
   SharedFrame first;
   SharedFrame last;  ///< Null if nothing moves. All places are then 0.
   std::vector<Slot> slots;
+  SharedFrame before = nullptr;  ///< The frames on either side, if `Timeline::link` has set them.
+  SharedFrame after = nullptr;
 
   size_t new_frames() const {
     return std::count_if(slots.begin(), slots.end(), [](const Slot& slot) { return slot.place > 0; });
@@ -41,6 +44,8 @@ class Timeline {
 
   /// Nothing at the end.
   std::optional<Span> next();
+  /// Shows two spans in a row each other's far frames, if paths are to curve, both move, and they take equally long.
+  void link(Span& earlier, Span& later) const;
   /// The most frames that `next` may read.
   size_t wanted() const { return (retiming_.drop_duplicates ? longest_drawing + 2 : 2) - window_.size(); }
 

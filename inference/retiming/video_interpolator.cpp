@@ -25,7 +25,8 @@ Retiming retiming_for(const VideoOptions& video) {
   Retiming retiming{ratio_near("factor", video.factor.value_or(video.slow == 1 ? 2 : 1), 1, largest_factor),
                     {},
                     ratio_near("slow", video.slow, 1, largest_factor),
-                    video.drop_duplicates};
+                    video.drop_duplicates,
+                    !video.plain && !video.straight};
   if (video.fps) retiming.rate = ratio_near("fps", *video.fps, 0.001, largest_factor * video.input_fps / video.slow);
   if (!video.fps && retiming.factor.value() * video.slow > largest_factor)
     fail<UsageError>("the options factor and slow come to more than ", largest_factor, " together. Lower one of them.");
@@ -54,7 +55,8 @@ struct VideoInterpolator::State {
     int64_t untimed = 0;
     bool finished = false;
     Span span;
-    size_t slot = 0;  ///< The next of the span's.
+    std::optional<Span> upcoming;  ///< With curves, a span waits here for the one after it.
+    size_t slot = 0;               ///< The next of the span's.
     std::optional<std::unique_ptr<interpolating::Gap>> gap;
   } at;
 
@@ -75,6 +77,11 @@ struct VideoInterpolator::State {
     while (at.slot == at.span.slots.size()) {
       if (!at.finished && at.waiting.size() < at.timeline->wanted()) return false;
       std::optional<Span> span = at.timeline->next();
+      if (retiming.curves) {
+        if (span && at.upcoming) at.timeline->link(*at.upcoming, *span);
+        std::swap(span, at.upcoming);
+        if (!span && at.upcoming) continue;
+      }
       if (!span) return false;
       at.span = std::move(*span);
       at.slot = 0;
@@ -85,11 +92,12 @@ struct VideoInterpolator::State {
 
   void write(float place, const MutableImageView& out) {
     interpolating::Interpolation& running = maker.running();
-    const auto method = interpolating::Gap::method_for(running.network().known_times(), at.span.new_frames());
-    if (place > 0 && !at.gap) at.gap = maker.open({at.span.first, at.span.last, nullptr, {}, method});
+    const FrameMaker::Task task(at.span, running.network().known_times());
+    if (place > 0 && !at.gap) at.gap = maker.open(task);
     if (place == 0 || !at.gap.value()) return running.pixels().write(running.here(at.span.first->image), out);
-    at.gap.value()->make(
-        method, place, [&](const interpolating::Made& made) { running.pixels().write(made.image, out, made.witness); });
+    at.gap.value()->make(task.method, place, [&](const interpolating::Made& made) {
+      running.pixels().write(made.image, out, made.witness);
+    });
   }
 };
 

@@ -16,6 +16,8 @@ struct VideoOptions {
   std::optional<float> scene_threshold = 0.3F;
   /// As in `infer`, `choose_scale` and `keep_still` are then on, unless the scale is given. This leaves them as given.
   bool plain = false;
+  /// Each new frame is made from its two neighbours alone, as with `plain`. The output then lags by one frame less.
+  bool straight = false;
 };
 
 /// Changes the rate of a video that comes a frame at a time. After each `push`, and after `finish`, call `pull` until

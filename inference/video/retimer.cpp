@@ -83,8 +83,8 @@ void Retimer::run(Timeline& timeline, FrameSink& sink, const std::function<std::
   size_t in_turn = 0;
   for (std::optional<Span> span = timeline.next(), next; span; span = std::move(next)) {
     next = timeline.next();
-    FrameMaker::Task task{
-        span->first, span->last, nullptr, {}, interpolating::Gap::method_for(known, span->new_frames())};
+    if (next) timeline.link(*span, *next);
+    FrameMaker::Task task(*span, known);
     auto slot = span->slots.begin();
     while (slot != span->slots.end() && sink.skip(name_of(sink.count()), slot->moment)) ++slot;
     for (auto each = slot; each != span->slots.end(); ++each) {

@@ -38,7 +38,7 @@ Path find_bundled(const std::string& model, std::vector<Path> folders) {
     for (const ModelInfo& info : models()) {
       if (info.has_bundled_weights) bundled.push_back(info.name);
     }
-    fail<UsageError>("kinet comes with weights for ", join(bundled, " and "), " only. For ", model, ", give ",
+    fail<UsageError>("kinet comes with weights for ", join(bundled, ", "), " only. For ", model, ", give ",
                      option_or("weights", "your own"), ": its authors' checkpoint, or the folder of a training run.");
   }
   const std::string name = model + ".safetensors";

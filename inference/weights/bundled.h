@@ -7,7 +7,7 @@
 
 namespace kinet {
 
-/// The file of the weights that come with kinet, for "ifrnet-s" or "neuflow". It looks in the folder that
+/// The file of the weights that come with kinet, for "ifrnet-s", "rpknet" or "neuflow". It looks in the folder that
 /// KINET_WEIGHTS_DIR names, or else in the installation that holds the running program or the shared library. A program
 /// that is linked to kinet's build tree looks last in its sources. Throws `UsageError` for a model that has none, and
 /// `Error` if the file is not found.

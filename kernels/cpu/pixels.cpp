@@ -4,6 +4,7 @@
 #include <kinet/kernels/frames.h>
 #include <kinet/kernels/pixels.h>
 #include <kinet/kernels/planes.h>
+#include <kinet/kernels/variational.h>
 
 // Interleaved samples gain little from wider vectors, so these are built for the plainest processor alone.
 namespace kinet::kernels {
@@ -29,5 +30,8 @@ void run(CpuStream& stream, const MatchBlocks& args) { run_each_row(stream, args
 void run(CpuStream& stream, const CountFastPixels& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const FitFrame& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const ComposeFrame& args) { run_each_row(stream, args); }
+void run(CpuStream& stream, const WarpSmoothly& args) { run_each_row(stream, args); }
+void run(CpuStream& stream, const LineariseFlow& args) { run_each_row(stream, args); }
+void run(CpuStream& stream, const RelaxFlow& args) { run_each_row(stream, args); }
 
 }  // namespace kinet::kernels

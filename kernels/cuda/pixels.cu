@@ -2,6 +2,7 @@
 #include <kinet/kernels/frames.h>
 #include <kinet/kernels/pixels.h>
 #include <kinet/kernels/planes.h>
+#include <kinet/kernels/variational.h>
 
 #include <kinet/kernels/cuda/rows.cuh>
 
@@ -18,7 +19,18 @@ KINET_RUN_ROWS(FitFrame, bytes_of(args.frame, args.out))
 // A frame has too few rows for a warp each to fill a card.
 void run(CudaStream& stream, const ComposeFrame& args) {
   launch_rows<block_size>(
-      stream, {"ComposeFrame", bytes_of(args.first, args.last, args.flow, args.mask, args.made, args.out)}, args);
+      stream, {"ComposeFrame", bytes_of(args.first, args.last, args.flow, args.mask, args.made, args.bend, args.out)},
+      args);
+}
+void run(CudaStream& stream, const WarpSmoothly& args) {
+  launch_rows<block_size>(stream, {"WarpSmoothly", bytes_of(args.image, args.flow, args.out)}, args);
+}
+void run(CudaStream& stream, const LineariseFlow& args) {
+  launch_rows<block_size>(stream, {"LineariseFlow", bytes_of(args.first, args.warped, args.flow, args.equations)},
+                          args);
+}
+void run(CudaStream& stream, const RelaxFlow& args) {
+  launch_rows<block_size>(stream, {"RelaxFlow", bytes_of(args.equations, args.flow)}, args);
 }
 
 }  // namespace kinet::kernels

@@ -55,6 +55,7 @@ std::vector<ModelInfo> rpknet_models() {
        .construct = [](const Stream& stream, auto seed,
                        const ModelSettings&) { return make_guided_rpknet(stream, seed); },
        .recall = recall_norm_groups,
+       .has_bundled_weights = true,
        .published_weights = "https://github.com/hmorimitsu/ptlflow",
        .encoder = "fnet"},
       "0.8")};

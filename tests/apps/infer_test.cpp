@@ -41,7 +41,7 @@ TEST_F(InferCommand, KeepsTheSizeAndSaysThatItChoseTheCpu) {
 
 TEST_F(InferCommand, TakesTheBundledWeightsIfGivenNone) {
   const Words words = command("infer") + Words{first, last, "-o", output};
-  EXPECT_TRUE(refuses(words + Words{"--model=rpknet"}, 2, {"rpknet", "--weights"}));
+  EXPECT_TRUE(refuses(words + Words{"--model=neuflow2"}, 2, {"neuflow2", "--weights"}));
   EXPECT_TRUE(refuses(words + Words{"-o", folder / "tracks.json"}, 2, {"dla", "--weights"}));
   EXPECT_TRUE(refuses(Words{"env", "KINET_WEIGHTS_DIR=" + folder.path().string()} + words, 1,
                       {folder.path(), "ifrnet-s.safetensors", "KINET_WEIGHTS_DIR"}));
@@ -56,6 +56,9 @@ TEST_F(InferCommand, TakesTheBundledWeightsIfGivenNone) {
   EXPECT_TRUE(mentions(of_flow.err, {"bundled", "ptlflow"}));
   EXPECT_EQ(read_image(output),
             colour_flow(FlowEstimator(bundled_weights("neuflow")).estimate(read_image(first), read_image(last))));
+
+  const Outcome of_file = run(words + Words{"-o", folder / "flow.flo"});
+  EXPECT_TRUE(of_file.succeeded() && mentions(of_file.err, {"rpknet-things", "refine on"}));
 }
 
 TEST_F(InferCommand, NamesBadPictures) {

@@ -15,6 +15,7 @@ TEST(BundledWeights, AreSmallAndKnowAnyTime) {
   EXPECT_LT(std::filesystem::file_size(bundled_weights()), 6000000);
   EXPECT_EQ(read_weights(bundled_weights(), "ifrnet-s").settings.at("times"), "any");
   EXPECT_LT(std::filesystem::file_size(bundled_weights("neuflow")), 8000000);
+  EXPECT_LT(std::filesystem::file_size(bundled_weights("rpknet")), 6000000);
 }
 
 // The scenes are not of the kind that they learned from.
@@ -36,8 +37,11 @@ TEST(BundledWeights, BeatBlendingByFarAtEveryTime) {
 }
 
 TEST(BundledWeights, FindMostOfTheFlowAtAnySize) {
-  FlowEstimator model(bundled_weights("neuflow"));
-  for (const Size size : {Size{160, 128}, Size{640, 360}}) {
+  for (const auto& [name, size, share] : {std::tuple{"neuflow", Size{160, 128}, 0.4},
+                                          {"neuflow", {640, 360}, 0.4},
+                                          {"rpknet", {160, 128}, 0.2},
+                                          {"rpknet", {400, 224}, 0.2}}) {
+    FlowEstimator model(bundled_weights(name));
     const auto make = scene_maker({"synthetic"}, false, size);
     double error = 0;
     double motion = 0;
@@ -47,8 +51,31 @@ TEST(BundledWeights, FindMostOfTheFlowAtAnySize) {
       error += score_flow(model.estimate(scene->draw(0), scene->draw(1)), truth).epe;
       motion += score_flow(FlowField(size), truth).epe;
     }
-    EXPECT_LT(error, 0.4 * motion) << size;
+    EXPECT_LT(error, share * motion) << name << " at " << size;
   }
+}
+
+TEST(BundledWeights, FindNoFlowBetweenIdenticalFrames) {
+  FlowEstimator model(bundled_weights("rpknet"));
+  const Size size{150, 100};
+  for (const DataSource& source : {DataSource{"synthetic"}, {"synthetic", {}, {"collage"}}}) {
+    const Image frame = scene_maker(source, false, size)(0, Random(0))->draw(0);
+    EXPECT_LT(score_flow(model.estimate(frame, frame), FlowField(size)).epe, 0.02);
+  }
+}
+
+TEST(BundledWeights, TheRefinementHelpsAndASequenceGetsItToo) {
+  const Size size{128, 96};
+  const std::unique_ptr<Animation> scene = scene_maker({"synthetic"}, false, size)(0, Random(0));
+  const Image first = scene->draw(0);
+  const Image last = scene->draw(1);
+  FlowEstimator refining(bundled_weights("rpknet"));
+  const FlowField refined = refining.estimate(first, last);
+  const FlowField raw =
+      FlowEstimator(bundled_weights("rpknet"), {.settings = {{"refine", "off"}}}).estimate(first, last);
+  EXPECT_LT(score_flow(refined, scene->flow(0, 1)).epe, 0.9 * score_flow(raw, scene->flow(0, 1)).epe);
+  refining.next(first);
+  EXPECT_TRUE(refining.next(last).value_or(raw).vectors == refined.vectors);
 }
 
 TEST(BundledWeights, TheirRecipeStartsWithAMaskThatFollowsTheTime) {

@@ -109,7 +109,7 @@ TEST(VideoFrames, DoNotDependOnTheNumberOfDevices) {
     Retimer retimer(fresh_ifrnet(), {.threads = 1, .settings = {{"times", "any"}}, .keep_still = true},
                     std::vector(devices, tested().device()), std::nullopt);
     int64_t next = 0;
-    Timeline timeline({.factor = {5, 1}}, {1, 1}, [&]() -> SharedFrame {
+    Timeline timeline({.factor = {5, 1}, .curves = true}, {1, 1}, [&]() -> SharedFrame {
       const auto time = static_cast<double>(next++);
       if (time > 3) return nullptr;
       return std::make_shared<const Frame>(Frame{.picture = scene.draw(static_cast<float>(time)), .moment = {time, 1}});

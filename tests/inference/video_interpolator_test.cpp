@@ -62,6 +62,17 @@ TEST_F(VideoClass, RepeatsAFrameAtACut) {
   EXPECT_EQ(video.cuts(), 1);
 }
 
+TEST_F(VideoClassOnCpu, WaitsForOneMoreFrameUnlessPathsAreStraight) {
+  for (const bool straight : {true, false}) {
+    VideoInterpolator video = open({.input_fps = 10, .straight = straight});
+    video.push(first);
+    video.push(last);
+    EXPECT_EQ(video.ready(), straight);
+    video.push(first);
+    EXPECT_TRUE(video.ready());
+  }
+}
+
 TEST_F(VideoClassOnCpu, FollowsRatesAndTimes) {
   VideoInterpolator even = open({.input_fps = 10, .fps = 25});
   EXPECT_EQ(drive(even, {first, last}).times, (Times{0, 40, 80, 120, 160}));
@@ -85,7 +96,7 @@ TEST_F(VideoClassOnCpu, RefusesWhatCannotBeRightAndGoesOn) {
   EXPECT_TRUE(fails_with<UsageError>([&] { open({}); }, {"input_fps"}));
   EXPECT_TRUE(fails_with<UsageError>([&] { open({.input_fps = 25, .factor = 2, .fps = 60}); }, {"fps and factor"}));
   EXPECT_TRUE(fails_with<UsageError>([&] { open({.input_fps = 25, .factor = NAN}); }, {"factor"}));
-  VideoInterpolator video = open({.input_fps = 10});
+  VideoInterpolator video = open({.input_fps = 10, .straight = true});
   video.push(first, 1);
   EXPECT_TRUE(fails_with([&] { video.push(Image({8, 8})); }, {"8x8"}));
   EXPECT_TRUE(fails_with([&] { video.push(Image(size, 4)); }, {"alpha"}));

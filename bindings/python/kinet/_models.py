@@ -230,11 +230,12 @@ class VideoInterpolator(Model):
         drop_duplicates: bool = False,
         scene_threshold: float | None = 0.3,
         plain: bool = False,
+        straight: bool = False,
         scale: float = 1,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(weights)
-        timing = (input_fps, factor, fps, slow, drop_duplicates, scene_threshold, plain, scale)
+        timing = (input_fps, factor, fps, slow, drop_duplicates, scene_threshold, plain, straight, scale)
         self._native = _native.VideoInterpolator.create(self.weights._native, native_options(options), *timing)
         self._video = object()
 

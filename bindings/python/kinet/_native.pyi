@@ -99,6 +99,7 @@ class VideoInterpolator:
         drop_duplicates: bool,
         scene_threshold: float | None,
         plain: bool,
+        straight: bool,
         scale: float,
         /,
     ) -> VideoInterpolator: ...

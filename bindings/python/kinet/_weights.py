@@ -9,7 +9,7 @@ BUNDLED = PACKAGE / "share" / "kinet" / "weights"
 
 
 def bundled_weights(model: str = "ifrnet-s") -> Path:
-    """The file of the weights that come with kinet, for "ifrnet-s" or "neuflow"."""
+    """The file of the weights that come with kinet, for "ifrnet-s", "rpknet" or "neuflow"."""
     return _native.bundled_weights(BUNDLED, model)
 
 

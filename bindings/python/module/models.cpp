@@ -114,8 +114,9 @@ void add_interpolators(nb::module_& module) {
           "create",
           [](const SharedWeights& weights, const CommonOptions& common, double input_fps, std::optional<double> factor,
              std::optional<double> fps, double slow, bool drop_duplicates, std::optional<float> scene_threshold,
-             bool plain, double scale) {
-            return VideoInterpolator(weights, {input_fps, factor, fps, slow, drop_duplicates, scene_threshold, plain},
+             bool plain, bool straight, double scale) {
+            return VideoInterpolator(weights,
+                                     {input_fps, factor, fps, slow, drop_duplicates, scene_threshold, plain, straight},
                                      common.fill(InterpolatorOptions{.scale = scale}));
           },
           Unlocked())

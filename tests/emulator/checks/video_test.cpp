@@ -15,7 +15,7 @@ emulator::Statistics cost_of(int frames) {
                   {.precision = Precision::fp16, .choose_scale = true, .keep_still = true}, {device},
                   interpolating::usual_scene_cut);
   int next = 0;
-  Timeline timeline({.factor = {2, 1}}, {1, 1}, [&]() -> SharedFrame {
+  Timeline timeline({.factor = {2, 1}, .curves = true}, {1, 1}, [&]() -> SharedFrame {
     if (next == frames) return nullptr;
     const Tensor planes = Tensor::empty({format->frame_bytes()}, Stream::staging(device), DType::uint8);
     *static_cast<uint8_t*>(planes.write_bytes()) = static_cast<uint8_t>(next);
@@ -35,7 +35,7 @@ TEST(VideoBudgets, ANewFrameCostsOneUploadOneDownloadAndAtMostOneWait) {
   EXPECT_EQ(longer.downloads - brief.downloads, 10);
   EXPECT_LE(longer.host_waits - brief.host_waits, 10);
   EXPECT_EQ(longer.pageable_copies, brief.pageable_copies);
-  EXPECT_EQ(longer.graph_launches - brief.graph_launches, 20);  // The survey and the network.
+  EXPECT_EQ(longer.graph_launches - brief.graph_launches, 30);  // The survey, the network and the bends.
 }
 
 }  // namespace

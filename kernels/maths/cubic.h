@@ -1,0 +1,60 @@
+#pragma once
+
+#include <kinet/kernels/maths/bilinear.h>
+#include <kinet/kernels/maths/views.h>
+
+namespace kinet::kernels {
+
+/// The four samples of an axis around a position, with their weights. The border repeats.
+struct Taps {
+  int places[4];
+  float weights[4];
+
+  /// Catmull and Rom's spline, minus `sharpening` times its second derivative. A blur of variance v is undone by v / 2.
+  KINET_HOST_DEVICE static Taps sharp(float position, int length, float sharpening) {
+    const Between at(position, length);
+    const float t = at.fraction;
+    const float s = 1 - t;
+    const float before = -(t * s / 2 + sharpening) * s;
+    const float after = -(t * s / 2 + sharpening) * t;
+    return {{greater(at.low - 1, 0), at.low, at.high, lesser(at.low + 2, length - 1)},
+            {before, s - 2 * before + after, t - 2 * after + before, after}};
+  }
+
+  /// The cubic B-spline. It blurs a little, and unlike bilinear sampling by as much between pixels as on them.
+  KINET_HOST_DEVICE static Taps smooth(float position, int length) {
+    const Between at(position, length);
+    const float t = at.fraction;
+    const float s = 1 - t;
+    const float before = s * s * s * (1.0F / 6);
+    const float after = t * t * t * (1.0F / 6);
+    return {{greater(at.low - 1, 0), at.low, at.high, lesser(at.low + 2, length - 1)},
+            {before, s - 2 * before + after, t - 2 * after + before, after}};
+  }
+};
+
+struct Rgb {
+  float r, g, b;
+
+  KINET_HOST_DEVICE void add(float weight, const Rgb& other) {
+    r += weight * other.r;
+    g += weight * other.g;
+    b += weight * other.b;
+  }
+};
+
+KINET_HOST_DEVICE Rgb sample_cubic(const Pixels<const float>& image, int n, const Taps& rows, const Taps& columns) {
+  Rgb colour{};
+  for (int j = 0; j < 4; ++j) {
+    const float* row = image.at(n, rows.places[j], 0);
+    Rgb along{};
+    for (int i = 0; i < 4; ++i) {
+      const float* pixel = row + columns.places[i] * image.pitch;
+      along.add(columns.weights[i], {pixel[0], pixel[1], pixel[2]});
+    }
+    colour.add(rows.weights[j], along);
+  }
+  return colour;
+}
+
+}  // namespace kinet::kernels
