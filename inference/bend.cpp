@@ -53,8 +53,8 @@ Tensor find_bend(Interpolation& running, const Surroundings& frames, Size size, 
   const auto or_unlike = [&](const Tensor& frame) {
     return frame.defined() ? frame : full(frames.first.shape(), -1, stream);
   };
-  // How far Lagrange's cubic lies from the straight line, for each unit of acceleration at a frame so far away. The
-  // refinement finds a little less than the whole acceleration, which the gain makes up for.
+  // How far Lagrange's cubic lies from the straight line, for each unit of acceleration at a frame so far away. Real
+  // clips score a little higher with this gain than with 1.
   constexpr float gain = 1.15F;
   const auto share = [&](float distance) {
     return full({1, 1, 1, 1}, gain * time * (1 - time) * (2 - distance) / 6, stream);

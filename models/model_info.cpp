@@ -45,6 +45,7 @@ ModelSettings ModelInfo::settle(ModelSettings given) const {
 ModelSettings ModelInfo::stored_part(const ModelSettings& given) const {
   ModelSettings settled = settle(given);
   for (const SettingRule& each : rules) {
+    // So a file that does without an optional step still opens in the releases that lack it.
     const bool unused_extra = each.usual == "off" && settled.at(each.name) == "off";
     if (!each.stored || unused_extra) settled.erase(each.name);
   }

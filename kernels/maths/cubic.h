@@ -15,10 +15,8 @@ struct Taps {
     const Between at(position, length);
     const float t = at.fraction;
     const float s = 1 - t;
-    const float before = -(t * s / 2 + sharpening) * s;
-    const float after = -(t * s / 2 + sharpening) * t;
-    return {{greater(at.low - 1, 0), at.low, at.high, lesser(at.low + 2, length - 1)},
-            {before, s - 2 * before + after, t - 2 * after + before, after}};
+    const float dip = -(t * s / 2 + sharpening);
+    return with_ends(at, length, dip * s, dip * t);
   }
 
   /// The cubic B-spline. It blurs a little, and unlike bilinear sampling by as much between pixels as on them.
@@ -26,10 +24,13 @@ struct Taps {
     const Between at(position, length);
     const float t = at.fraction;
     const float s = 1 - t;
-    const float before = s * s * s * (1.0F / 6);
-    const float after = t * t * t * (1.0F / 6);
+    return with_ends(at, length, s * s * s * (1.0F / 6), t * t * t * (1.0F / 6));
+  }
+
+  /// The inner weights follow from the outer two, since a ramp must stay as it is.
+  KINET_HOST_DEVICE static Taps with_ends(const Between& at, int length, float before, float after) {
     return {{greater(at.low - 1, 0), at.low, at.high, lesser(at.low + 2, length - 1)},
-            {before, s - 2 * before + after, t - 2 * after + before, after}};
+            {before, 1 - at.fraction - 2 * before + after, at.fraction - 2 * after + before, after}};
   }
 };
 
