@@ -92,9 +92,16 @@ struct LineariseFlow {
       const auto mean = [&](int64_t step) { return (own(step) + warped(pixel + step, c)) / 2; };
       const auto change = [&](int64_t step) { return warped(pixel + step, c) - own(step); };
       const float twist = (mean(up + left) + mean(down + right) - mean(up + right) - mean(down + left)) / 4;
-      colour.add((mean(right) - mean(left)) / 2, (mean(down) - mean(up)) / 2, change(0));
-      gradient.add(mean(left) + mean(right) - 2 * mean(0), twist, (change(right) - change(left)) / 2);
-      gradient.add(twist, mean(up) + mean(down) - 2 * mean(0), (change(down) - change(up)) / 2);
+      const float dx = (mean(right) - mean(left)) / 2;
+      const float dy = (mean(down) - mean(up)) / 2;
+      // Where the flow is uneven, the warp itself steepens an edge. If that were taken for a motion, it would grow.
+      const auto change_of_slope = [&](int64_t from, int64_t to) {
+        const auto stretch = [&](int axis) { return flow(pixel + to, axis) - flow(pixel + from, axis); };
+        return (change(to) - change(from) - dx * stretch(0) - dy * stretch(1)) / 2;
+      };
+      colour.add(dx, dy, change(0));
+      gradient.add(mean(left) + mean(right) - 2 * mean(0), twist, change_of_slope(left, right));
+      gradient.add(twist, mean(up) + mean(down) - 2 * mean(0), change_of_slope(up, down));
       edge += squared_length(own(right) - own(left), own(down) - own(up));
     }
     const float u = flow(pixel, 0);

@@ -1,7 +1,9 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/autograd/ops/motion/variational.h>
+#include <kinet/layers/parameters.h>
 #include <kinet/tests/support/support.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace kinet::testing {
@@ -43,6 +45,15 @@ TEST(RefinedFlow, LeavesAloneWhatTheFramesDoNotTell) {
         << size;
     EXPECT_LT(relative_error(refine_flow(waves(size, 0, 0), grey, far, usual_effort), far), 1e-5) << size;
   }
+}
+
+// Sharp edges are where a wrong model of the warp feeds on the flow's own noise.
+TEST(RefinedFlow, KeepsItsNoiseSmallBetweenTwoCopiesOfAPicture) {
+  const Tensor blotches = resize(seeded_uniform("blotches", {1, 12, 12, 3}, {0, 1}, 0), {.size = {72, 72}});
+  const Tensor picture = clamp(blotches, 0, 1);
+  const Tensor noise = seeded_uniform("noise", {1, 72, 72, 2}, {0, 0.1}, 0);
+  const std::vector<float> left = abs(refine_flow(picture, picture, noise, usual_effort)).to_vector();
+  EXPECT_LT(*std::max_element(left.begin(), left.end()), 0.25);
 }
 
 // An overflow in the network must still be noticed.
