@@ -12,13 +12,15 @@ Tensor softened(const Tensor& map) {
   return resize(resize(map, {.size = {ceil_div(size.width, 2), ceil_div(size.height, 2)}}), {.size = size});
 }
 
-// From 0 to 1: whether each pixel has been found again. Across a scene cut none has, however well some seem to match.
-Tensor trust_in(const Tensor& found, const Tensor& seen) {
-  const Tensor error = mean(abs(found - seen), {3});
+// From 1 to 0, for each picture of the batch. Across a scene cut no pixel is found again, however well some seem to
+// match.
+Tensor is_same_scene(const Tensor& error, const Tensor& seen) {
   const Tensor contrast = mean(abs(seen - mean(seen, {1, 2})), {1, 2, 3}) + 0.03F;
-  const Tensor same_scene = clamp(3.0F - mean(error, {1, 2}) / (0.12F * contrast), 0, 1);
-  return same_scene / (1.0F + pow(softened(error) / 0.14F, 4));
+  return clamp(3.0F - mean(error, {1, 2}) / (0.12F * contrast), 0, 1);
 }
+
+Tensor on_both_sides(const Tensor& sides) { return sides.slice(0, 0, 1) * sides.slice(0, 1, 2); }
+Tensor squared_length(const Tensor& vectors) { return sum(vectors * vectors, {0, 3}); }
 
 // 1 where the flow leads to a place in the picture, and 0 from a pixel beyond it.
 Tensor stays_inside(const Tensor& flow) {
@@ -37,11 +39,16 @@ Tensor bend_from(const Tensor& inner, const Tensor& outer, const Tensor& flow, c
   const Tensor expected = warp(outer, straight);
   const Tensor miss = refine_flow(seen, expected, zeros(straight.shape(), straight.stream()), effort);
   const Tensor acceleration = cell * miss;
-  const Tensor trust = trust_in(warp(expected, miss), seen) * stays_inside(straight);
+  const Tensor error = mean(abs(warp(expected, miss) - seen), {3});
+  const Tensor in_view = is_same_scene(error, seen) * stays_inside(straight);
+  const Tensor trust = in_view / (1.0F + pow(softened(error) / 0.14F, 4));
+  const Tensor followed = on_both_sides(trust);
   // Where the motion is erratic, the place stays in doubt, and a sharper picture would only be more wrong.
-  const Tensor steadiness =
-      trust.slice(0, 0, 1) * trust.slice(0, 1, 2) / (1.0F + sum(acceleration * acceleration, {0, 3}));
-  return softened(concat({sum(shares * trust * acceleration, {0}), steadiness}));
+  const Tensor steadiness = followed / (1.0F + squared_length(acceleration));
+  const Tensor jerk = squared_length(acceleration.slice(0, 0, 1) - acceleration.slice(0, 1, 2));
+  const Tensor jerkiness = jerk / (jerk + 1.0F + 0.1F * cell * cell * squared_length(motion));
+  const Tensor doubt = on_both_sides(in_view) * clamp(2 * (1.0F - followed) + 0.3F * jerkiness, 0, 0.8F);
+  return softened(concat({sum(shares * trust * acceleration, {0}), steadiness, doubt}));
 }
 
 }  // namespace

@@ -12,13 +12,16 @@ struct Surroundings {
   Tensor first;
   Tensor last;
   Tensor after;
+  /// Whether erratic motion gets motion blur. A lone frame between two sharp ones hides its errors so. Several in a row
+  /// would be seen to go soft and sharp again.
+  bool may_blur = false;
 
   bool defined() const { return before.defined() || after.defined(); }
 };
 
 class Interpolation;
 
-/// The `bend` of `kernels::ComposeFrame`, for frames of this size. `flow` is the network's, at 1/`shrink` of that size.
+/// The values of a `kernels::BendMap`, for frames of this size. `flow` is the network's, at 1/`shrink` of that size.
 Tensor find_bend(Interpolation& running, const Surroundings& frames, Size size, const Tensor& flow, int shrink,
                  float time);
 

@@ -53,9 +53,12 @@ Tensor Interpolation::compose(const Pair& pair, const InterpolationModel::Predic
   const Op op("compose_frame", {pair.first, pair.last});
   Tensor frame = op.empty(pair.first.shape());
   const bool fades = pair.fades && keeps_still_;
-  op.run(kernels::ComposeFrame{read(pair.first), read(pair.last), read(small.flow), read(fades ? Tensor() : small.mask),
-                               read(pair.shrink == 1 && !fades ? small.frame : Tensor()), read(bend),
-                               miniature_factor(size), pair.shrink, time, keeps_still_, write(frame)});
+  op.run(kernels::ComposeFrame{{read(pair.first), read(pair.last), read(small.flow), pair.shrink, time},
+                               read(fades ? Tensor() : small.mask),
+                               read(pair.shrink == 1 && !fades ? small.frame : Tensor()),
+                               {read(bend), miniature_factor(size), pair.around.may_blur},
+                               keeps_still_,
+                               write(frame)});
   return frame;
 }
 

@@ -24,7 +24,8 @@ const FlagGroup frame_flags{
      {"plain", nullptr,
       "Give the network's own result, as its authors' code does: choose no scale, keep nothing still, and bend no path",
       rare},
-     {"straight", nullptr, "Make each new frame from its two neighbours alone, so that all paths are straight", rare},
+     {"straight", nullptr, "Make each new frame from its two neighbours alone, with straight paths and no motion blur",
+      rare},
      {"scene-threshold", "F",
       "Two frames that differ by more than this are a scene cut, across which the earlier frame is repeated (default: "
       "0.3)",

@@ -36,7 +36,8 @@ interpolating::Surroundings FrameMaker::surroundings_of(const Task& task, bool a
     if (frame == task.before || huge) entry_of(frame, alpha).image = {};
     return miniature;
   };
-  return {outer(task.before), miniature_of(task.first, alpha), miniature_of(task.last, alpha), outer(task.after)};
+  return {outer(task.before), miniature_of(task.first, alpha), miniature_of(task.last, alpha), outer(task.after),
+          task.is_lone};
 }
 
 Tensor FrameMaker::start_survey(const SharedFrame& first, const SharedFrame& last) {

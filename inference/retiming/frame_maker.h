@@ -16,7 +16,8 @@ class FrameMaker {
           first(span.first),
           last(span.last),
           after(span.after),
-          method(interpolating::Gap::method_for(known, span.new_frames())) {}
+          method(interpolating::Gap::method_for(known, span.new_frames())),
+          is_lone(span.new_frames() == 1) {}
 
     SharedFrame before;  ///< This and `after` bend the paths, if they are set.
     SharedFrame first;
@@ -25,6 +26,7 @@ class FrameMaker {
     SharedFrame ahead;  ///< Set if the next task goes from `last` to this.
     std::vector<float> places;
     interpolating::Gap::Method method;
+    bool is_lone;  ///< The whole span has one new frame.
   };
 
   /// Frames that differ by more than `scene_cut` have no frames between them.

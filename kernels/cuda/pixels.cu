@@ -18,9 +18,10 @@ KINET_RUN_ROWS(CountFastPixels, args.flow.bytes())
 KINET_RUN_ROWS(FitFrame, bytes_of(args.frame, args.out))
 // A frame has too few rows for a warp each to fill a card.
 void run(CudaStream& stream, const ComposeFrame& args) {
-  launch_rows<block_size>(
-      stream, {"ComposeFrame", bytes_of(args.first, args.last, args.flow, args.mask, args.made, args.bend, args.out)},
-      args);
+  launch_rows<block_size>(stream,
+                          {"ComposeFrame", bytes_of(args.pair.first, args.pair.last, args.pair.flow, args.mask,
+                                                    args.made, args.bends.values, args.out)},
+                          args);
 }
 void run(CudaStream& stream, const WarpSmoothly& args) {
   launch_rows<block_size>(stream, {"WarpSmoothly", bytes_of(args.image, args.flow, args.out)}, args);

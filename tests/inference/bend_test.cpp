@@ -48,6 +48,25 @@ TEST_F(Bends, TakeNothingFromAcrossACutOrAnUnevenStep) {
   EXPECT_GT(psnr(to_tensor(made_from(clip, false)[1]), to_tensor(straight[1])), 60);
 }
 
+TEST_F(Bends, BlurALoneFrameOnlyWhereTheMotionIsErratic) {
+  const auto lone = [&] {
+    VideoInterpolator video(bundled_weights(), {.input_fps = 1, .factor = 2});
+    for (const Image& frame : clip) video.push(frame);
+    video.finish();
+    Image made(size);
+    for (int i = 0; i < 4; ++i) video.pull(made.view());
+    return to_tensor(made);
+  };
+  const auto sharp = [&] { return to_tensor(made_from(clip, false)[1]); };
+  const double when_steady = psnr(lone(), sharp());
+  clip = {scene.draw(-0.4F), scene.draw(0), scene.draw(1.4F), scene.draw(1.8F)};
+  EXPECT_LT(psnr(lone(), sharp()), when_steady - 3);
+  for (const float time : {0.45F, 0.95F}) {
+    const Tensor truth = to_tensor(scene.draw(time));
+    EXPECT_GT(psnr(lone(), truth), psnr(sharp(), truth) + 0.1) << time;
+  }
+}
+
 TEST_F(Bends, LeaveACaptionWhereItIs) {
   std::vector<int64_t> caption;
   for (int64_t i = 0; i < int64_t{3} * size.width * 8; ++i) {

@@ -41,6 +41,24 @@ TEST(StillPixels, ACaptionStaysAndTheEndsAreTheInputs) {
   EXPECT_TRUE(model.interpolate(first, last, 1) == last);
 }
 
+// The ground between its two places is the same in both frames, as a caption is.
+TEST(StillPixels, ASmallThingCrossesStillGroundWithoutHoles) {
+  const auto with_disc = [](int centre, int radius) {
+    Image picture({96, 64});
+    for (int i = 0; i < 3 * 96 * 64; ++i) {
+      const int row = i / 3 / 96;
+      picture.set_level(i, std::hypot(i / 3 % 96 - centre, row - 32) < radius ? 20 : 180 + row / 4);
+    }
+    return picture;
+  };
+  const Image made =
+      Interpolator(bundled_weights("ifrnet-s"), {.keep_still = true}).interpolate(with_disc(40, 8), with_disc(56, 8));
+  const Image core = with_disc(48, 6);
+  int brightest = 0;
+  for (int i = 0; i < 3 * 96 * 64; ++i) brightest = std::max(brightest, core.level(i) == 20 ? made.level(i) : 0);
+  EXPECT_LT(brightest, 100);
+}
+
 TEST(StillPixels, AlphaMovesWithTheColours) {
   const Scene scene({40, 32}, Random(3), 3);
   const auto with_alpha = [&](float time) {
