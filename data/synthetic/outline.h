@@ -9,12 +9,14 @@
 
 namespace kinet {
 
-/// A random ellipse or convex polygon around the origin.
+/// An ellipse or convex polygon around the origin.
 class Outline {
  public:
-  /// `corners` is 0 for an ellipse. No part lies further out than `radius`, and the width is from `slimmest` to
-  /// `roundest` times the length.
+  /// A random one. `corners` is 0 for an ellipse. No part lies further out than `radius`, and the width is from
+  /// `slimmest` to `roundest` times the length.
   Outline(Random& random, int corners, float radius, double slimmest = 0.35, double roundest = 1);
+  /// The ellipse whose half axes are the columns of this matrix.
+  explicit Outline(const Eigen::Matrix2f& axes) : axes_(axes), to_circle_(axes.inverse()) {}
 
   /// How far `point` is inside the edge; negative outside. Accurate near the edge.
   float depth(const Eigen::Vector2f& point) const;

@@ -1,5 +1,6 @@
 // How a `Collage` is composed when it has photographs.
 #include <kinet/data/synthetic/collage.h>
+#include <kinet/data/synthetic/figure.h>
 
 #include <algorithm>
 
@@ -28,6 +29,12 @@ class Composer {
          --shapes)
       add_thing(scenery);
     if (!for_flow_ && random_.chance(0.4)) curve_paths();
+    if (!for_flow_ && random_.chance(0.3)) {
+      for (int64_t people = 1 + random_.below(3); people > 0; --people) add_figure();
+    }
+    if (!for_flow_ && random_.chance(0.15)) {
+      for (int64_t balls = 1 + random_.below(3); balls > 0; --balls) add_ball();
+    }
     if (random_.chance(0.04)) add_overlay();
     if (for_flow_ && random_.chance(0.04)) {
       for (CollageLayer& layer : layers_) layer.drift = {}, layer.brightening = 0;
@@ -81,7 +88,7 @@ class Composer {
     CollageLayer& layer = add_layer();
     const float radius = std::sqrt(log_uniform(random_, 4, 0.55 * span_) * random_.uniform(4, 0.55 * span_));
     layer.cut_out(random_, radius);
-    for (const int axis : {0, 1}) layer.centre[axis] = random_.uniform(0, frame_[axis]);
+    layer.centre = random_place();
     // A thing at rest differs from the scenery behind it only by parallax.
     const Vector2f place = layer.centre - frame_ / 2;
     const auto is_behind = [&](const CollageLayer& other) {
@@ -104,6 +111,42 @@ class Composer {
       part.drift.velocity += swing.velocity;
       part.drift.strain += swing.strain;
     }
+  }
+
+  Vector2f random_place() {
+    Vector2f place;
+    for (const int axis : {0, 1}) place[axis] = random_.uniform(0, frame_[axis]);
+    return place;
+  }
+
+  // Clothes are mostly plain, and often dark.
+  CollageLayer material() {
+    CollageLayer cloth(random_, swatches_, Eigen::Array4f::Ones(), Purpose::frames);
+    if (random_.chance(0.7)) cloth.contrast *= log_uniform(random_, 0.05, 0.6);
+    if (random_.chance(0.45)) {
+      const float dimming = random_.uniform(0.05, 0.4);
+      cloth.colour *= dimming;
+      cloth.contrast *= dimming;
+    }
+    cloth.softness = random_.uniform(1.3, 2.8);
+    return cloth;
+  }
+
+  void add_figure() {
+    const Figure figure(random_, span_ * log_uniform(random_, 0.3, 2));
+    const std::array materials{material(), material(), material()};
+    for (const CollageLayer& part : figure.layers(materials, random_place(), layers_[0].drift)) layers_.push_back(part);
+  }
+
+  // A small thing that is much faster than the rest.
+  void add_ball() {
+    CollageLayer ball = material();
+    const float radius = log_uniform(random_, 4, 20);
+    ball.outline.emplace(random_, 0, radius, 0.6);
+    ball.centre = random_place();
+    ball.drift = Drift(random_, std::min(span_ / 3, 5 * radius), radius);
+    ball.drift.velocity += layers_[0].drift.velocity;
+    layers_.push_back(ball);
   }
 
   // An interpolator cannot see this in two frames. It learns to be no sharper than it can be sure of.

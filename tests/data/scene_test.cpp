@@ -1,4 +1,5 @@
 #include <kinet/autograd/ops.h>
+#include <kinet/data/synthetic/figure.h>
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/tests/support/support.h>
 
@@ -65,6 +66,31 @@ TEST(Scenes, CollagesOfPhotographsHaveExactFlowAndSomeHaveNone) {
   }
   EXPECT_LT(warped, unmoved / 3);
   EXPECT_TRUE(KINET_SANITIZED != 0 || (still > 0 && still < 15)) << still;
+}
+
+TEST(Scenes, AFigureHoldsTogetherAndHasExactFlow) {
+  const Size size{96, 96};
+  Swatches swatches(Random(1), {});
+  for (uint64_t seed = 0; seed < 6; ++seed) {
+    Random random(seed);
+    CollageLayer ink(random, swatches, Eigen::Array4f::Ones(), Purpose::frames);
+    ink.colour.setOnes();
+    ink.contrast.setZero();
+    const std::vector<CollageLayer> parts = Figure(random, 60).layers({ink, ink, ink}, {48, 48}, {});
+    const auto outline_at = [&](float time) {
+      std::vector<Eigen::Array4f> canvas(size_t{96} * 96, Eigen::Array4f::Zero());
+      for (const CollageLayer& part : parts) part.paint(size, time, canvas);
+      return Tensor::from({canvas[0].data(), 4 * canvas.size()}, {1, 96, 96, 4}).channels(0, 1);
+    };
+    FlowField flow(size);
+    for (const CollageLayer& part : parts) part.write_flow(0.5F, 1, flow);
+    const Tensor body = outline_at(0.5F);
+    const Tensor moved = warp(outline_at(1), Tensor::from(flow.vectors, {1, 96, 96, 2}));
+    EXPECT_GT(sum(body * moved).item(), 0.9 * sum(body * body).item()) << seed;
+    // From the head to the hips, no row is empty.
+    const std::vector<float> rows = sum(body, {2}).to_vector();
+    EXPECT_GT(*std::min_element(rows.begin() + 24, rows.begin() + 52), 1) << seed;
+  }
 }
 
 // The camera moves along the line to the focus, so every point flees from that, and nearer points flee faster.
