@@ -13,7 +13,7 @@ Weights chosen_weights(const Arguments& arguments, const std::string& usual_mode
 
 std::vector<std::string> notices_about(const Weights& weights, const Arguments& arguments) {
   if (!arguments.has("weights")) {
-    return {text("These are the bundled weights, which learned from synthetic scenes. The authors' are better: ",
+    return {text("These are the bundled weights, which learned mostly from synthetic scenes. The authors' are better: ",
                  weights.model->task == TaskKind::flow
                      ? text("give --weights ", weights.model->name, "-things, which downloads them from ")
                      : "give --weights a file from ",

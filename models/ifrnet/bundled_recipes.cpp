@@ -48,17 +48,27 @@ Recipe short_run(std::string name, const char* data, const ShortRun& run, const 
                           start_for_a_short_run);
 }
 
+Recipe with_footage(std::string name, const ShortRun& run, const char* flow_weight) {
+  Recipe recipe = short_run(std::move(name), "photos-collage+2*footage", run, flow_weight, "0.75");
+  recipe.augmentation.clear();  // The task's own, for the footage.
+  return recipe;
+}
+
 }  // namespace
 
 // Long motions take the most samples to learn, and the coarse decoders that find them are a quarter of the work, so
-// they learn first and alone. The last, large crops teach how pixels far from a border look. Then come
-// photographs, and motion that two frames do not quite tell.
+// they learn first and alone. Large crops teach how pixels far from a border look. Then come photographs, and motion
+// that two frames do not quite tell. Real clips help on other real clips, at a cost on rendered scenes, whose motion is
+// exactly even.
 std::vector<Recipe> bundled_ifrnet_stages() {
   return {short_run("bundled-1", "synthetic-collage", {{128, 128}, 8, 2400, 2e-3, 7e-4}, "coarse"),
           short_run("bundled-2", "synthetic-collage", {{96, 96}, 6, 1000, 9e-4, 7.7e-4}, "0.003"),
           short_run("bundled-3", "synthetic-collage", {{128, 128}, 4, 9000, 8e-4, 4e-4}, "0.003"),
           short_run("bundled-4", "synthetic-collage", {{192, 192}, 3, 2600, 4e-4, 1e-5}, "0.002"),
           short_run("bundled-5", "photos-collage", {{160, 160}, 4, 6000, 5e-4, 1e-5}, "0.002", "0.75"),
+          short_run("bundled-6", "photos-collage", {{160, 160}, 4, 6500, 5.5e-4, 3.5e-4}, "0.001", "0.75"),
+          with_footage("bundled-7", {{160, 160}, 8, 6200, 5e-4, 2.2e-4}, "0.0006"),
+          with_footage("bundled-8", {{192, 192}, 6, 4300, 2.2e-4, 3e-6}, "0.0003"),
           short_run(first_run_name, "synthetic", {{64, 64}, 8, 1500, 1e-3, 1e-5}, "0.01")};
 }
 
