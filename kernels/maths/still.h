@@ -27,12 +27,23 @@ KINET_HOST_DEVICE bool is_rim_of_overlay(const FramePair& pair, int x, int y, Sh
   return false;
 }
 
-/// Whether the thing that moves here is small: not far away, the picture is at rest.
+KINET_HOST_DEVICE bool is_unchanged(const FramePair& pair, int x, int y, Shift by) {
+  return colour_near(pair.first, x, y, by).distance(colour_near(pair.last, x, y, by)) < Colour::same;
+}
+
+/// Whether a small thing moves here, fast enough to cross a pixel unseen. Not far away the flow is then at rest. On
+/// bare ground the flow may be anything, but the picture is unchanged all round.
 KINET_HOST_DEVICE bool moves_alone(const FramePair& pair, int x, int y) {
   const float speed = pair.squared_speed(x, y);
+  if (speed < 9) return false;
   const float far = 8 + 1.5F * sqrtf(speed);
-  return lesser(lesser(pair.squared_speed(x, y, {-far, 0}), pair.squared_speed(x, y, {far, 0})),
-                lesser(pair.squared_speed(x, y, {0, -far}), pair.squared_speed(x, y, {0, far}))) < speed / 9;
+  bool unchanged = true;
+  for (int side = 0; side < 4; ++side) {
+    const Shift by = (side < 2 ? Shift{far, 0} : Shift{0, far}) * (side % 2 == 0 ? 1.0F : -1.0F);
+    if (pair.squared_speed(x, y, by) < speed / 9) return true;
+    unchanged = unchanged && is_unchanged(pair, x, y, by);
+  }
+  return unchanged;
 }
 
 /// Whether this `colour` is also what the moving thing leaves behind it, or is about to hide.
@@ -62,9 +73,7 @@ KINET_HOST_DEVICE Colour kept_still(const FramePair& pair, const Trail& at, cons
   if (!(change < 2 * Colour::same)) return moved;
   const Colour still = before.towards(after, pair.time);
   const float gap = moved.distance(still);
-  const auto unchanged = [&](Shift by) {
-    return colour_near(pair.first, at.x, at.y, by).distance(colour_near(pair.last, at.x, at.y, by)) < Colour::same;
-  };
+  const auto unchanged = [&](Shift by) { return is_unchanged(pair, at.x, at.y, by); };
   // Either nothing that moves comes here, or it passes beneath.
   if (gap >= Colour::faint / 2 && ((unchanged(at.back) && unchanged(at.ahead)) || is_overlaid(pair, at, still)))
     return still;
