@@ -2,6 +2,7 @@
 #include <kinet/data/synthetic/scene.h>
 
 #include <kinet/data/formats/image_codec.h>
+#include <kinet/data/sets/set_checks.h>
 #include <algorithm>
 
 namespace kinet {
@@ -19,10 +20,17 @@ std::vector<Path> photographs_of(const DataSource& source) {
   return all;
 }
 
+bool has_option(const DataSource& source, const std::string& option) {
+  return std::find(source.options.begin(), source.options.end(), option) != source.options.end();
+}
+
 }  // namespace
 
-bool names_collages(const DataSource& source) {
-  return std::find(source.options.begin(), source.options.end(), "collage") != source.options.end();
+bool names_collages(const DataSource& source) { return has_option(source, "collage"); }
+
+void require_scene_options(const DataSource& source) {
+  if (names_collages(source)) return require_options(source, {"train", "val", "test", "collage", "rigid"});
+  require_options(source, {"train", "val", "test", "collage"});
 }
 
 std::function<std::unique_ptr<Animation>(int64_t, Random)> scene_maker(const DataSource& source, bool for_training,
@@ -30,17 +38,22 @@ std::function<std::unique_ptr<Animation>(int64_t, Random)> scene_maker(const Dat
   const auto swatches = names_collages(source) ? std::make_shared<Swatches>(Random("swatches", for_training ? 1 : 2),
                                                                             photographs_of(source))
                                                : nullptr;
+  const bool rigid = has_option(source, "rigid");
   return [=](int64_t index, Random given) -> std::unique_ptr<Animation> {
     const Random random = for_training ? given : Random("test scene", index);
-    if (swatches) return std::make_unique<Collage>(size, random, *swatches, purpose);
+    if (swatches) return std::make_unique<Collage>(size, random, *swatches, purpose, rigid);
     return std::make_unique<Scene>(size, random.fork(0),
                                    std::clamp(static_cast<float>(std::min(size.width, size.height)) / 8, 2.0F, 24.0F));
   };
 }
 
 DataSource test_scenes_of(const DataSource& source, const std::string& split) {
-  return {source.name, source.path,
-          names_collages(source) ? std::vector<std::string>{"collage", split} : std::vector{split}};
+  DataSource tests{source.name, source.path};
+  for (const char* kind : {"collage", "rigid"}) {
+    if (has_option(source, kind)) tests.options.emplace_back(kind);
+  }
+  tests.options.push_back(split);
+  return tests;
 }
 
 }  // namespace kinet

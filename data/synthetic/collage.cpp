@@ -4,9 +4,11 @@
 
 namespace kinet {
 
-Collage::Collage(Size size, Random random, Swatches& swatches, Purpose purpose) : size_(size), grain_(random.fork(0)) {
-  swatches.has_photographs() ? compose_photographed(random.fork(1), swatches, purpose)
-                             : compose_drawn(random.fork(1), swatches, purpose);
+Collage::Collage(Size size, Random random, Swatches& swatches, Purpose purpose, bool rigid)
+    : size_(size), grain_(random.fork(0)) {
+  rigid                        ? compose_rigid(random.fork(1), swatches, purpose)
+  : swatches.has_photographs() ? compose_photographed(random.fork(1), swatches, purpose)
+                               : compose_drawn(random.fork(1), swatches, purpose);
 }
 
 void Collage::compose_drawn(Random random, Swatches& swatches, Purpose purpose) {

@@ -23,11 +23,7 @@ CollageLayer::CollageLayer(Random& random, Swatches& swatches, const Eigen::Arra
   }
   brightening = random.chance(0.3) ? random.uniform(-0.05, 0.05) : 0;
   if (purpose == Purpose::flow && random.chance(0.3)) contrast *= log_uniform(random, 0.03, 0.4);
-  if (purpose == Purpose::flow && random.chance(0.2)) {
-    const float dimming = random.uniform(0, 0.4);
-    colour *= dimming;
-    contrast *= dimming;
-  }
+  if (purpose == Purpose::flow && random.chance(0.2)) dim(random.uniform(0, 0.4));
 }
 
 void CollageLayer::show(Random& random, const Photograph& picture) {
@@ -121,7 +117,8 @@ void CollageLayer::paint(Size size, float time, std::vector<Eigen::Array4f>& can
     Eigen::Array4f texel =
         photograph != nullptr ? photograph->sample(to_texture * point) : texture->sample_sharply(to_texture * point);
     if (swaps_colours) texel = Eigen::Array4f(texel[2], texel[1], texel[0], 0);
-    pixel += cover * ((light * (colour + contrast * texel)).max(0.0F).min(1.0F) - pixel);
+    const float gain = windows ? light * windows->gain_at(point) : light;
+    pixel += cover * ((gain * (colour + contrast * texel)).max(0.0F).min(1.0F) - pixel);
   });
 }
 

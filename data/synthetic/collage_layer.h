@@ -3,6 +3,7 @@
 #include <kinet/data/synthetic/animation.h>
 #include <kinet/data/synthetic/drift.h>
 #include <kinet/data/synthetic/swatches.h>
+#include <kinet/data/synthetic/windows.h>
 
 namespace kinet {
 
@@ -13,6 +14,7 @@ struct CollageLayer {
   Eigen::Affine2f to_texture = Eigen::Affine2f::Identity();
   Eigen::Array4f colour;
   Eigen::Array4f contrast;
+  std::optional<Windows> windows;
   float brightening;  ///< Per unit of time.
 
   Eigen::Vector2f centre;
@@ -27,6 +29,10 @@ struct CollageLayer {
   CollageLayer(Random& random, Swatches& swatches, const Eigen::Array4f& palette, Purpose purpose);
   void show(Random& random, const Photograph& picture);
   void cut_out(Random& random, float radius);
+  void dim(float factor) {
+    colour *= factor;
+    contrast *= factor;
+  }
   /// A bar or a plate that is fixed to this layer within `reach` of its centre, in the same material.
   CollageLayer part(Random& random, float reach) const;
 

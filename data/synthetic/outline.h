@@ -18,6 +18,9 @@ class Outline {
   /// The ellipse whose half axes are the columns of this matrix.
   explicit Outline(const Eigen::Matrix2f& axes) : axes_(axes), to_circle_(axes.inverse()) {}
 
+  /// The parallelogram with these half axes. Their determinant must be positive.
+  static Outline parallelogram(const Eigen::Matrix2f& axes);
+
   /// How far `point` is inside the edge; negative outside. Accurate near the edge.
   float depth(const Eigen::Vector2f& point) const;
 
@@ -25,7 +28,9 @@ class Outline {
   Eigen::AlignedBox2f bounds(const Eigen::Affine2f& placement) const;
 
  private:
-  Eigen::Matrix2f axes_;  // From the unit circle to the ellipse, on which a polygon's corners lie.
+  void join_corners();
+
+  Eigen::Matrix2f axes_;  // From the unit circle to the ellipse, on which a random polygon's corners lie.
   Eigen::Matrix2f to_circle_;
   std::vector<Eigen::Vector2f> corners_;
   std::vector<Eigen::Hyperplane<float, 2>> edges_;  // Their normals point inwards.

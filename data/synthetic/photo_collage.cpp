@@ -123,11 +123,7 @@ class Composer {
   CollageLayer material() {
     CollageLayer cloth(random_, swatches_, Eigen::Array4f::Ones(), Purpose::frames);
     if (random_.chance(0.7)) cloth.contrast *= log_uniform(random_, 0.05, 0.6);
-    if (random_.chance(0.45)) {
-      const float dimming = random_.uniform(0.05, 0.4);
-      cloth.colour *= dimming;
-      cloth.contrast *= dimming;
-    }
+    if (random_.chance(0.45)) cloth.dim(random_.uniform(0.05, 0.4));
     cloth.softness = random_.uniform(1.3, 2.8);
     return cloth;
   }

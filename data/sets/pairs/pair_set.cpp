@@ -67,7 +67,7 @@ PairSet open_unnamed(const DataSource& source, Split split, Size scene_size) {
   const PairOptions options(source.options);
   const bool for_training = is_for_training(source, split);
   if (source.path.empty() || names_collages(source)) {
-    require_options(source, {"train", "val", "test", "collage"});
+    require_scene_options(source);
     return synthetic_pairs(source, for_training, scene_size);
   }
   require_present(source);

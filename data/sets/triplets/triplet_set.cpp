@@ -63,7 +63,7 @@ TripletSet open_own(const Path& path) {
 
 std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size scene_size) {
   if (source.path.empty() || names_collages(source)) {
-    require_options(source, {"train", "val", "test", "collage"});
+    require_scene_options(source);
     return {synthetic_triplets(source, is_for_training(source, split), scene_size)};
   }
   require_present(source);
@@ -116,7 +116,9 @@ std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Siz
 std::optional<DataSource> held_out_triplets(const DataSource& source) {
   const bool is_drawn = source.path.empty() || names_collages(source);
   const DataSource test = is_drawn ? test_scenes_of(source, "test") : DataSource{source.name, source.path, {"test"}};
-  const auto trains = [](const std::string& option) { return option == "train" || option == "collage"; };
+  const auto trains = [](const std::string& option) {
+    return option == "train" || option == "collage" || option == "rigid";
+  };
   const TripletLayout* layout = find_layout(triplet_layouts(), source);
   const bool has_splits = is_drawn || (layout != nullptr && layout->options.front() == "train");
   if (!has_splits || !std::all_of(source.options.begin(), source.options.end(), trains)) return std::nullopt;
