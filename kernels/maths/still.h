@@ -78,7 +78,12 @@ KINET_HOST_DEVICE Colour kept_still(const FramePair& pair, const Trail& at, cons
   if (gap >= Colour::faint / 2 && ((unchanged(at.back) && unchanged(at.ahead)) || is_overlaid(pair, at, still)))
     return still;
   const auto fading = [](float value, float end) { return lesser(greater(2 - 2 * value / end, 0.0F), 1.0F); };
-  return moved.towards(still, fading(change, Colour::same) * fading(gap, Colour::faint));
+  // Once a cross-fade is rounded to 8 bits, all pixels that change by a level do so halfway, and slow motion pulses.
+  // So such a pixel may lean towards `moved` by under half a level, and the motion decides when it changes.
+  const float leeway = lesser(change, 1.0F) * (0.45F / 255);
+  const float apart = greater(greater(fabsf(moved.r - still.r), fabsf(moved.g - still.g)), fabsf(moved.b - still.b));
+  const float most = 1 - leeway / greater(apart, leeway + 1e-9F);
+  return moved.towards(still, lesser(fading(change, Colour::same) * fading(gap, Colour::faint), most));
 }
 
 }  // namespace kinet::kernels

@@ -59,6 +59,35 @@ TEST(StillPixels, ASmallThingCrossesStillGroundWithoutHoles) {
   EXPECT_LT(brightest, 100);
 }
 
+// It is so faint that every pixel changes by one level, or not at all.
+TEST(StillPixels, AFaintPatternMovesEvenlyInSlowMotion) {
+  constexpr int count = 3 * 64 * 48;
+  const auto waves = [](double shift) {
+    Image picture({64, 48});
+    for (int i = 0; i < count; ++i) {
+      const int row = i / 3 / 64;
+      picture.set_level(i, static_cast<int>(128 + 3 * std::sin(0.15 * (i / 3 % 64 - shift) + 0.23 * row)));
+    }
+    return picture;
+  };
+  const Image first = waves(0);
+  const Image last = waves(2);
+  const Interpolator model(bundled_weights("ifrnet-s"), {.keep_still = true});
+  const Image early = model.interpolate(first, last, 0.35F);
+  const Image late = model.interpolate(first, last, 0.65F);
+  int by_a_level = 0;
+  int halfway = 0;
+  for (int i = 0; i < count; ++i) {
+    const int change = std::abs(last.level(i) - first.level(i));
+    ASSERT_TRUE(change > 0 || early.level(i) == first.level(i)) << i;
+    by_a_level += change == 1 ? 1 : 0;
+    halfway += change == 1 && early.level(i) != late.level(i) ? 1 : 0;
+  }
+  EXPECT_GT(by_a_level, count / 3);
+  // In even motion, three changes in ten fall between those two times. In a cross-fade, all do.
+  EXPECT_NEAR(static_cast<double>(halfway) / by_a_level, 0.3, 0.15);
+}
+
 TEST(StillPixels, AlphaMovesWithTheColours) {
   const Scene scene({40, 32}, Random(3), 3);
   const auto with_alpha = [&](float time) {
