@@ -20,36 +20,46 @@ struct ComposeFrame {
   int64_t rows() const { return out.height; }
   template <class Lanes>
   KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
-    const auto y = static_cast<int>(index);
-    const int shrink = pair.shrink;
-    const Between down = among_cells(y, shrink, pair.flow.height);
-    lanes.share(out.width, [&](int x) {
-      const Between across = among_cells(x, shrink, pair.flow.width);
-      const auto motion = corners_of(pair.flow, 0, down, across);
-      const auto field = [&](int c) {
-        return shrink == 1 ? pair.flow.at(0, y, x)[c] : static_cast<float>(shrink) * motion.value(c);
-      };
-      const Trail at{x, y, {field(0), field(1)}, {field(2), field(3)}};
-      const auto weight = [&] {
-        return !mask ? 1 - pair.time : shrink == 1 ? *mask.at(0, y, x) : corners_of(mask, 0, down, across).value(0);
-      };
-      const Bend bend = bends.values ? bends.at(pair, x, y) : Bend{};
-      const auto blend = [&] {
-        if (shrink > 1) return overlapped(x, y, bend.by, weight());
-        return colour_near(pair.last, x, y, at.ahead + bend.by)
-            .towards(colour_near(pair.first, x, y, at.back + bend.by), weight());
-      };
-      const auto own = [&] {
-        return bends.values ? resampled(made, at, bend, weight(), pair.time) : colour_at(made, x, y);
-      };
-      Colour colour = made ? beyond_range(own(), blend) : blend();
-      if (keep_still) colour = kept_still(pair, at, colour);
-      float* pixel = out.at(0, y, x);
-      pixel[0] = colour.r;
-      pixel[1] = colour.g;
-      pixel[2] = colour.b;
-      if (out.channels == 4) pixel[3] = colour.a;
-    });
+    lanes.share(out.width, [&](int x) { make_pixel(x, static_cast<int>(index)); });
+  }
+
+  KINET_HOST_DEVICE void make_pixel(int x, int y) const {
+    const Trail at = trail_at(x, y);
+    Colour colour = moved(at, bends.values ? bends.at(pair, x, y) : Bend{});
+    if (keep_still) colour = kept_still(pair, at, colour);
+    float* pixel = out.at(0, y, x);
+    pixel[0] = colour.r;
+    pixel[1] = colour.g;
+    pixel[2] = colour.b;
+    if (out.channels == 4) pixel[3] = colour.a;
+  }
+
+  KINET_HOST_DEVICE auto around(const Pixels<const float>& map, int x, int y) const {
+    return corners_of(map, 0, among_cells(y, pair.shrink, map.height), among_cells(x, pair.shrink, map.width));
+  }
+
+  KINET_HOST_DEVICE Trail trail_at(int x, int y) const {
+    if (pair.shrink == 1) {
+      const float* both = pair.flow.at(0, y, x);
+      return {x, y, {both[0], both[1]}, {both[2], both[3]}};
+    }
+    const auto both = around(pair.flow, x, y);
+    const auto gain = static_cast<float>(pair.shrink);
+    return {x, y, Shift{both.value(0), both.value(1)} * gain, Shift{both.value(2), both.value(3)} * gain};
+  }
+
+  KINET_HOST_DEVICE Colour moved(const Trail& at, const Bend& bend) const {
+    const float weight = !mask              ? 1 - pair.time
+                         : pair.shrink == 1 ? *mask.at(0, at.y, at.x)
+                                            : around(mask, at.x, at.y).value(0);
+    const auto blend = [&] {
+      if (pair.shrink > 1) return overlapped(at.x, at.y, bend.by, weight);
+      return colour_near(pair.last, at.x, at.y, at.ahead + bend.by)
+          .towards(colour_near(pair.first, at.x, at.y, at.back + bend.by), weight);
+    };
+    if (!made) return blend();
+    return beyond_range(bends.values ? resampled(made, at, bend, weight, pair.time) : colour_at(made, at.x, at.y),
+                        blend);
   }
 
   /// Enlarged flow is only roughly right. So this is overlapped block motion compensation: the four blocks around a

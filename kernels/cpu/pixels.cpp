@@ -1,5 +1,4 @@
 #include <kinet/core/cpu_stream.h>
-#include <kinet/kernels/compose.h>
 #include <kinet/kernels/cpu/support/lanes.h>
 #include <kinet/kernels/frames.h>
 #include <kinet/kernels/pixels.h>
@@ -29,7 +28,6 @@ void run(CpuStream& stream, const Shrink& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const MatchBlocks& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const CountFastPixels& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const FitFrame& args) { run_each_row(stream, args); }
-void run(CpuStream& stream, const ComposeFrame& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const WarpSmoothly& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const LineariseFlow& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const RelaxFlow& args) { run_each_row(stream, args); }

@@ -46,6 +46,20 @@ struct Rgb {
 
 KINET_HOST_DEVICE Rgb sample_cubic(const Pixels<const float>& image, int n, const Taps& rows, const Taps& columns) {
   Rgb colour{};
+#ifndef __CUDA_ARCH__
+  // Away from the border a row's taps are twelve floats on end, which a CPU takes as vectors.
+  if (image.pitch == 3 && columns.places[3] - columns.places[0] == 3) {
+    const auto row = [&](int j) { return image.at(n, rows.places[j], columns.places[0]); };
+    const float* of[4]{row(0), row(1), row(2), row(3)};
+    const float* weights = rows.weights;
+    float sums[12];
+    KINET_SIMD(simdlen(4))
+    for (int k = 0; k < 12; ++k)
+      sums[k] = (weights[0] * of[0][k] + weights[1] * of[1][k]) + (weights[2] * of[2][k] + weights[3] * of[3][k]);
+    for (size_t i = 0; i < 4; ++i) colour.add(columns.weights[i], {sums[3 * i], sums[3 * i + 1], sums[3 * i + 2]});
+    return colour;
+  }
+#endif
   for (int j = 0; j < 4; ++j) {
     const float* row = image.at(n, rows.places[j], 0);
     Rgb along{};

@@ -54,7 +54,7 @@ KINET_HOST_DEVICE Colour colour_near(const Pixels<const float>& image, int x, in
 
 /// Where pixel `i` lies among the centres of `length` cells of this `side`.
 KINET_HOST_DEVICE Between among_cells(int i, int side, int length) {
-  return {(static_cast<float>(i) + 0.5F) / static_cast<float>(side) - 0.5F, length};
+  return {(static_cast<float>(i) + 0.5F) * (1 / static_cast<float>(side)) - 0.5F, length};
 }
 
 struct FramePair {
@@ -72,7 +72,7 @@ struct FramePair {
 
   KINET_HOST_DEVICE float squared_speed(int x, int y, Shift by = {}) const {
     const auto cell = [&](int i, float offset, int length) {
-      return Between((static_cast<float>(i) + offset + 0.5F) / static_cast<float>(shrink), length).low;
+      return Between((static_cast<float>(i) + offset + 0.5F) * (1 / static_cast<float>(shrink)), length).low;
     };
     return motion_of_cell(cell(x, by.x, flow.width), cell(y, by.y, flow.height)).squared_length();
   }
