@@ -40,6 +40,7 @@ class Peers(unittest.TestCase):
         """The exit status, the table, and the status of each result."""
         report = self.folder / "report.json"
         command = [sys.executable, ROOT / "bench/compare.py", "ifrnet-s", "--size=64x48", "--repeats=1", "--threads=1"]
+        command += ["--other-precisions"]  # None: by default they depend on the processor.
         command += ["--bench", BENCH, "--json", report, "--lock", self.folder / "lock", *flags]
         done = subprocess.run(command, check=False, capture_output=True, text=True, env=os.environ | environment)
         return done.returncode, done.stdout, [each["status"] for each in json.loads(report.read_text())["results"]]
