@@ -2,6 +2,7 @@
 #include <kinet/data/synthetic/scene.h>
 
 #include <kinet/data/formats/image_codec.h>
+#include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/set_checks.h>
 #include <algorithm>
 
@@ -18,10 +19,6 @@ std::vector<Path> photographs_of(const DataSource& source) {
   }
   if (all.empty()) fail(source.path.string(), " has no pictures to make collages of. Name a folder of photographs.");
   return all;
-}
-
-bool has_option(const DataSource& source, const std::string& option) {
-  return std::find(source.options.begin(), source.options.end(), option) != source.options.end();
 }
 
 }  // namespace

@@ -44,6 +44,17 @@ inline Eigen::Rotation2Df random_rotation(Random& random) {
   return Eigen::Rotation2Df(random.uniform(0, 2 * std::numbers::pi));
 }
 
+inline Eigen::Vector2f random_vector(Random& random, float shortest, float longest) {
+  const float length = random.uniform(shortest, longest);
+  return random_rotation(random) * Eigen::Vector2f(length, 0);
+}
+
+inline Eigen::Vector2f random_place(Random& random, const Eigen::Vector2f& frame) {
+  Eigen::Vector2f place;
+  for (const int axis : {0, 1}) place[axis] = random.uniform(0, frame[axis]);
+  return place;
+}
+
 /// As likely in each octave.
 inline float log_uniform(Random& random, double low, double high) {
   return std::exp(random.uniform(std::log(low), std::log(high)));

@@ -43,11 +43,6 @@ class Composer {
   }
 
  private:
-  Vector2f random_vector(float longest) {
-    const float length = random_.uniform(0, longest);
-    return random_rotation(random_) * Vector2f(length, 0);
-  }
-
   CollageLayer& add_layer() {
     CollageLayer& layer =
         layers_.emplace_back(random_, swatches_, Eigen::Array4f::Ones(), for_flow_ ? Purpose::flow : Purpose::frames);
@@ -70,7 +65,7 @@ class Composer {
     const float reach = (focus.cwiseAbs() + frame_ / 2).norm();
     const float rate = std::min(1.8F * speed_ / reach, 0.5F) * (random_.chance(0.8) ? 1.0F : -1.0F);
     const float far = rate * random_.uniform(0, 0.3);
-    const Vector2f shake = random_vector(speed_ / 5);
+    const Vector2f shake = random_vector(random_, 0, speed_ / 5);
     add_layer().drift = Drift::approached(focus, far, Vector2f::Zero());
     for (const float angle : {0.0F, 3.14F, 1.57F}) {
       if (!random_.chance(angle == 1.57F ? 0.9 : 0.3)) continue;
@@ -88,7 +83,7 @@ class Composer {
     CollageLayer& layer = add_layer();
     const float radius = std::sqrt(log_uniform(random_, 4, 0.55 * span_) * random_.uniform(4, 0.55 * span_));
     layer.cut_out(random_, radius);
-    layer.centre = random_place();
+    layer.centre = random_place(random_, frame_);
     // A thing at rest differs from the scenery behind it only by parallax.
     const Vector2f place = layer.centre - frame_ / 2;
     const auto is_behind = [&](const CollageLayer& other) {
@@ -113,12 +108,6 @@ class Composer {
     }
   }
 
-  Vector2f random_place() {
-    Vector2f place;
-    for (const int axis : {0, 1}) place[axis] = random_.uniform(0, frame_[axis]);
-    return place;
-  }
-
   // Clothes are mostly plain, and often dark.
   CollageLayer material() {
     CollageLayer cloth(random_, swatches_, Eigen::Array4f::Ones(), Purpose::frames);
@@ -131,7 +120,8 @@ class Composer {
   void add_figure() {
     const Figure figure(random_, span_ * log_uniform(random_, 0.3, 2));
     const std::array materials{material(), material(), material()};
-    for (const CollageLayer& part : figure.layers(materials, random_place(), layers_[0].drift)) layers_.push_back(part);
+    for (const CollageLayer& part : figure.layers(materials, random_place(random_, frame_), layers_[0].drift))
+      layers_.push_back(part);
   }
 
   // A small thing that is much faster than the rest.
@@ -139,7 +129,7 @@ class Composer {
     CollageLayer ball = material();
     const float radius = log_uniform(random_, 4, 20);
     ball.outline.emplace(random_, 0, radius, 0.6);
-    ball.centre = random_place();
+    ball.centre = random_place(random_, frame_);
     ball.drift = Drift(random_, std::min(span_ / 3, 5 * radius), radius);
     ball.drift.velocity += layers_[0].drift.velocity;
     layers_.push_back(ball);
@@ -148,9 +138,10 @@ class Composer {
   // An interpolator cannot see this in two frames. It learns to be no sharper than it can be sure of.
   void curve_paths() {
     const float share = random_.uniform(0.02, 0.15);
-    const Vector2f shake = random_vector(share * (layers_[0].drift.velocity.norm() + 1));
+    const Vector2f shake = random_vector(random_, 0, share * (layers_[0].drift.velocity.norm() + 1));
     for (CollageLayer& layer : layers_)
-      layer.drift.swerve = layer.outline ? Vector2f(shake + random_vector(share * layer.drift.velocity.norm())) : shake;
+      layer.drift.swerve =
+          layer.outline ? Vector2f(shake + random_vector(random_, 0, share * layer.drift.velocity.norm())) : shake;
   }
 
   // Strokes that stay where they are, as subtitles do.
@@ -159,7 +150,7 @@ class Composer {
     stroke.colour.setConstant(random_.chance(0.7) ? 1 : 0);
     stroke.contrast.setZero();
     stroke.brightening = 0;
-    stroke.centre = frame_ / 2 + random_vector(span_ / 2);
+    stroke.centre = frame_ / 2 + random_vector(random_, 0, span_ / 2);
     for (int64_t strokes = 4 + random_.below(12); strokes > 0; --strokes) {
       stroke.outline.emplace(random_, 0, 7, 0.1, 0.3);
       stroke.centre.x() += random_.uniform(1, 8);

@@ -26,12 +26,12 @@ class Landscaper {
         frame_(Eigen::Vector2i(size.width, size.height).cast<float>()),
         span_(std::max(frame_.minCoeff(), 32.0F)) {
     const float speed = std::min(log_uniform(random_, 2, 32), span_ / 4);
-    travel_ = random_vector(speed / 2, speed);
+    travel_ = random_vector(random_, speed / 2, speed);
     if (random_.chance(0.4)) travel_ = {std::copysign(travel_.norm(), travel_.x()), travel_.y() / 8};
     if (random_.chance(0.4)) approach_ = speed / span_ * random_.uniform(-0.3, 0.3);
     if (random_.chance(0.3)) roll_ = speed / span_ * random_.uniform(-0.2, 0.2);
     // A camera often turns to keep something in view.
-    if (random_.chance(0.6)) turn_ = random_vector(0, speed / 3);
+    if (random_.chance(0.6)) turn_ = random_vector(random_, 0, speed / 3);
     if (random_.chance(0.4)) turn_ -= random_.uniform(0, 1) * travel_;
   }
 
@@ -42,7 +42,7 @@ class Landscaper {
     const int64_t things = 2 + random_.below(std::min<int64_t>(static_cast<int64_t>(span_) / 22, 12));
     for (int64_t i = 0; i < things; ++i) {
       const float rank = (static_cast<float>(i) + random_.uniform(0, 1)) / static_cast<float>(things);
-      const Plane plane = slanted({random_place(), std::lerp(far.nearness, 1.0F, rank)}, 0.4F / span_);
+      const Plane plane = slanted({random_place(random_, frame_), std::lerp(far.nearness, 1.0F, rank)}, 0.4F / span_);
       const double kind = random_.unit();
       kind < 0.35 ? add_building(plane) : kind < 0.6 ? add_bush(plane) : add_thing(plane);
     }
@@ -50,19 +50,8 @@ class Landscaper {
   }
 
  private:
-  Vector2f random_vector(float shortest, float longest) {
-    const float length = random_.uniform(shortest, longest);
-    return random_rotation(random_) * Vector2f(length, 0);
-  }
-
-  Vector2f random_place() {
-    Vector2f place;
-    for (const int axis : {0, 1}) place[axis] = random_.uniform(0, frame_[axis]);
-    return place;
-  }
-
   Plane slanted(Plane plane, float steepest) {
-    plane.slope = random_vector(0, steepest);
+    plane.slope = random_vector(random_, 0, steepest);
     return plane;
   }
 
@@ -121,7 +110,7 @@ class Landscaper {
     const int64_t count =
         10 + random_.below(static_cast<int64_t>(std::min(2 * reach * reach / leaf / leaf, 90.0F)) + 1);
     for (int64_t i = 0; i < count; ++i) {
-      Plane plane = middle.around(random_vector(0, reach));
+      Plane plane = middle.around(random_vector(random_, 0, reach));
       plane.nearness += depth * (static_cast<float>(i) / static_cast<float>(count) - 0.5F);
       CollageLayer& layer = add(foliage, plane);
       layer.to_texture.translate(plane.centre - middle.centre);

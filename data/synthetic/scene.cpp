@@ -37,8 +37,7 @@ struct Scene::Layer {
     to_texture *= random.uniform(0.4, 1);
     centre.x() = random.uniform(0.1, 0.9) * static_cast<float>(size.width);
     centre.y() = random.uniform(0.1, 0.9) * static_cast<float>(size.height);
-    const float speed = random.uniform(0, motion);
-    velocity = random_rotation(random) * Vector2f(speed, 0);
+    velocity = random_vector(random, 0, motion);
     const float strain = std::min(0.25F * motion / radius, 0.1F);
     for (float& entry : deformation.reshaped()) entry = random.uniform(-strain, strain);
   }
