@@ -9,42 +9,45 @@ JOBS ?= $(shell nproc)
 BUILD ?= build
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
+SHELL := cmake/scripts/in-environment
+.SHELLFLAGS := sh -c
 
 empty :=
 comma := ,
 archs = $(subst $(empty) $(empty),;,$(strip $(subst $(comma), ,$(CUDA_ARCHS))))
-# A build folder keeps the generator that it has.
-generator = $(if $(wildcard $(1)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
-configure = cmake -S . -B $(1) $(call generator,$(1)) $(if $(archs),"-DCMAKE_CUDA_ARCHITECTURES=$(archs)") \
+configure = cmake/scripts/configure $(1) "$(PACKAGES)" $(if $(archs),"-DCMAKE_CUDA_ARCHITECTURES=$(archs)") \
             -DKINET_LOCAL_CARDS=$(if $(filter local,$(CARDS)),ON,OFF) $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) -j $(JOBS) --target
 ctest = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
 .PHONY: all demo weights test emulated test-asan test-tsan test-arm test-package fuzz lint gpu-check gpu-check-emulated gpu-bundle clean help \
-        configure packages test-packages
+        configure
 
 demo test emulated gpu-check gpu-check-emulated test-package weights: CARDS ?= local
+# These targets get what is missing. cmake/scripts/install-packages has the groups.
+demo: PACKAGES = build
+test emulated test-asan test-tsan test-package gpu-check gpu-check-emulated gpu-bundle: PACKAGES = build test
 
 all: configure ## Build the library, and the commands into bin/
 	$(build) all
 
-demo: packages configure ## Install what is missing, build the commands, and make the middle frame and the flow of a pair
+demo: configure ## Get what is missing, build the commands, and make the middle frame and the flow of a pair
 	$(build) $(addprefix kinet_,train infer evaluate convert doctor bench) draw_scene
 	cmake/scripts/demo bin $(BUILD)
 
 weights: all ## Train the bundled weights anew, into runs/bundled/
 	cmake/scripts/train-weights bin runs/bundled
 
-test: test-packages configure ## Install what is missing, build and run the tests
+test: configure ## Get what is missing, build and run the tests
 	$(build) all tests
 	$(ctest) $(BUILD)
 
-emulated: test-packages configure ## Build the commands over emulated GPUs, into build/emulated/bin/
+emulated: configure ## Build the commands over emulated GPUs, into build/emulated/bin/
 	$(build) emulated
 
 test-asan: sanitizers = address,undefined
 test-tsan: sanitizers = thread
-test-asan test-tsan: test-%: test-packages ## Run the CPU and emulated tests under these sanitizers
+test-asan test-tsan: test-%: ## Run the CPU and emulated tests under these sanitizers
 	$(call configure,$(BUILD)/$*) -DKINET_CUDA=ON -DKINET_SANITIZE=$(sanitizers)
 	cmake --build $(BUILD)/$* -j $(JOBS) --target tests
 	$(ctest) $(BUILD)/$*
@@ -53,47 +56,41 @@ test-arm: ## Build for aarch64, and run the kernels' tests and one model's vecto
 	@cmake/scripts/install-packages build arm
 	JOBS=$(JOBS) tests/arm $(BUILD)/arm $(filter -DKINET_WERROR=%,$(CMAKE_FLAGS))
 
-FUZZ ?= pickle containers safetensors flow npy y4m exif labels json_labels config
+FUZZ ?= pickle containers safetensors flow npy y4m exif bmp labels json_labels config
 FUZZ_SECONDS ?= 600
 fuzz: ## Run libFuzzer on each parser, under ASan and UBSan in 1 GB. It needs clang
 	@cmake/scripts/install-packages build fuzz
-	CXX=clang++ cmake -S tests/fuzz -B $(BUILD)/fuzz $(call generator,$(BUILD)/fuzz)
+	CXX=clang++ cmake -S tests/fuzz -B $(BUILD)/fuzz -G Ninja
 	cmake --build $(BUILD)/fuzz -j $(JOBS)
 	cd $(BUILD)/fuzz && printf '%s\n' $(FUZZ) | KINET_POOL=0 xargs -P $(JOBS) -I {} env ./fuzz_{} fuzz_{}_corpus \
 	  -max_total_time=$(FUZZ_SECONDS) -rss_limit_mb=1024 -timeout=10 -artifact_prefix={}- -verbosity=0 -print_final_stats=1
 
-test-package: test-packages all ## Install, pack and fetch kinet, and build an application against each
+test-package: all ## Install, pack and fetch kinet, and build an application against each
 	tests/package/run $(BUILD)
 
 lint: ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	$(call configure,$(BUILD)/lint) -DKINET_UNITY=OFF
 	JOBS=$(JOBS) .ci/lint $(BUILD)/lint
 
-gpu-check: test-packages configure ## Check and time everything on this machine's GPUs, or some parts with ONLY=tests,timings
+gpu-check: configure ## Check and time everything on this machine's GPUs. It takes ONLY=first,tests and DEADLINE=SECONDS
 	$(build) all kinet_tests
-	tests/gpu-check --bin bin --tests $(BUILD)/tests/kinet_tests --out $(BUILD)/gpu-report $(if $(ONLY),--only $(ONLY))
+	tests/gpu-check --bin bin --tests $(BUILD)/tests/kinet_tests --python $(BUILD)/python --out $(BUILD)/gpu-report \
+	  $(if $(ONLY),--only $(ONLY)) $(if $(DEADLINE),--deadline $(DEADLINE))
 
 gpu-check-emulated: emulated ## Try that check briefly on emulated GPUs
 	$(build) kinet_tests_emulated
-	KINET_EMULATED_GPUS=2 tests/gpu-check --emulated --bin $(BUILD)/emulated/bin \
+	KINET_EMULATED_GPUS=2 tests/gpu-check --emulated --jobs $(JOBS) --bin $(BUILD)/emulated/bin \
 	  --tests $(BUILD)/tests/kinet_tests_emulated --out $(BUILD)/emulated/gpu-report
 
-gpu-bundle: test-packages configure ## Pack that check, prebuilt, into build/gpu-bundle/
+gpu-bundle: configure ## Pack that check, prebuilt, into build/gpu-bundle/
 	$(build) portable
 	cmake/scripts/gpu-bundle $(BUILD)/portable $(BUILD)/gpu-bundle
 
-clean: ## Delete what was built. Runs are kept, also those in bin/
+clean: ## Delete what was built. Runs are kept, also those in bin/, and so is .conda/
 	rm -rf $(BUILD) $(addprefix bin/,train infer evaluate convert doctor bench)
 
 help:
 	@sed -n 's/^\([a-z -]*\):.* ## \(.*\)/\1: \2/p' Makefile
 
 configure:
-	@$(call configure,$(BUILD)) "-DKINET_BIN_DIR=$(CURDIR)/bin" || \
-	  { echo "If a package is missing, cmake/scripts/install-packages installs it." >&2; exit 1; }
-
-packages:
-	@cmake/scripts/install-packages build
-
-test-packages:
-	@cmake/scripts/install-packages build test
+	@$(call configure,$(BUILD)) "-DKINET_BIN_DIR=$(CURDIR)/bin"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/entries.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/apps/progress.h>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/command.h>
 #include <kinet/apps/entries.h>
 #include <kinet/autograd/execution/self_test.h>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/progress.h>
 #include <kinet/core/base/parse.h>
 #include <sys/ioctl.h>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/progress.h>
 #include <kinet/apps/score_table.h>
 #include <kinet/data/files/output.h>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/bench/profile.h>
 #include <kinet/core/base/error.h>
 

@@ -1,5 +1,5 @@
 // The part of `Replica` that scores the model.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/core/base/option.h>
 #include <kinet/train/replica.h>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/download/remote.h>
 #include <kinet/apps/fetch_weights.h>
 #include <kinet/apps/progress.h>

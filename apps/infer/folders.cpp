@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/infer/folders.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/data/formats/flow_codec.h>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/infer/folders.h>
 #include <kinet/apps/infer/inference.h>
 #include <kinet/apps/model_flags.h>

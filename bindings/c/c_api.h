@@ -9,6 +9,7 @@
 #ifndef KINET_C_API_H
 #define KINET_C_API_H
 
+#include <kinet/installation.h>
 #include <stddef.h>
 #include <stdint.h>
 

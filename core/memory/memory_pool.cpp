@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/host_device.h>
 #include <kinet/core/base/parse.h>

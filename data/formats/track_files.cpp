@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/core/base/error.h>
 #include <kinet/data/formats/mot_rows.h>
 #include <kinet/data/formats/tracks.h>

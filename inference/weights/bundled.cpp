@@ -8,8 +8,9 @@
 #include <kinet/models/catalogue.h>
 #include <kinet/places.h>
 
-// Only a program that is linked in a build tree has this: cmake/source_weights.cpp.in defines it.
-extern "C" [[gnu::weak]] KINET_API const char* kinet_source_weights();
+// Where the program was built against. cmake/installation.h.in or cmake/source_weights.cpp.in defines it, except in the
+// installed commands.
+extern "C" [[gnu::weak]] KINET_API const char* kinet_weights_folder();
 
 namespace kinet {
 namespace {
@@ -27,7 +28,7 @@ std::vector<Path> folders_of_bundled_weights() {
       Path(library.dli_fname).filename().string().starts_with("libkinet")) {
     add_beside(library.dli_fname, KINET_LIB_TO_WEIGHTS);
   }
-  if (kinet_source_weights != nullptr) folders.emplace_back(kinet_source_weights());
+  if (kinet_weights_folder != nullptr) folders.push_back(Path(kinet_weights_folder()).lexically_normal());
   return folders;
 }
 

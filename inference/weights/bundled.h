@@ -8,9 +8,9 @@
 namespace kinet {
 
 /// The file of the weights that come with kinet, for "ifrnet-s", "rpknet" or "neuflow". It looks in the folder that
-/// KINET_WEIGHTS_DIR names, or else in the installation that holds the running program or the shared library. A program
-/// that is linked to kinet's build tree looks last in its sources. Throws `UsageError` for a model that has none, and
-/// `Error` if the file is not found.
+/// KINET_WEIGHTS_DIR names, or else in the installation that holds the running program or the shared library. Last, it
+/// looks in the installation or the sources that the program was built against. Throws `UsageError` for a model that
+/// has none, and `Error` if the file is not found.
 KINET_API std::filesystem::path bundled_weights(const std::string& model = "ifrnet-s");
 
 /// The same for a package that knows where it keeps them.

@@ -1,5 +1,6 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/data/formats/exif.h>
+#include <kinet/data/formats/image_codec.h>
 #include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/tests/support/support.h>
 
@@ -34,16 +35,56 @@ TEST(Pictures, LosslessFormatsAreReadExactly) {
   expect_picture("grey16.png", "grey16");
 }
 
-TEST(Pictures, JpegsAreWithinThreeLevelsOfPillows) {
-  for (const char* name : {"baseline.jpg", "baseline_444.jpg", "grey.jpg", "cmyk.jpg"}) expect_picture(name, name, 3);
-  expect_picture("progressive.jpg", "baseline.jpg", 3);
-  expect_picture("exif_orientation6.jpg", "exif_orientation6.jpg", 3);
-  const Image restarted = read_image(vector_file("images/restart_422.jpg"));
-  float total = 0;
-  int64_t index = 0;
-  for (const float level : expected("images", "restart_422.jpg"))
-    total += std::abs(static_cast<float>(restarted.level(index++)) - level);
-  EXPECT_LT(total / static_cast<float>(index), 0.5);
+TEST(Pictures, JpegsHavePillowsPixels) {
+  for (const char* name : {"baseline.jpg", "baseline_444.jpg", "grey.jpg", "restart_422.jpg", "exif_orientation6.jpg"})
+    expect_picture(name, name);
+  expect_picture("progressive.jpg", "baseline.jpg");
+  expect_picture("cmyk.jpg", "cmyk.jpg", 1);
+}
+
+// A BMP that is two pixels wide. `extra` follows the header: a palette, or the masks of the colours.
+std::string bmp_file(int height, int bits, const std::vector<uint32_t>& extra, const std::vector<uint32_t>& rows) {
+  const uint32_t compression = bits > 8 && !extra.empty() ? 3 : 0;
+  std::vector<uint32_t> words{0,
+                              0,
+                              static_cast<uint32_t>(54 + 4 * extra.size()),
+                              40,
+                              2,
+                              static_cast<uint32_t>(height),
+                              1U | bits << 16,
+                              compression,
+                              0,
+                              0,
+                              0,
+                              0,
+                              0};
+  words.insert(words.end(), extra.begin(), extra.end());
+  words.insert(words.end(), rows.begin(), rows.end());
+  return "BM" + std::string(reinterpret_cast<const char*>(words.data()), 4 * words.size());
+}
+
+TEST(Pictures, EveryUncompressedKindOfBmpIsRead) {
+  const auto levels = [](const std::string& file) {
+    const Image image = decode_image(file);
+    return std::vector<int>(image.data(), image.data() + image.byte_count());
+  };
+  const std::vector red_then_blue{255, 0, 0, 0, 0, 255};
+  EXPECT_EQ(levels(bmp_file(1, 1, {0xFF, 0xFF0000}, {0x80})), red_then_blue);
+  EXPECT_EQ(levels(bmp_file(1, 4, {0, 0xFF, 0xFF0000}, {0x21})), red_then_blue);
+  EXPECT_EQ(levels(bmp_file(1, 8, {0xFF0000, 0xFF}, {0x0100})), red_then_blue);
+  EXPECT_EQ(levels(bmp_file(1, 16, {}, {0x001F7C00})), red_then_blue);
+  EXPECT_EQ(levels(bmp_file(1, 16, {0xF800, 0x7E0, 0x1F}, {0x001FF800})), red_then_blue);
+  EXPECT_EQ(levels(bmp_file(1, 32, {}, {0xFF0000, 0xFF})), red_then_blue);
+  EXPECT_EQ(levels(bmp_file(1, 32, {}, {0x80FF0000, 0xFF})), (std::vector{255, 0, 0, 128, 0, 0, 255, 0}));
+  EXPECT_EQ(levels(bmp_file(-2, 8, {0, 0xFFFFFF}, {0x0101, 0})).front(), 255);
+  EXPECT_EQ(levels(bmp_file(2, 8, {0, 0xFFFFFF}, {0x0101, 0})).front(), 0);
+  EXPECT_TRUE(fails_with([&] { levels(bmp_file(2, 32, {}, {0, 0})); }, {"truncated"}));
+}
+
+TEST(Pictures, APngWithAChangedByteIsRefused) {
+  std::string bytes = read_file(vector_file("images/rgb8.png"));
+  bytes[bytes.size() / 2] ^= 1;
+  EXPECT_TRUE(fails_with([&] { decode_image(bytes); }, {"damaged"}));
 }
 
 TEST(Pictures, AlphaIsKept) {

@@ -1,5 +1,6 @@
 #include <kinet/data/files/flag_file.h>
 #include <kinet/data/files/output.h>
+#include <kinet/data/formats/codecs.h>
 #include <kinet/data/formats/exif.h>
 #include <kinet/data/formats/flow.h>
 #include <kinet/data/formats/tensors/safetensors.h>
@@ -135,7 +136,7 @@ const std::vector<Parser>& parsers() {
        }},
       {"safetensors", [](std::string_view bytes) { decode_safetensors(bytes); },
        [](const Path& vectors) { return files_in(vectors / "checkpoints", {".safetensors"}); }},
-      // PNG is left out: stb decodes that.
+      // PNG is left out: libpng decodes that.
       {"flow", [](std::string_view bytes) { read_flow_file(bytes.starts_with('\x89') ? "" : bytes); },
        [](const Path& vectors) {
          return files_in(vectors / "flow", {".flo", ".pfm"});
@@ -144,6 +145,8 @@ const std::vector<Parser>& parsers() {
        [](const Path& vectors) { return files_in(vectors / "flow", {".npy"}); }},
       {"y4m", read_y4m, y4m_seeds},
       {"exif", read_exif, exif_seeds},
+      {"bmp", [](std::string_view bytes) { decode_bmp(bytes); },
+       [](const Path& vectors) { return files_in(vectors / "images", {".bmp"}); }},
       {"labels", read_labels, label_seeds},
       {"json_labels", [](std::string_view bytes) { open_coco(as_file(bytes)); }, json_label_seeds},
       {"config", [](std::string_view bytes) { read_flag_file(as_file(bytes)); }, flag_seeds}};

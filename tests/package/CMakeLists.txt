@@ -11,7 +11,7 @@ else()
   find_package(kinet ${WANTED_VERSION} REQUIRED)
 endif()
 
-add_executable(application main.cpp own_stb.cpp)
+add_executable(application main.cpp)
 add_executable(custom_op custom_op.cpp)
 set(programs application custom_op)
 # A program of the last release. It is built against the installed libraries, static and shared.

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
 #include <kinet/core/base/parse.h>

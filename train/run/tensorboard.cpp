@@ -1,5 +1,5 @@
 // TensorFlow's record framing around its Event message. The few fields in use are not worth a protobuf library.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/data/formats/image_codec.h>
 #include <kinet/train/run/tensorboard.h>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/data/formats/tensors/torch_checkpoint.h>
 #include <kinet/data/formats/tensors/torch_container.h>
 

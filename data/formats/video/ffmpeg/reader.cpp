@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/data/files/limits.h>
 #include <kinet/data/formats/video/containers.h>
 #include <kinet/data/formats/video/ffmpeg/input.h>

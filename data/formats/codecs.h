@@ -1,0 +1,34 @@
+#pragma once
+
+#include <kinet/data/files/limits.h>
+#include <kinet/data/formats/image.h>
+
+// The decoder and the encoder of each picture format. image_codec.h chooses among them.
+namespace kinet {
+
+Image decode_png(std::string_view bytes);
+std::string encode_png(const Image& image);
+
+Image decode_jpeg(std::string_view bytes);
+std::string encode_jpeg(const Image& rgb8);
+
+Image decode_bmp(std::string_view bytes);
+std::string encode_bmp(const Image& rgb8);
+
+Image decode_pnm(std::string_view bytes);
+std::string encode_pnm(const Image& image, bool grey);
+
+[[noreturn]] inline void fail_as_truncated() { fail("the file is truncated. Copy or download it again."); }
+
+[[noreturn]] inline void fail_to_decode(std::string_view why) {
+  fail("it is damaged, or a variant that kinet cannot decode (", why, "). Save it again.");
+}
+
+/// Call it before allocating a picture of the size that a file's header states.
+inline void require_plausible_size(int64_t width, int64_t height, std::string_view file) {
+  limits::require_picture(width, height);
+  constexpr int64_t most_pixels_per_byte = 8 * 1032;  // Of one bit each, at deflate's highest ratio.
+  if (width * height > most_pixels_per_byte * std::ssize(file)) fail_as_truncated();
+}
+
+}  // namespace kinet

@@ -1,0 +1,74 @@
+#include <kinet/data/files/output.h>
+#include <kinet/data/formats/codecs.h>
+#include <kinet/data/formats/exif.h>
+#include <kinet/data/formats/image_codec.h>
+
+#include <algorithm>
+#include <array>
+
+namespace kinet {
+
+using namespace std::string_view_literals;
+
+Image decode_image(std::string_view bytes) {
+  if (bytes.empty()) fail("the file is empty. Copy or download it again.");
+  if (bytes.starts_with("P5") || bytes.starts_with("P6")) return decode_pnm(bytes);
+  if (bytes.starts_with("\x89PNG")) return upright(decode_png(bytes), exif_orientation(bytes));
+  if (bytes.starts_with("\xFF\xD8")) return upright(decode_jpeg(bytes), exif_orientation(bytes));
+  if (bytes.starts_with("BM")) return decode_bmp(bytes);
+  struct Signature {
+    size_t offset;
+    std::string_view mark;
+    const char* format;
+  };
+  static constexpr std::array<Signature, 5> others{{{8, "WEBP", "WebP"},
+                                                    {0, "II*\0"sv, "TIFF"},
+                                                    {0, "MM\0*"sv, "TIFF"},
+                                                    {0, "GIF8", "GIF"},
+                                                    {4, "ftyp", "HEIF, AVIF or MP4"}}};
+  for (const auto& [offset, mark, format] : others) {
+    if (bytes.size() > offset && bytes.substr(offset).starts_with(mark)) {
+      fail("it is ", format, ", which kinet does not read. Convert it to PNG.");
+    }
+  }
+  fail("it is not a picture. Give a PNG, JPEG, BMP or binary PPM file.");
+}
+
+Image read_image(const Path& path) {
+  const std::string bytes = read_file(path);
+  return naming_file(path, [&] { return decode_image(bytes); });
+}
+
+bool has_image_extension(const Path& path) {
+  static constexpr std::array known{".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".pnm"};
+  return std::find(known.begin(), known.end(), extension_of(path)) != known.end();
+}
+
+std::vector<Path> pictures_of(const Listing& listing) {
+  std::vector<Path> pictures;
+  std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(pictures), has_image_extension);
+  return pictures;
+}
+
+ImageFormat image_format_for(const Path& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".png") return ImageFormat::png;
+  if (extension == ".jpg" || extension == ".jpeg") return ImageFormat::jpeg;
+  if (extension == ".ppm") return ImageFormat::ppm;
+  if (extension == ".pgm") return ImageFormat::pgm;
+  if (extension == ".bmp") return ImageFormat::bmp;
+  fail<UsageError>("cannot write ", path.string(), ": its extension names no format. Use .png, .jpg, .ppm or .bmp.");
+}
+
+std::string encode_image(const Image& image, ImageFormat format) {
+  if (image.byte_count() == 0) fail("cannot write a picture that holds nothing");
+  if (format == ImageFormat::png) return encode_png(image);
+  if (format == ImageFormat::ppm || format == ImageFormat::pgm) return encode_pnm(image, format == ImageFormat::pgm);
+  return format == ImageFormat::bmp ? encode_bmp(to_rgb(image, 8)) : encode_jpeg(to_rgb(image, 8));
+}
+
+void write_image(const Path& path, const Image& image) {
+  write_file(path, {encode_image(image, image_format_for(path))});
+}
+
+}  // namespace kinet
