@@ -26,34 +26,53 @@ double norm_of(const Tensor& a, const Tensor& b) {
   return std::sqrt(total.item());
 }
 
-void hold_trial(const Stream& stream, const std::string& work, const Form& fused, const Form& composed) {
+double root_mean_square(const Tensor& x) {
+  return norm_of(x, {}) / std::sqrt(static_cast<double>(std::max<int64_t>(x.numel(), 1)));
+}
+
+// The largest among the results, relative to the norm of the expected one.
+double error_of(const std::vector<Tensor>& results, const std::vector<Tensor>& expected, const Tensor& input) {
+  // Where the input cancels, as a flat frame less its mean does, the result is rounding noise and no yardstick. This
+  // floor excuses only errors under the input's own rounding to 16 bits.
+  const double least_value = 0.01 * root_mean_square(input);
+  double largest = 0;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const double norm = std::max(norm_of(expected.at(i), {}), least_value * std::sqrt(results[i].numel()));
+    if (!std::isfinite(norm)) continue;  // An overflow leaves nothing to compare with.
+    const double error = norm_of(results[i], expected[i]) / (norm + 1e-6);
+    if (std::isnan(error)) return error;
+    largest = std::max(largest, error);
+  }
+  return largest;
+}
+
+Trial hold_trial(const std::string& work, const Tensor& input, const Form& fused, const Form& composed) {
   const NoGrad unrecorded;
+  const Stream& stream = input.stream();
   const Form twin = [&] {
     const Unfused plain;
     return composed();
   };
   Trial trial{work, "unfused"};
-  std::vector<Tensor> ours = fused();
+  std::vector<Tensor> results;
   try {
-    for (Tensor& result : ours) result = clone(result);  // Both forms may write to one place.
-    const std::vector<Tensor> expected = twin();
-    for (size_t i = 0; i < ours.size(); ++i) {
-      const double norm = norm_of(expected.at(i), {});
-      const double error = norm_of(ours[i], expected[i]) / (norm + 1e-6);
-      // An overflow in the unfused form leaves nothing to compare with.
-      if (std::isfinite(norm) && !std::isnan(trial.error) && !(error <= trial.error)) trial.error = error;
-    }
+    results = fused();
+  } catch (const RefusedLaunch& refusal) {
+    trial.refusal = refusal.what();
+    return trial;
+  }
+  try {
+    for (Tensor& result : results) result = clone(result);  // Both forms may write to one place.
+    trial.error = error_of(results, twin(), input);
   } catch (const Error&) {
     // The unfused form may need more memory, or a library that is missing. A fault of the device is reported later.
-    return fusion_of(stream).note(trial);
+    return trial;
   }
-  // The unfused form rounds more often. A wrong kernel is out by far more.
-  trial.failed = !(trial.error <= (stream.precision() == Precision::fp16 ? 0.01 : 0.08));
   if (fusion_of(stream).times) {
     trial.seconds = seconds_as_graph(stream, fused);
     trial.other_seconds = seconds_as_graph(stream, twin);
   }
-  fusion_of(stream).note(std::move(trial));
+  return trial;
 }
 
 }  // namespace
@@ -74,11 +93,11 @@ bool any_needs_grad(const std::vector<Tensor>& tensors) {
 std::vector<Tensor> fused_unless_wrong(const char* name, const std::vector<Tensor>& inputs, const Form& fused,
                                        const Form& composed) {
   const Stream& stream = inputs.at(0).stream();
-  const Fusion& fusion = fusion_of(stream);
+  Fusion& fusion = fusion_of(stream);
   if (!fusion.tries) return fused();
   std::string work = text(name, " of");
   for (const Tensor& input : inputs) work += input.defined() ? text(" ", input.shape()) : "";
-  if (!fusion.verdict(work)) hold_trial(stream, work, fused, composed);
+  if (!fusion.verdict(work)) fusion.note(hold_trial(work, inputs[0], fused, composed), stream.precision());
   return fusion.verdict(work).value_or(true) ? fused() : composed();
 }
 

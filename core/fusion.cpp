@@ -9,18 +9,23 @@ std::optional<bool> Fusion::verdict(const std::string& work) const {
   return found != verdicts_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void Fusion::note(Trial trial) {
+void Fusion::note(Trial trial, Precision precision) {
   constexpr size_t most_trials = 4096;  // A model needs about fifty for each size.
   const std::lock_guard lock(mutex_);
   if (trials_.size() == most_trials) {
     trials_.clear();
     verdicts_.clear();
   }
-  if (trial.failed && failure_.empty()) {
-    failure_ = text("The fused kernel for ", trial.work, " differs from its unfused form by ", trial.error,
-                    ", so the unfused form is used. The results are right, but slower. Please report this.");
+  const bool failed = trial.fails(precision);
+  if (failed && failure_.empty()) {
+    const std::string what = trial.refusal.empty() ? text("differs from its ", trial.other, " form by ", trial.error)
+                                                   : text("was refused (", trial.refusal, ")");
+    failure_ = text("The fused kernel for ", trial.work, " ", what,
+                    trial.other == "cuDNN" ? ". One of the two is wrong, and kinet's own is used; doctor tests it."
+                                           : ", so the unfused form is used. The results are right, but slower.",
+                    " Please report this.");
   }
-  verdicts_[trial.work] = !trial.failed;
+  verdicts_[trial.work] = !failed;
   trials_.push_back(std::move(trial));
 }
 

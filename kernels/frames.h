@@ -7,29 +7,30 @@
 // Reducing and comparing whole frames, which are single float32 images.
 namespace kinet::kernels {
 
-/// The mean colour of each square of `factor` pixels a side. Those at the far edges may be smaller.
+/// The mean colour of each square of `factor` pixels a side. Those at the far edges may be smaller. A row is one
+/// square.
 struct Shrink {
   Pixels<const float> x;
   int factor;
   Pixels<float> out;
 
-  int64_t rows() const { return out.height; }
+  int64_t rows() const { return out.count(); }
   template <class Lanes>
-  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
-    const int top = static_cast<int>(index) * factor;
-    const int bottom = lesser(top + factor, x.height);
-    lanes.share(out.width, [&](int column) {
-      const int left = column * factor;
-      const int right = lesser(left + factor, x.width);
-      float sums[3] = {};
-      for (int y = top; y < bottom; ++y) {
-        for (const float* pixel = x.at(0, y, left); pixel != x.at(0, y, right); pixel += x.pitch) {
-          for (int c = 0; c < 3; ++c) sums[c] += pixel[c];
-        }
-      }
-      for (int c = 0; c < 3; ++c)
-        out.at(0, index, column)[c] = sums[c] / static_cast<float>((bottom - top) * (right - left));
-    });
+  KINET_HOST_DEVICE void row(int64_t square, Lanes lanes) const {
+    const int top = static_cast<int>(square) / out.width * factor;
+    const int left = static_cast<int>(square) % out.width * factor;
+    const int height = lesser(factor, x.height - top);
+    const int width = lesser(factor, x.width - left);
+    float sums[3] = {};
+    for (int y = top; y < top + height; ++y) {
+      lanes.share(width, [&, first = x.at(0, y, left)](int i) {
+        for (int c = 0; c < 3; ++c) sums[c] += first[i * x.pitch + c];
+      });
+    }
+    for (int c = 0; c < 3; ++c) {
+      const float total = lanes.total(sums[c]);
+      if (lanes.leads()) out(square, c) = total / static_cast<float>(height * width);
+    }
   }
 };
 KINET_DECLARE_RUN(Shrink);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/kernels/maths/views.h>
+#include <kinet/kernels/maths/rows.h>
 
 #include <cfloat>
 #include <cmath>
@@ -82,13 +82,14 @@ struct Update {
   float* weights;
   float* first_moments;
   float* second_moments;  ///< For Adam only.
+  float rate_factor = 1;
 
   /// The step's numbers in float32.
   struct Factors {
     float gradient, coupled_decay, shrink, keep1, take1, keep2, take2, rate, root_correction;
   };
   KINET_HOST_DEVICE Factors factors() const {
-    const float rate = *learning_rate;
+    const float rate = *learning_rate * rate_factor;
     return {.gradient = static_cast<float>(plan->gradient_scale),
             .coupled_decay = rule.decoupled ? 0 : rule.weight_decay,
             .shrink = rule.decoupled ? 1 - rate * rule.weight_decay : 1,
@@ -116,5 +117,65 @@ struct Update {
   }
 };
 KINET_DECLARE_RUN(Update);
+
+/// A row of a weight that Muon takes as a matrix.
+struct MatrixRow {
+  int64_t first;   ///< In the flat block.
+  int64_t packed;  ///< In the batches that are orthogonalised, where the matrix may be padded and transposed.
+  int32_t step;    ///< There, from one column to the next.
+  int32_t columns;
+  int32_t parameter;
+  float length;  ///< Of the matrix's step, at a rate of 1.
+};
+
+/// Muon's two passes over all the matrices. The first advances the momenta and copies them into `packed`. The second,
+/// once those are orthogonalised, moves the weights along them.
+struct MuonPass {
+  enum Kind : uint8_t { gather_momenta, move_weights };
+
+  Kind kind;
+  Update update;
+  const MatrixRow* list;
+  int64_t count;
+  float* packed;
+
+  int64_t rows() const { return count; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    const MatrixRow at = list[index];
+    const auto direction = [&](int i) -> float& { return packed[at.packed + int64_t{i} * at.step]; };
+    if (update.plan->skip != 0 || update.reached[at.parameter] == 0)
+      return lanes.each(at.columns, [&](int i) { direction(i) = 0; });
+    const Update::Factors f = update.factors();
+    if (kind == gather_momenta) {
+      float* momenta = update.first_moments + at.first;
+      const float* gradients = update.gradients + at.first;
+      return lanes.each(at.columns,
+                        [&](int i) { direction(i) = momenta[i] = f.keep1 * momenta[i] + f.gradient * gradients[i]; });
+    }
+    float* weights = update.weights + at.first;
+    const float rate = *update.learning_rate * at.length;
+    lanes.each(at.columns, [&](int i) { weights[i] = weights[i] * f.shrink - rate * direction(i); });
+  }
+};
+KINET_DECLARE_RUN(MuonPass);
+
+/// For a batch of square matrices G, turns G^2 into a + b G + c G^2: the factor of a Newton-Schulz step.
+struct QuinticFactor {
+  const float* gram;
+  float* square;
+  int64_t batch;
+  int side;
+
+  int64_t rows() const { return batch * side; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    const int diagonal = static_cast<int>(index) % side;
+    const float* from = gram + index * side;
+    float* to = square + index * side;
+    lanes.each(side, [&](int i) { to[i] = 2.0315F * to[i] - 4.775F * from[i] + (i == diagonal ? 3.4445F : 0); });
+  }
+};
+KINET_DECLARE_RUN(QuinticFactor);
 
 }  // namespace kinet::kernels

@@ -136,7 +136,8 @@ struct PickPixels {
   int64_t rows() const { return places.count(); }
   template <class Lanes>
   KINET_HOST_DEVICE void row(int64_t slot, Lanes lanes) const {
-    const int64_t pixels = out ? x.per_image() : d_x.per_image();
+    // One of the two is 0. With a conditional here, the optimiser of nvcc 12.0 to 12.6 never ends.
+    const int64_t pixels = x.per_image() + d_x.per_image();
     const float place = places(slot, 0);
     const bool exists = place >= 0 && place < static_cast<float>(pixels);
     const int64_t pixel = slot / places.per_image() * pixels + (exists ? static_cast<int64_t>(place) : 0);

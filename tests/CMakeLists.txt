@@ -72,7 +72,7 @@ set(device_suites Ops.* Tape.* Tensors.* RandomPrograms.* Loading.* *Vectors.* *
                   Training.* Checkpoints.* Embedding.* VideoFrames.* OwnTraining.* PixelFormats.* Swscale.*
                   Hosted.* VideoClass.* CInterface.*)
 list(JOIN device_suites ":" on_device)
-set(gpus_only Gpus/*:GpuJobs.*:Nccl.*:GpuEmbedding.*:GpuReplay.*:GpuWidening.*)
+set(gpus_only Gpus/*:GpuJobs.*:Nccl.*:GpuEmbedding.*:GpuReplay.*:GpuWidening.*:GpuLibraries.*)
 
 # Registers each test of `program` that passes `filter`, under `label`, with the environment variables that follow.
 function(kinet_register program label filter)
@@ -144,6 +144,9 @@ endif()
 kinet_test_objects(emulator_checks emulator/checks/*.cpp)
 kinet_emulated_kernels(planted_bugs emulator/checks/planted_bugs_test.cu emulator/checks/planted_tiles_test.cu)
 target_link_libraries(planted_bugs PRIVATE test_options)
+if(NOT KINET_SANITIZE)
+  set_source_files_properties(emulator/checks/planted_bugs_test.cu PROPERTIES COMPILE_OPTIONS -O2) # As the kernels are.
+endif()
 kinet_test_program(kinet_tests_emulated library_tests ${swscale} emulator_checks planted_bugs kinet_emulated kinet_no_ffmpeg)
 
 find_path(KINET_CUTLASS_INCLUDE_DIR cute/layout.hpp)
@@ -156,9 +159,9 @@ endif()
 
 set(third_gpu KINET_EMULATED_GPUS=4 KINET_TEST_DEVICE=cuda:2)
 set(plain_checks EmulatedReplay.*:*Captured.*:*Budgets.*:CuteLayouts.*:*CudnnPlans.*) # These need the pool, or take long under a sanitizer.
-set(checks EmulatedEmbedding.*:EmulatedPlacement.*:Planted*Bugs.*:GpuFaults.*:GpuPrecision.*:NcclStandIn.*)
+set(checks EmulatedEmbedding.*:EmulatedPlacement.*:Planted*Bugs.*:GpuFaults.*:NcclStandIn.*)
 if(KINET_SANITIZE)
-  set(slow Gpus/*Buckets*:GpuEmbedding.DeviceMemory*:GpuEmbedding.AVideos*:EmulatedEmbedding.Training*:GpuPrecision.Timing*:Footprint.*:GpuJobs.Dla*)
+  set(slow Gpus/*Buckets*:GpuEmbedding.DeviceMemory*:GpuEmbedding.AVideos*:EmulatedEmbedding.Training*:GpuLibraries.Timing*:GpuLibraries.AWide*:*WholeCall*:Footprint.*:GpuJobs.Dla*)
   if(KINET_SANITIZE MATCHES thread)
     string(APPEND slow :GpuJobs.*Trains*:RandomPrograms.*:Gpus/*/TwoAndThree:CInterface*:HostedOnCpu.*:Hosted.A*)
   endif()

@@ -118,19 +118,23 @@ void cut_graph(const Stream& stream, const std::function<void()>& between) {
 }
 
 double seconds_as_graph(CudaStream& stream, const std::function<void()>& work) {
-  constexpr int repeats = 5;
-  const auto steps = record_steps(stream, [&] {
-    for (int i = 0; i < repeats; ++i) work();
-  });
-  double least = INFINITY;
-  for (int round = 0; round < 3; ++round) {
-    stream.synchronize();
-    const auto start = std::chrono::steady_clock::now();
-    steps.at(0)();
-    stream.synchronize();
-    least = std::min(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  return least / repeats;
+  const auto seconds_each = [&](int repeats, int rounds) {
+    const auto steps = record_steps(stream, [&] {
+      for (int i = 0; i < repeats; ++i) work();
+    });
+    double least = INFINITY;
+    for (int round = 0; round < rounds; ++round) {
+      stream.synchronize();
+      const auto start = std::chrono::steady_clock::now();
+      steps.at(0)();
+      stream.synchronize();
+      least = std::min(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
+    return least / repeats;
+  };
+  constexpr double long_enough = 0.02;  // For the cost of a launch and of a wait not to count.
+  const double once = seconds_each(1, 1);
+  return once > long_enough ? once : seconds_each(5, 3);
 }
 
 double seconds_as_graph(const Stream& stream, const std::function<void()>& work) {

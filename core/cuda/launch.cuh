@@ -20,6 +20,15 @@
 #define KINET_IN_PLACE const
 #endif
 
+/// `__shared__ Type name[count]`, in a form whose size the emulator can count.
+#ifdef __CUDACC__
+#define KINET_SHARED(Type, name, count) __shared__ Type name[count]
+#else
+#define KINET_SHARED(Type, name, count) \
+  static Type name[count];              \
+  ::kinet::emulator::note_static_shared(name, sizeof(name))
+#endif
+
 namespace kinet {
 
 constexpr int warp_size = 32;
@@ -34,7 +43,7 @@ constexpr int streaming_blocks = 4;
 struct Grid {
   dim3 blocks;
   dim3 threads{block_size};
-  size_t shared_bytes = 0;
+  size_t shared_bytes = 0;  ///< With the kernel's static shared memory, at most 48 KiB.
 
   static Grid over(int64_t count) { return {.blocks = {capped(ceil_div<int64_t>(count, block_size))}}; }
 
@@ -97,10 +106,12 @@ __device__ inline void note_access([[maybe_unused]] const void* address) {
 template <class... Parameters, class... Arguments>
 cudaError_t try_launch(cudaStream_t stream, void (*kernel)(Parameters...), const Grid& grid,
                        const Arguments&... arguments) {
+  static_assert((sizeof(Parameters) + ... + 0) <= 4096, "Before CUDA 12.1, that is all that a kernel can take.");
   cudaGetLastError();  // Drops an error that the application left behind. Faults of the device are sticky, and stay.
 #ifdef __CUDACC__
   kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);
 #else
+  emulator::note_kernel(reinterpret_cast<const void*>(kernel), grid.threads, grid.shared_bytes);
   emulator::launch(grid.blocks, grid.threads, grid.shared_bytes, stream, [=] { kernel(arguments...); });
 #endif
   return cudaGetLastError();

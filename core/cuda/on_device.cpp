@@ -31,9 +31,13 @@ CUcontext primary_context(Device device) {
   return context;
 }
 
+// The runtime works in whichever context is current, and an application may have its own on the same device.
 bool push_context(Device device) {
-  if (current_device() == device) return false;
-  check_driver(KINET_VENDOR_FUNCTION(driver, cuCtxPushCurrent_v2)(primary_context(device)), "cuCtxPushCurrent", device);
+  CUcontext current = nullptr;
+  check_driver(KINET_VENDOR_FUNCTION(driver, cuCtxGetCurrent)(&current), "cuCtxGetCurrent", device);
+  CUcontext primary = primary_context(device);
+  if (current == primary) return false;
+  check_driver(KINET_VENDOR_FUNCTION(driver, cuCtxPushCurrent_v2)(primary), "cuCtxPushCurrent", device);
   return true;
 }
 

@@ -22,7 +22,8 @@ void require_gpu(Device device);
 /// The calling thread's. Asking opens none.
 Device current_device();
 
-/// Makes `device` current on this thread, and puts the caller's back afterwards. It opens no other device.
+/// Makes the primary context of `device` current on this thread, and puts the caller's back afterwards. It opens no
+/// other device.
 class OnDevice {
  public:
   explicit OnDevice(Device device);

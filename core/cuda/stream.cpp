@@ -45,6 +45,10 @@ void probe(CudaStream& stream) {
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion ||
       status == cudaErrorInvalidDeviceFunction) {
     const GpuInfo gpu = gpu_info(stream.device());
+    if (gpu.architecture < 75) {
+      fail(stream.device(), " (", gpu.name, ") is sm_", gpu.architecture,
+           ", but kinet needs sm_75 (Turing) or later. Use ", option("device", "cpu"), ".");
+    }
     fail(stream.device(), " (", gpu.name, ") is sm_", gpu.architecture, ", but this build has kernels for ",
          KINET_CUDA_ARCHITECTURES, ": ", describe(status), ". Rebuild with `make CUDA_ARCHS=", gpu.architecture,
          "` (CMake: -DCMAKE_CUDA_ARCHITECTURES=", gpu.architecture, "), or use ", option("device", "cpu"), ".");
@@ -55,17 +59,26 @@ void probe(CudaStream& stream) {
 
 }  // namespace
 
+void require_bfloat16(Device device) {
+  if (compiled_architecture(device) >= 80) return;
+  const GpuInfo gpu = gpu_info(device);
+  if (gpu.architecture >= 80) {
+    fail(device, " (", gpu.name,
+         ") runs this build's kernels for sm_75, which have no bf16. Rebuild with `make CUDA_ARCHS=", gpu.architecture,
+         "`, or use ", option("precision", "fp16"), ".");
+  }
+  fail(device, " (", gpu.name, ") is older than sm_80, and has no bf16. Use ", option("precision", "fp16"),
+       " or fp32.");
+}
+
 std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision precision) {
   require_gpu(device);
-  if (precision == Precision::bf16 && gpu_info(device).architecture < 80) {
-    fail(device, " (", gpu_info(device).name, ") is older than sm_80, and has no bf16. Use ",
-         option("precision", "fp16"), " or fp32.");
-  }
   auto stream = std::make_shared<CudaStream>(device, precision);
   probe(*stream);
+  if (precision == Precision::bf16) require_bfloat16(device);
   Fusion& fusion = stream->fusion();
   fusion.enabled = (precision == Precision::fp16 || precision == Precision::bf16) &&
-                   gpu_info(device).architecture >= 80 && environment_int("KINET_FUSION", 1) != 0;
+                   compiled_architecture(device) >= 80 && environment_int("KINET_FUSION", 1) != 0;
   fusion.tries = environment_int("KINET_TRIALS", 1) != 0;
   return stream;
 }
@@ -123,12 +136,14 @@ void CudaStream::check_launch(const char* kernel, cudaError_t status) const {
     discard(status);
     if (cudaStreamQuery(handle_) == status) check_queued(status, "a launch");
     discard(status);
-  } else if (wait_after_launch_) {
+    fail<RefusedLaunch>(launch.describe(device()), ", failed: ", describe(status));
+  }
+  if (wait_after_launch_) {
     const OnDevice on(device());
     status = cudaStreamSynchronize(handle_);
     discard(status);
+    if (status != cudaSuccess) fail(launch.describe(device()), ", failed: ", describe(status));
   }
-  if (status != cudaSuccess) fail(launch.describe(device()), ", failed: ", describe(status));
   note_launch(device(), launch);
 }
 

@@ -61,4 +61,10 @@ double seconds_as_graph(CudaStream& stream, const std::function<void()>& work);
 /// Runs a trivial kernel and returns CUDA's verdict on it.
 cudaError_t launch_probe(cudaStream_t stream);
 
+/// The architecture that the kernels on `device` were compiled for. It is older than the card if that runs an earlier
+/// card's PTX, and then the kernels lack what that one lacks.
+int compiled_architecture(Device device);
+/// Throws unless they have bfloat16.
+void require_bfloat16(Device device);
+
 }  // namespace kinet

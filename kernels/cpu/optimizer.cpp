@@ -5,6 +5,7 @@
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/optimizer.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <kinet/kernels/cpu/support/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
@@ -34,6 +35,9 @@ void update(CpuStream& stream, const Update& args) {
   });
 }
 
+void muon_pass(CpuStream& stream, const MuonPass& args) { run_rows(stream, args, 32); }
+void quintic_factor(CpuStream& stream, const QuinticFactor& args) { run_rows(stream, args, grain_for(args.side)); }
+
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -42,6 +46,8 @@ namespace kinet::kernels {
 
 KINET_DISPATCH(PlanUpdate, plan_update)
 KINET_DISPATCH(Update, update)
+KINET_DISPATCH(MuonPass, muon_pass)
+KINET_DISPATCH(QuinticFactor, quintic_factor)
 
 }  // namespace kinet::kernels
 #endif

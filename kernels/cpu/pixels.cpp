@@ -10,9 +10,9 @@ namespace kinet::kernels {
 namespace {
 
 template <class Kernel>
-void run_each_row(CpuStream& stream, const Kernel& kernel) {
+void run_each_row(CpuStream& stream, const Kernel& kernel, int64_t grain = 16) {
   stream.for_ranges(
-      kernel.rows(), 16, [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+      kernel.rows(), grain, [&](int64_t begin, int64_t end) __attribute__((flatten)) {
         const Kernel local = kernel;  // So that no store can change its fields.
         for (int64_t row = begin; row < end; ++row) local.row(row, VectorLanes());
       });
@@ -24,7 +24,7 @@ void run(CpuStream& stream, const UnpackPixels& args) { run_each_row(stream, arg
 void run(CpuStream& stream, const PackPixels& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const UnpackPlanes& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const PackPlanes& args) { run_each_row(stream, args); }
-void run(CpuStream& stream, const Shrink& args) { run_each_row(stream, args); }
+void run(CpuStream& stream, const Shrink& args) { run_each_row(stream, args, int64_t{16} * args.out.width); }
 void run(CpuStream& stream, const MatchBlocks& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const CountFastPixels& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const FitFrame& args) { run_each_row(stream, args); }

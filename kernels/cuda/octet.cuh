@@ -181,7 +181,7 @@ __device__ void for_columns(int channels, const Body& body) {
 /// must call it, with the `c` that `for_columns` gave it.
 template <class Finish>
 __device__ void finish_columns(const Octet& sums, int c, int channels, const Finish& finish) {
-  __shared__ float rows[block_size * octet_size];
+  KINET_SHARED(float, rows, block_size* octet_size);
   const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
   KINET_UNROLL
   for (int i = 0; i < octet_size; ++i) rows[thread * octet_size + i] = sums[i];

@@ -1,5 +1,6 @@
 #include <kinet/kernels/optimizer.h>
 
+#include <kinet/kernels/cuda/rows.cuh>
 #include <kinet/kernels/cuda/sum.cuh>
 
 namespace kinet::kernels {
@@ -34,5 +35,8 @@ void run(CudaStream& stream, const Update& args) {
          args.rule.adaptive ? update_kernel<true> : update_kernel<false>, Grid::over(ceil_div<int64_t>(args.count, 16)),
          args);
 }
+
+KINET_RUN_ROWS(MuonPass, 16 * args.update.count)
+KINET_RUN_ROWS(QuinticFactor, 12 * args.rows() * args.side)
 
 }  // namespace kinet::kernels

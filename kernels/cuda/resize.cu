@@ -37,7 +37,8 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 
 void run(CudaStream& stream, const Resize& args) {
   const OctetGrid octets(args.out);
-  launch(stream, {"resize", bytes_of(args.x, args.residual, args.out)}, resize_kernel, octets.grid(), args, octets);
+  const int64_t read = lesser(args.x.bytes(), 4 * args.out.count() * args.x.channels * size_of(args.x.type));
+  launch(stream, {"resize", read + bytes_of(args.residual, args.out)}, resize_kernel, octets.grid(), args, octets);
 }
 
 void run(CudaStream& stream, const ResizeBackward& args) {

@@ -7,7 +7,7 @@
 
 namespace kinet::kernels {
 
-/// The `Lanes` of kernels/maths/rows.h on a GPU: a warp, or a whole block.
+/// The `Lanes` of kernels/maths/rows.h on a GPU: a part of a warp, a warp, or a whole block.
 template <int Width>
 struct ThreadLanes {
   template <class T>
@@ -24,9 +24,11 @@ struct ThreadLanes {
   }
   template <class Number>
   __device__ Number total(Number value) const {
-    for (int bit = warp_size / 2; bit > 0; bit /= 2) value += __shfl_xor_sync(0xFFFFFFFFU, value, bit);
+    constexpr int in_warp = Width < warp_size ? Width : warp_size;
+    const unsigned lanes = 0xFFFFFFFFU >> (warp_size - in_warp) << threadIdx.y * in_warp % warp_size;
+    for (int bit = in_warp / 2; bit > 0; bit /= 2) value += __shfl_xor_sync(lanes, value, bit);
     if constexpr (Width > warp_size) {
-      __shared__ Number warps[Width / warp_size];
+      KINET_SHARED(Number, warps, Width / warp_size);
       if (threadIdx.x % warp_size == 0) warps[threadIdx.x / warp_size] = value;
       __syncthreads();
       value = 0;
@@ -83,3 +85,7 @@ void launch_rows(CudaStream& stream, const Job& job, const Kernel& kernel) {
 /// Defines `run` for a row kernel. After its name come the bytes that it moves, as an expression of `args`.
 #define KINET_RUN_ROWS(Kernel, ...) \
   void run(CudaStream& stream, const Kernel& args) { launch_rows(stream, {#Kernel, __VA_ARGS__}, args); }
+
+/// The same with a block for each row, where rows are few and long, as those of a frame are.
+#define KINET_RUN_LONG_ROWS(Kernel, ...) \
+  void run(CudaStream& stream, const Kernel& args) { launch_rows<block_size>(stream, {#Kernel, __VA_ARGS__}, args); }

@@ -6,7 +6,7 @@ namespace kinet::kernels {
 
 /// The sum of `value` over a one-dimensional block, valid in thread 0. Every thread must call it.
 __device__ inline float block_sum(float value) {
-  __shared__ float warp_sums[block_size / warp_size];
+  KINET_SHARED(float, warp_sums, block_size / warp_size);
   for (int distance = warp_size / 2; distance > 0; distance /= 2)
     value += __shfl_down_sync(0xFFFFFFFFU, value, distance);
   if (threadIdx.x % warp_size == 0) warp_sums[threadIdx.x / warp_size] = value;
@@ -38,13 +38,11 @@ class Arrivals {
 /// Whether this is the last of `blocks` to arrive at one of those counters. It then sees all that the others wrote
 /// before they did, if it reads that as volatile. Every thread must call it.
 __device__ inline bool arrives_last(unsigned* counter, unsigned blocks) {
-  __shared__ bool last;
   __threadfence();
   __syncthreads();
-  if (threadIdx.x == 0) last = atomicInc(counter, blocks - 1) == blocks - 1;
+  const bool last = threadIdx.x == 0 && atomicInc(counter, blocks - 1) == blocks - 1;
   __threadfence();
-  __syncthreads();
-  return last;
+  return __syncthreads_or(last ? 1 : 0) != 0;
 }
 
 // Whichever block comes last adds up the pieces, in their own order.

@@ -7,7 +7,8 @@
 //   int64_t rows() const;
 //   template <class Lanes> KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const;
 //
-// and on a GPU each row gets a warp, on the CPU a thread with its vectors. All lanes run `row`, and meet in these:
+// and on a GPU each row gets a warp or another group of threads, on the CPU a thread with its vectors. All lanes run
+// `row`, and meet in these:
 //
 //   lanes.each(n, body)                 calls body(i) for each i below n. The calls are independent.
 //   lanes.share(n, body)                the same, but a lane's calls may add to its own variables

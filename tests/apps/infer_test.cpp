@@ -131,9 +131,9 @@ TEST_F(EmulatedInfer, StartsInFp16AndGoesOnInAWiderTypeIfThatOverflows) {
 
 TEST_F(EmulatedInfer, WritesNothingAfterAFailureOfTheGpu) {
   const Words words = emulated_command("infer") + call({first, last});
-  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_REFUSE_LAUNCH=40"} + words, 1, {"kernel", "cuda:0"}));
+  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_REFUSE_LAUNCH=2"} + words, 1, {"kernel", "cuda:0"}));
   EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_FAULT_LAUNCH=40"} + words, 1, {"KINET_SYNC=1"}));
-  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_ARCH=35"} + words, 1, {"sm_35", "CUDA_ARCHS=35"}));
+  EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_ARCH=35"} + words, 1, {"sm_35", "sm_75", "--device cpu"}));
   EXPECT_TRUE(refuses(Words{"env", "KINET_EMULATED_MEMORY_MB=5"} + words, 1, {"free of 5", "--device cpu"}));
 }
 

@@ -21,7 +21,7 @@ class Parallel : public ::testing::Test {
  protected:
   // The matrix products of Muon, which a first run uses, take long in the emulator.
   Words flags(int steps) const {
-    return small_run(folder / "run", steps) + Words{"--batch-size=5", "--optimizer=adamw"};
+    return small_run(folder / "run", steps) + Words{"--batch-size=5", "--optimizer=adamw", "--recipe=synthetic"};
   }
 
   void expect_one_replicas_losses(const Words& words, const std::string& description) const {

@@ -31,6 +31,16 @@ TEST(Ops, WarpWithZeros) {
       });
 }
 
+// Both gradients are then one buffer, to which the kernel adds plainly and by atomics. TSan would see them meet.
+TEST(Ops, CorrelationOfAMapWithItself) {
+  const Tensor x = require_grad(random_tensor({1, 3, 4, 5}, 1).copy_to(tested()));
+  const Tensor copy = require_grad(clone(x.detach()));
+  const Tensor weights = random_tensor({1, 3, 4, 25}, 2).copy_to(tested());
+  backward(correlate(x, x, 2), weights);
+  backward(correlate(copy, clone(copy), 2), weights);
+  EXPECT_LT(relative_error(grad(x), grad(copy)), 1e-6);
+}
+
 TEST(Ops, CorrelationHasRowsAsItsSlowIndex) {
   check_op(
       {{{2, 3, 4, 35}}, {{2, 3, 4, 35}}}, [](const Tensors& in) { return correlate(in[0], in[1], 1); },

@@ -5,6 +5,7 @@
 #include <kinet/autograd/ops/fused/distillation.h>
 #include <kinet/autograd/ops/fused/frames.h>
 #include <kinet/core/fusion.h>
+#include <kinet/models/catalogue.h>
 #include <kinet/models/rpknet/stage.h>
 #include <kinet/tests/support/support.h>
 
@@ -233,6 +234,18 @@ TEST_P(FusedOps, AKernelThatFailsItsTrialIsNamedAndNotUsed) {
     EXPECT_EQ(calls, 1);
   }
   EXPECT_TRUE(mentions(fusion_of(stream).failure(), {"wrong of [1, 3, 3, 8]", "0.25", "unfused form is used"}));
+}
+
+TEST_P(FusedOps, FlatFramesPassTheirTrial) {
+  const NoGrad unrecorded;
+  for (const float level : {51.0F, 204.0F, 235.0F}) {
+    const Stream own = Stream::create(tested().device(), {.precision = GetParam()});
+    const Tensor frame = full({1, 48, 80, 3}, level / 255, own);
+    const ModelInfo& info = find_model("ifrnet-s");
+    info.infer(*info.make(own, 1), {{"first", frame}, {"last", frame}, {"time", full({1}, 0.5F, own)}});
+    EXPECT_FALSE(fusion_of(own).trials().empty());
+    EXPECT_EQ(fusion_of(own).failure(), "") << level;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Gpus, FusedOps, ::testing::Values(Precision::fp16, Precision::bf16),

@@ -1,11 +1,19 @@
 # kinet_emulated: the library's own objects and .cu files, over the emulator in place of NVIDIA's runtime.
 
+# nvcc contracts a multiply and an add into one instruction, and results must not count on the rounding between them.
+file(STRINGS /proc/cpuinfo has_fma REGEX "^flags.* fma " LIMIT_COUNT 1)
+set(contraction -ffp-contract=fast)
+if(has_fma)
+  list(APPEND contraction -mfma)
+endif()
+set(KINET_CONTRACTION ${contraction} CACHE INTERNAL "")
+
 # Objects of .cu files that the host compiler builds. A source's language is set per folder, so the product's own
 # targets still use nvcc.
 function(kinet_emulated_kernels name)
   set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
   kinet_objects(${name} ${ARGN})
-  target_compile_options(${name} PRIVATE -fno-strict-aliasing "SHELL:-include kinet/tests/emulator/shim.h")
+  target_compile_options(${name} PRIVATE ${KINET_CONTRACTION} -fno-strict-aliasing "SHELL:-include kinet/tests/emulator/shim.h")
 endfunction()
 
 kinet_emulated_kernels(kinet_emulated_device ${KINET_KERNEL_SOURCES})

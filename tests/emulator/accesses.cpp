@@ -1,9 +1,13 @@
 // The k-th accesses of a warp's lanes are taken for one instruction. That holds while a lane that sits one out says so.
+#include <dlfcn.h>
 #include <kinet/core/base/error.h>
+#include <kinet/core/base/parse.h>
 #include <kinet/tests/emulator/accesses.h>
 #include <kinet/tests/emulator/executor.h>
 #include <kinet/tests/emulator/machine.h>
 #include <kinet/tests/emulator/shim.h>
+
+#include <fstream>
 
 namespace kinet::emulator {
 namespace {
@@ -57,6 +61,19 @@ void count_block_accesses(Statistics& statistics) {
     }
   }
   noted.clear();
+}
+
+// For tests/machine_code.py, which finds the kernel's name by its place in the program.
+void note_kernel(const void* kernel, dim3 threads, size_t shared_bytes) {
+  static const std::string path = environment("KINET_EMULATED_LAUNCH_LOG");
+  if (path.empty()) return;
+  Dl_info program{};
+  dladdr(kernel, &program);
+  const std::string line = text(static_cast<const char*>(kernel) - static_cast<const char*>(program.dli_fbase), " ",
+                                threads.x * threads.y * threads.z, " ", shared_bytes, "\n");
+  const Machine::Access locked;
+  static std::set<std::string> logged;
+  if (logged.insert(line).second) std::ofstream(path, std::ios::app) << line;
 }
 
 void note_job(const char* name, int64_t bytes, dim3 blocks) {

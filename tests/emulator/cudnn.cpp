@@ -152,7 +152,7 @@ cudnnStatus_t execute(cudnnHandle_t handle, Descriptor plan, Descriptor pack) tr
   }
   if (machine->fault(device) != cudaSuccess) return CUDNN_STATUS_EXECUTION_FAILED;
 
-  const PlannedConvolution& convolution = convolution_of(plan);
+  PlannedConvolution convolution = convolution_of(plan);
   const Notes& given = notes()[pack];
   std::map<int64_t, void*> pointers;
   for (size_t i = 0; i < given.ids.size(); ++i) pointers[given.ids[i]] = given.pointers.at(i);
@@ -185,6 +185,8 @@ cudnnStatus_t execute(cudnnHandle_t handle, Descriptor plan, Descriptor pack) tr
   statistics.products += products;
   statistics.tensor_core_products += convolution.tensor_cores ? products : 0;
   statistics.largest_workspace = std::max(statistics.largest_workspace, workspace_bytes);
+  if (const int64_t most = machine->settings.wrong_above_pixels; most > 0 && y[0] * y[2] * y[3] > most)
+    convolution.alpha *= 0.9F;
   machine->enqueue_work(*queue, [=, workspace = given.workspace] {
     if (workspace_bytes > 0) std::memset(workspace, 0xFF, workspace_bytes);
     convolution.execute(pointers);

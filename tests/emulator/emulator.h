@@ -10,6 +10,7 @@ namespace kinet::emulator {
 struct Settings {
   int gpus = 1;
   int architecture = 90;
+  int compiled_architecture = 0;  ///< If not 0, the cards run the PTX of this earlier one.
   uint64_t memory_bytes = uint64_t{80} << 30;
   /// Runs blocks and their threads from last to first. Between them, the two orders expose a missing barrier.
   bool reverse_order = false;
@@ -22,6 +23,9 @@ struct Settings {
   int64_t launches_until_fault = 0;
   /// If positive, the plan of the convolution that counts this down to 0 never runs.
   int64_t convolutions_until_refusal = 0;
+  /// If positive, cuDNN's convolutions into more pixels than these are a tenth too small: a fault that small tests do
+  /// not meet.
+  int64_t wrong_above_pixels = 0;
 };
 
 Settings settings();
@@ -59,6 +63,17 @@ struct Statistics {
 };
 
 Statistics statistics();
+
+/// While it lives, this thread is in a context of its own, as a decoder makes one with `cuCtxCreate`.
+class OwnContext {
+ public:
+  explicit OwnContext(int device);
+  ~OwnContext();
+  OwnContext(const OwnContext&) = delete;
+  OwnContext& operator=(const OwnContext&) = delete;
+
+  static bool is_current();
+};
 
 /// Changes the settings while it lives.
 class Reconfigured {

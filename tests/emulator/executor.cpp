@@ -24,6 +24,7 @@ struct Thread {
   State state;
   Fiber* fiber;
   int line;       // Of its barrier.
+  bool vote;      // At a barrier, its own. After it, that of any thread.
   unsigned mask;  // These three describe its shuffle.
   int source;
   uint64_t value;
@@ -31,6 +32,12 @@ struct Thread {
   void (*instruction)(void* const* lanes);
   PendingCopies copies;
 };
+
+struct StaticArray {
+  void* address;
+  size_t bytes;
+};
+constexpr int most_static_arrays = 16;
 
 struct Block {
   const std::function<void()>* kernel;
@@ -43,6 +50,9 @@ struct Block {
   Thread threads[max_block_threads];
   Fiber* fibers[max_block_threads];
   alignas(16) unsigned char shared[max_shared_bytes];
+  size_t shared_bytes;  // The dynamic ones, and those of the static arrays that the launch has reached.
+  StaticArray statics[most_static_arrays];
+  int static_count;
   // For TSan: what the threads have handed to the scheduler, and what it has handed to them.
   char handed_in;
   char handed_out;
@@ -131,11 +141,15 @@ const char* run_warp(int begin, int end, int& fibers_used) {
 // Called when every thread is done or at a barrier. Makes the latter ready, or says why they cannot be.
 const char* release_threads() {
   int line = 0;
+  bool any = false;
+  for (int i = 0; i < block.size; ++i)
+    any = any || (block.threads[i].state == State::at_barrier && block.threads[i].vote);
   for (int i = 0; i < block.size; ++i) {
     Thread& thread = block.threads[i];
     if (thread.state != State::at_barrier) continue;
     if (line != 0 && line != thread.line) return "threads of one block wait at different barriers";
     line = thread.line;
+    thread.vote = any;
     thread.state = State::ready;
   }
   order_threads();
@@ -172,6 +186,8 @@ const char* execute_grid(dim3 blocks, dim3 threads, size_t shared_bytes, bool re
   blockDim = threads;
   block.kernel = &thread;
   block.reversed = reversed;
+  block.shared_bytes = shared_bytes;
+  block.static_count = 0;
   block.size = static_cast<int>(threads.x * threads.y * threads.z);
   for (int i = 0; i < block.size; ++i) block.threads[i].index = position(i, threads);
   KINET_IF_ASAN(ASAN_POISON_MEMORY_REGION(block.shared, max_shared_bytes));
@@ -182,6 +198,8 @@ const char* execute_grid(dim3 blocks, dim3 threads, size_t shared_bytes, bool re
     blockIdx = position(reversed ? count - 1 - i : i, blocks);
     std::fill_n(block.shared, shared_bytes, 0xFF);
     if (const char* fault = execute_block()) return fault;
+    if (block.shared_bytes > max_shared_bytes) return "static and dynamic shared memory together are over 48 KiB";
+    for (int k = 0; k < block.static_count; ++k) std::memset(block.statics[k].address, 0xFF, block.statics[k].bytes);
     if (after_block) after_block();
   }
   return nullptr;
@@ -191,13 +209,24 @@ void* dynamic_shared() { return block.shared; }
 
 int lane() { return static_cast<int>(block.current - block.threads) % lanes; }
 
-void barrier(int line) {
+void note_static_shared(void* address, size_t bytes) {
+  for (int k = 0; k < block.static_count; ++k) {
+    if (block.statics[k].address == address) return;
+  }
+  if (block.static_count == most_static_arrays) std::abort();
+  block.statics[block.static_count++] = {address, bytes};
+  block.shared_bytes += bytes;
+}
+
+bool barrier(int line, bool vote) {
   Thread& thread = *block.current;
   thread.state = State::at_barrier;
   thread.line = line;
+  thread.vote = vote;
   KINET_IF_TSAN(__tsan_release(&block.handed_in));
   thread.fiber->suspend();
   KINET_IF_TSAN(__tsan_acquire(&block.handed_out));
+  return thread.vote;
 }
 
 PendingCopies& pending_copies() { return block.current->copies; }

@@ -7,6 +7,7 @@
 namespace kinet::emulator {
 
 constexpr unsigned max_block_threads = 1024;
+/// Static and dynamic together, on every architecture, for a kernel that has not opted in to more.
 constexpr size_t max_shared_bytes = size_t{48} << 10;
 
 /// Runs `thread` for every thread of a grid, block after block. A warp runs as far as it can before the next one

@@ -10,9 +10,6 @@ namespace {
 
 thread_local cudaError_t thread_error = cudaSuccess;
 
-// A trial runs its work three times, and nothing can be timed here. So trials are held only where they are asked for.
-[[maybe_unused]] const int without_trials = setenv("KINET_TRIALS", "0", 0);
-
 int default_architecture() {
   for (const int architecture : {90, 80, 86, 89, 75, 100, 120}) {
     if (has_kernels_for(architecture)) return architecture;
@@ -30,6 +27,7 @@ Machine::Machine() {
   settings.reverse_order = environment_int("KINET_EMULATED_REVERSE", 0) != 0;
   settings.dry_run = environment_int("KINET_EMULATED_DRY_RUN", 0) != 0;
   settings.launches_until_refusal = environment_int("KINET_EMULATED_REFUSE_LAUNCH", 0);
+  settings.wrong_above_pixels = environment_int("KINET_EMULATED_WRONG_ABOVE", 0);
   settings.launches_until_fault = environment_int("KINET_EMULATED_FAULT_LAUNCH", 0);
 }
 
@@ -52,7 +50,13 @@ int& Machine::current_device() {
   return device;
 }
 
+bool& Machine::in_foreign_context() {
+  thread_local bool foreign = false;
+  return foreign;
+}
+
 cudaError_t Machine::open_current() {
+  if (in_foreign_context()) return refuse(cudaErrorInvalidResourceHandle, "an application's own context is current");
   statistics.opened.insert(current_device());
   return fault(current_device());
 }

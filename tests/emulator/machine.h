@@ -64,6 +64,8 @@ class Machine {
 
   /// The calling thread's, as in CUDA.
   static int& current_device();
+  /// Whether that is through an application's own context, in which the primary one's streams do not work.
+  static bool& in_foreign_context();
   /// For a call that needs a context: notes one on the current device, and returns that device's fault, if any.
   cudaError_t open_current();
 

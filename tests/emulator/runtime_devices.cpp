@@ -94,6 +94,7 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= Machine::Access()->settings.gpus) return conclude(cudaErrorInvalidDevice);
   Machine::current_device() = device;
+  Machine::in_foreign_context() = false;
   Machine::Access()->open_current();
   return cudaSuccess;
 }
@@ -120,6 +121,16 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   properties->minor = settings.architecture % 10;
   properties->multiProcessorCount = 1;
   properties->totalGlobalMem = settings.memory_bytes;
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  const Machine::Access machine;
+  if (const cudaError_t fault = machine->open_current()) return conclude(fault);
+  const kinet::emulator::Settings& settings = machine->settings;
+  *attributes = {};
+  attributes->binaryVersion = settings.architecture;
+  attributes->ptxVersion = settings.compiled_architecture != 0 ? settings.compiled_architecture : settings.architecture;
   return cudaSuccess;
 }
 

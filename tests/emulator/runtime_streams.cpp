@@ -60,6 +60,7 @@ cudaError_t poll(Machine& machine, Queue& queue, uint64_t position) {
 bool counts_down_to_zero(int64_t& counter) { return counter > 0 && --counter == 0; }
 
 cudaError_t check_launch(Machine& machine, const Queue& queue, dim3 blocks, dim3 threads, size_t shared_bytes) {
+  if (Machine::in_foreign_context()) return machine.open_current();
   if (queue.device != Machine::current_device()) {
     return machine.refuse(cudaErrorInvalidResourceHandle,
                           kinet::text("a launch on a stream of cuda:", queue.device,

@@ -13,7 +13,7 @@
 #include <functional>
 
 #undef __shared__
-#define __shared__ static  // Blocks run one at a time.
+#define __shared__ static_assert(false, "Declare it with KINET_SHARED, so that the emulator can count it.");
 #undef __launch_bounds__
 #define __launch_bounds__(...)
 
@@ -28,7 +28,10 @@ namespace kinet::emulator {
 void launch(dim3 blocks, dim3 threads, size_t shared_bytes, cudaStream_t stream, std::function<void()> thread);
 
 void* dynamic_shared();
-void barrier(int line);
+/// Blocks run one at a time, so a static array of the host stands for a `__shared__` one.
+void note_static_shared(void* address, size_t bytes);
+/// Returns whether any thread brought `true`.
+bool barrier(int line, bool vote);
 
 /// Waits for the lanes in `mask`, and returns the value that lane `source` brought.
 uint64_t shuffle(unsigned mask, uint64_t value, int source);
@@ -37,6 +40,7 @@ int lane();
 /// For the statistics.
 extern bool counting_accesses;
 void note_access(const void* address);
+void note_kernel(const void* kernel, dim3 threads, size_t shared_bytes);
 void note_job(const char* name, int64_t bytes, dim3 blocks);
 
 // The twins of kernels/cuda/tensor_cores/instructions.cuh.
@@ -100,7 +104,8 @@ T shuffle_value(unsigned mask, T value, int source) {
 
 }  // namespace kinet::emulator
 
-inline void __syncthreads(int line = __builtin_LINE()) { kinet::emulator::barrier(line); }
+inline void __syncthreads(int line = __builtin_LINE()) { kinet::emulator::barrier(line, false); }
+inline int __syncthreads_or(int vote, int line = __builtin_LINE()) { return kinet::emulator::barrier(line, vote != 0); }
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source) {

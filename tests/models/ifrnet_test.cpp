@@ -130,13 +130,13 @@ TEST(IfrnetModel, AllocatesNothingAfterWarmUp) {
   const Optimizer optimizer(model->parameters(), {});
   const NamedTensors batch = info.example_batch(1, {32, 32}, stream);
   std::vector<int64_t> allocations;
-  for (int step = 0; step < 4; ++step) {
+  for (int step = 0; step < 6; ++step) {
     optimizer.zero_grad();
     backward(model->loss(batch).total);
     optimizer.step(1e-4);
     allocations.push_back(stream.pool().usage().system_allocations);
   }
-  EXPECT_EQ(allocations[3], allocations[1]);
+  EXPECT_EQ(allocations[5], allocations[stream.device().is_cuda() ? 3 : 1]);  // A GPU captures the third update.
 }
 
 }  // namespace

@@ -81,7 +81,6 @@ class PrecisionModel : public ::testing::TestWithParam<Rounding> {
 };
 
 TEST_P(PrecisionModel, InferenceStaysNearTheVectors) {
-  fusion_of(stream).tries = GetParam().precision == Precision::fp16;
   const NoGrad unrecorded;
   for (const std::string name : {"ifrnet", "rpknet", "neuflow", "neuflow2", "dla"}) {
     const ReferenceCase vectors(name, "infer");
@@ -93,6 +92,8 @@ TEST_P(PrecisionModel, InferenceStaysNearTheVectors) {
     RecordProperty(name, text(error));
     EXPECT_LT(error, GetParam().limit) << name;
   }
+  EXPECT_EQ(fusion_of(stream).failure(), "");
+  if (GetParam().precision != Precision::fp16) return;
   for (const Trial& trial : fusion_of(stream).trials()) EXPECT_LT(trial.error, 3e-3) << trial.work;
 }
 
@@ -165,7 +166,9 @@ TEST_P(PrecisionModel, FourGpusTrainAsTheVectorsDo) {
   EXPECT_EQ(log["replayed"].back(), 1);
 }
 
-// float16 would round these flows to half a pixel, and bfloat16 to four.
+// float16 would round these flows to half a pixel, and bfloat16 to four. What is left comes from the features that
+// NeuFlow matches, so on a GPU, which keeps them in 16 bits, bf16's three bits fewer give it a bound eight times as
+// wide.
 TEST_P(PrecisionModel, AFlowAcrossA4kFrameKeepsItsFractionOfAPixel) {
   const NoGrad unrecorded;
   for (const std::string name : {"ifrnet-s", "neuflow"}) {
@@ -187,7 +190,9 @@ TEST_P(PrecisionModel, AFlowAcrossA4kFrameKeepsItsFractionOfAPixel) {
     const std::vector<float> gaps = leaky_relu(flow_on(stream).copy_to(Device::cpu()) - exact, -1).to_vector();
     EXPECT_GT(mean(exact).item(), 256) << name;
     RecordProperty(name, text(*std::max_element(gaps.begin(), gaps.end())));
-    EXPECT_LT(*std::max_element(gaps.begin(), gaps.end()), 0.1) << name;
+    EXPECT_LT(*std::max_element(gaps.begin(), gaps.end()),
+              GetParam().precision == Precision::bf16 && !GetParam().on_cpu ? 0.8 : 0.1)
+        << name;
   }
 }
 

@@ -45,11 +45,19 @@ class Gpu(Case):
         first, last = upload(FIRST, 1), upload(LAST, 1)
         made = model(first, last)
         self.assertIsInstance(made, Foreign)
-        self.assertEqual((made.__dlpack_device__(), first.streams), ((2, 1), [1]))
+        self.assertEqual((made.__dlpack_device__(), first.streams), ((2, 1), [1, 1]))
         self.same(download(made, FIRST), model(FIRST, LAST))
         self.assertLessEqual(
             np.abs(download(made, FIRST).astype(int) - kinet.Interpolator(device="cpu")(FIRST, LAST)).max(), 1
         )
+
+    def test_each_frame_of_a_video_waits_for_the_callers_stream_before_it_reuses_memory(self):
+        frames = [upload(FIRST, 1), upload(LAST, 1)]
+        waits = 0
+        for _ in kinet.VideoInterpolator(input_fps=1, factor=3, device="cuda:1")(frames):
+            before, waits = waits, sum(len(frame.streams) for frame in frames)
+            self.assertGreater(waits, before)
+        self.assertGreaterEqual(waits, 6)
 
     def test_a_flow_stays_there_too(self):
         model = kinet.FlowEstimator(device="cuda:1", precision="fp32")

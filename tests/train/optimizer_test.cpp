@@ -105,6 +105,29 @@ TEST(Ops, MuonOrthogonalisesMatricesAndIsAdamWForTheRest) {
   }
 }
 
+// A GPU pads these to one shape, and replays the later steps.
+TEST(Ops, MuonMovesEachOfManyMatricesAsIfItWereAlone) {
+  const std::vector<Shape> shapes{{7, 3, 3, 2}, {7, 18}, {21, 5}, {1, 6}, {3, 3}};
+  const auto trained = [&](size_t first, size_t end) {
+    Parameters parameters(tested(), 1);
+    std::vector<Tensor> weights;
+    for (size_t i = first; i < end; ++i) weights.push_back(parameters.add(text("weight", i), shapes[i], {0, 1}));
+    const Optimizer optimizer(parameters,
+                              {.kind = OptimizerKind::muon, .weight_decay = 0.1, .graphs = end > first + 1});
+    for (int step = 0; step < 8; ++step) {
+      optimizer.zero_grad();
+      for (size_t i = first; i < end; ++i) {
+        const Tensor& weight = weights[i - first];
+        if (i != 1 || step != 5) backward(sum(weight * weight * weight));  // One misses a step.
+      }
+      optimizer.step(0.01 * step);
+    }
+    return weights;
+  };
+  const std::vector<Tensor> together = trained(0, shapes.size());
+  for (size_t i = 0; i < shapes.size(); ++i) EXPECT_LT(relative_error(together[i], trained(i, i + 1)[0]), 1e-5) << i;
+}
+
 TEST(Ops, AStepWithANonFiniteGradientChangesNothing) {
   for (const OptimizerKind kind : {OptimizerKind::adamw, OptimizerKind::muon}) {
     const Cubes disturbed({.kind = kind, .weight_decay = 0.1});

@@ -53,15 +53,20 @@ void FlatParameters::zero_gradients() const {
   }
 }
 
+std::vector<bool> FlatParameters::reached_on_tape() const {
+  std::vector<bool> flags;
+  for (const Parameter& parameter : list_) {
+    const Gradient& gradient = *parameter.value.storage()->gradient();
+    flags.push_back(gradient.was_reached() && !gradient.leaf->frozen);
+  }
+  return flags;
+}
+
 void FlatParameters::note_reached() const {
-  const auto was_reached = [&](size_t i) {
-    if (i >= list_.size()) return false;
-    const Gradient& gradient = *list_[i].value.storage()->gradient();
-    return gradient.was_reached() && !gradient.leaf->frozen;
-  };
-  for (size_t begin = 0, end = 0; begin < list_.size(); begin = ++end) {
-    while (was_reached(end)) ++end;
-    if (end > begin) fill(reached().slice(0, static_cast<int64_t>(begin), static_cast<int64_t>(end)), 1);
+  const std::vector<bool> flags = reached_on_tape();
+  for (int64_t begin = 0, end = 0; begin < std::ssize(flags); begin = ++end) {
+    while (end < std::ssize(flags) && flags[end]) ++end;
+    if (end > begin) fill(reached().slice(0, begin, end), 1);
   }
 }
 

@@ -36,7 +36,9 @@ class KINET_API FlatParameters {
 
   /// Zeroes the header and the gradients.
   void zero_gradients() const;
-  /// Fills in `reached()`, after backward.
+  /// Per parameter, whether this replica's own backward has reached it.
+  std::vector<bool> reached_on_tape() const;
+  /// Fills in `reached()` from that.
   void note_reached() const;
   /// Raises each parameter's version, after a write to `weights()`.
   void note_change() const;

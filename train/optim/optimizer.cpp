@@ -1,8 +1,10 @@
+#include <kinet/autograd/execution/replay.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/ops.h>
+#include <kinet/autograd/ops/image/working_copy.h>
 #include <kinet/kernels/optimizer.h>
+#include <kinet/train/optim/muon.h>
 #include <kinet/train/optim/optimizer.h>
-#include <kinet/train/optim/orthogonalise.h>
 
 namespace kinet {
 namespace {
@@ -25,16 +27,19 @@ Tensor owners_of_blocks(const FlatParameters& flat) {
 }
 
 Tensor members_of_groups(const Parameters& parameters, const OptimizerOptions& options) {
-  if (options.groups.empty()) return {};
-  if (options.kind == OptimizerKind::muon) fail<UsageError>("Muon takes no parameter groups. Use AdamW.");
+  const bool muon = options.kind == OptimizerKind::muon;
+  if (muon && !options.groups.empty()) fail<UsageError>("Muon takes no parameter groups. Use AdamW.");
+  const size_t groups = muon ? 1 : options.groups.size();
+  if (groups == 0) return {};
   const size_t count = parameters.list().size();
-  std::vector<size_t> group_of(count, options.groups.size());
+  std::vector<size_t> group_of(count, groups);
   for (size_t group = 0; group < options.groups.size(); ++group) {
     for (const size_t i : parameters.within(options.groups[group].scope)) group_of[i] = group;
   }
-  std::vector<float> members((options.groups.size() + 1) * count);
-  for (size_t i = 0; i < count; ++i) members[group_of[i] * count + i] = 1;
-  return Tensor::from(members, {std::ssize(options.groups) + 1, std::ssize(group_of)}, parameters.stream());
+  std::vector<float> members((groups + 1) * count);
+  for (size_t i = 0; i < count; ++i)
+    members[(muon && MuonMatrices::takes(parameters.list()[i].value) ? 0 : group_of[i]) * count + i] = 1;
+  return Tensor::from(members, {static_cast<int64_t>(groups) + 1, std::ssize(group_of)}, parameters.stream());
 }
 
 const Tensor& entry(const NamedTensors& state, const std::string& name) {
@@ -52,20 +57,21 @@ OptimizerKind parse_optimizer(std::string_view name) {
   fail<UsageError>("there is no optimiser '", name, "'. Use adamw, adam, sgd or muon.");
 }
 
+struct Optimizer::Replayed {
+  Replay replay;
+  WorkingCopyRefresher working_copies = {};
+};
+
 Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& options)
     : options_(options),
       flat_(parameters),
       owners_(owners_of_blocks(flat_)),
       first_moments_(zeros(flat_.weights().shape(), parameters.stream())),
       learning_rate_(zeros({}, parameters.stream())),
-      members_(members_of_groups(parameters, options)) {
+      members_(members_of_groups(parameters, options)),
+      replayed_(new Replayed{Replay(parameters.stream(), options.graphs)}) {
   if (options.kind != OptimizerKind::sgd) second_moments_ = zeros(flat_.weights().shape(), parameters.stream());
-  if (options.kind == OptimizerKind::muon) {
-    std::vector<float> flags;
-    for (const Parameter& parameter : flat_.list()) flags.push_back(parameter.value.rank() > 1 ? 1 : 0);
-    is_matrix_ = Tensor::from(flags, {std::ssize(flags)}, parameters.stream());
-    directions_ = Tensor::empty(flat_.weights().shape(), parameters.stream());
-  }
+  if (options.kind == OptimizerKind::muon) matrices_ = std::make_shared<MuonMatrices>(flat_);
   const UpdatePlan start{.loss_scale = options.scale_loss ? first_loss_scale : 1};
   plan_ = Tensor::from_bytes(&start, {sizeof(start) / sizeof(double)}, DType::float64, parameters.stream());
 }
@@ -76,82 +82,63 @@ Tensor Optimizer::loss_gradient(const Tensor& loss, float weight) const {
 }
 
 void Optimizer::step(double learning_rate) const {
-  flat_.note_reached();
   fill(learning_rate_, static_cast<float>(learning_rate));
-
-  const bool muon = options_.kind == OptimizerKind::muon;
-  const Tensor matrices = muon ? flat_.reached() * is_matrix_ : Tensor();
-  const Tensor grouped = members_.defined() ? members_ * flat_.reached() : Tensor();
-  const Tensor others = muon                ? flat_.reached() - matrices
-                        : grouped.defined() ? grouped.select(0, grouped.size(0) - 1)
-                                            : flat_.reached();
-  const Tensor minus_one = muon ? full({}, -1, matrices.stream()) : Tensor();
-  if (muon) fill(directions_, 0);
-
   {
     const Op op("optimizer step", {flat_.weights()});
-    const kernels::UpdateRule rule{.adaptive = options_.kind != OptimizerKind::sgd,
-                                   .decoupled = options_.kind == OptimizerKind::adamw || muon,
-                                   .beta1 = options_.momentum,
-                                   .beta2 = options_.beta2,
-                                   .epsilon = static_cast<float>(options_.epsilon),
-                                   .weight_decay = static_cast<float>(options_.weight_decay),
-                                   .max_norm = static_cast<float>(options_.max_norm)};
-    auto* plan = static_cast<UpdatePlan*>(plan_.write_bytes());
-    const float* gradients = read(flat_.gradients());
-    const int64_t count = flat_.weights().numel();
-    op.run(kernels::PlanUpdate{.gradients = gradients,
-                               .count = count,
-                               .loss = read(flat_.losses()),
-                               .rule = rule,
-                               .plan = plan,
-                               .scales_loss = options_.scale_loss});
-    kernels::Update update{.gradients = gradients,
-                           .count = count,
-                           .owners = static_cast<const int32_t*>(owners_.read_bytes()),
-                           .reached = read(others),
-                           .learning_rate = read(learning_rate_),
-                           .plan = plan,
-                           .rule = rule,
-                           .weights = write(flat_.weights()),
-                           .first_moments = write(first_moments_),
-                           .second_moments = write(second_moments_)};
-    op.run(update);
-    for (int64_t i = 0; i < std::ssize(options_.groups); ++i) {
-      const ParameterGroup& group = options_.groups[i];
-      fill(learning_rate_, static_cast<float>(learning_rate * group.rate_factor));
-      update.reached = read(grouped.select(0, i));
-      update.rule.weight_decay = static_cast<float>(group.weight_decay.value_or(options_.weight_decay));
-      op.run(update);
-    }
-    if (muon) {  // A step of SGD from zero, at a rate of -1, ends at the momentum.
-      update.reached = read(matrices);
-      update.learning_rate = read(minus_one);
-      update.rule = {.adaptive = false, .beta1 = options_.momentum};
-      update.weights = write(directions_);
-      op.run(update);
-    }
     flat_.note_change();
   }
-  if (muon) move_matrices(static_cast<float>(learning_rate));
   std::vector<Tensor> weights;
   for (const Parameter& parameter : flat_.list()) weights.push_back(parameter.value);
-  working_copies_.refresh(weights);
+  if (replayed_->working_copies.prepare(weights)) replayed_->replay.clear();
+  const auto kind = static_cast<int64_t>(std::hash<std::vector<bool>>()(flat_.reached_on_tape()));
+  replayed_->replay.run(kind, {}, [&](const Replay::Tensors&) {
+    flat_.note_reached();
+    update();
+    replayed_->working_copies.launch();
+    return Replay::Tensors();
+  });
 }
 
-void Optimizer::move_matrices(float rate) const {
-  const bool on_host = !flat_.weights().device().is_cuda();  // A GPU would have to be waited for.
-  for (size_t i = 0; i < flat_.list().size(); ++i) {
-    const Tensor weight = flat_.part(flat_.weights(), i);
-    if (weight.rank() < 2 || (on_host && flat_.reached().select(0, static_cast<int64_t>(i)).item() == 0)) continue;
-    const Shape shape{weight.size(0), weight.numel() / weight.size(0)};
-    const Tensor direction = orthogonalise(flat_.part(directions_, i).reshape(shape)).reshape(weight.shape());
-    // A matrix that this step leaves alone has no direction, and must not decay either.
-    const Tensor moves = clamp(1e6F * sum(direction * direction), 0, 1);
-    const float length = 0.2F * std::sqrt(static_cast<float>(std::max(shape[0], shape[1])));
-    const Tensor shrink = affine(moves, -rate * static_cast<float>(options_.weight_decay), 1);
-    assign(weight, multiply_add(weight, shrink, -rate * length * direction));
+void Optimizer::update() const {
+  const Tensor reached = members_.defined() ? members_ * flat_.reached() : flat_.reached().unsqueeze(0);
+  const Op op("optimizer step", {flat_.weights()});
+  const kernels::UpdateRule rule{.adaptive = options_.kind != OptimizerKind::sgd,
+                                 .decoupled = options_.kind == OptimizerKind::adamw || matrices_ != nullptr,
+                                 .beta1 = options_.momentum,
+                                 .beta2 = options_.beta2,
+                                 .epsilon = static_cast<float>(options_.epsilon),
+                                 .weight_decay = static_cast<float>(options_.weight_decay),
+                                 .max_norm = static_cast<float>(options_.max_norm)};
+  auto* plan = static_cast<UpdatePlan*>(plan_.write_bytes());
+  const float* gradients = read(flat_.gradients());
+  const int64_t count = flat_.weights().numel();
+  op.run(kernels::PlanUpdate{.gradients = gradients,
+                             .count = count,
+                             .loss = read(flat_.losses()),
+                             .rule = rule,
+                             .plan = plan,
+                             .scales_loss = options_.scale_loss});
+  kernels::Update update{.gradients = gradients,
+                         .count = count,
+                         .owners = static_cast<const int32_t*>(owners_.read_bytes()),
+                         .reached = read(reached.select(0, reached.size(0) - 1)),
+                         .learning_rate = read(learning_rate_),
+                         .plan = plan,
+                         .rule = rule,
+                         .weights = write(flat_.weights()),
+                         .first_moments = write(first_moments_),
+                         .second_moments = write(second_moments_)};
+  op.run(update);
+  for (int64_t i = 0; i < std::ssize(options_.groups); ++i) {
+    const ParameterGroup& group = options_.groups[i];
+    update.reached = read(reached.select(0, i));
+    update.rate_factor = static_cast<float>(group.rate_factor);
+    update.rule.weight_decay = static_cast<float>(group.weight_decay.value_or(options_.weight_decay));
+    op.run(update);
   }
+  if (!matrices_) return;
+  update.reached = read(reached.select(0, 0));
+  matrices_->step(update);
 }
 
 UpdateResult Optimizer::read_result(const Tensor& host_copy) {

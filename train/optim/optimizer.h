@@ -1,10 +1,11 @@
 #pragma once
 
-#include <kinet/autograd/ops/image/working_copy.h>
 #include <kinet/core/base/api.h>
 #include <kinet/train/optim/flat_parameters.h>
 
 namespace kinet {
+
+class MuonMatrices;
 
 enum class OptimizerKind : uint8_t { adamw, adam, sgd, muon };
 
@@ -30,6 +31,7 @@ struct OptimizerOptions {
   bool scale_loss = false;
   /// A parameter follows the last group that it is in. Muon takes none.
   std::vector<ParameterGroup> groups = {};
+  bool graphs = true;  ///< A GPU replays the step as a CUDA graph, from the third on.
 };
 
 /// What became of a step.
@@ -70,7 +72,10 @@ class KINET_API Optimizer {
   template <class Visit>
   void for_moments(const Visit& visit) const;
 
-  void move_matrices(float rate) const;
+  /// The kernels of a step. They read all that changes from the device's memory, so a graph can replay them.
+  void update() const;
+
+  struct Replayed;
 
   OptimizerOptions options_;
   FlatParameters flat_;
@@ -78,11 +83,12 @@ class KINET_API Optimizer {
   Tensor first_moments_;
   Tensor second_moments_;
   Tensor learning_rate_;
-  Tensor members_;  // With groups: [groups + 1, parameters], 1 or 0. The last row has those of no group.
+  // With groups: [groups + 1, parameters], 1 or 0. The last row has those of no group. Muon's one group is its
+  // matrices.
+  Tensor members_;
   Tensor plan_;
-  Tensor is_matrix_;  // These two are Muon's: 1 or 0 per parameter, and the momenta of those that this step moves.
-  Tensor directions_;
-  mutable WorkingCopyRefresher working_copies_;
+  std::shared_ptr<const MuonMatrices> matrices_;
+  std::shared_ptr<Replayed> replayed_;
 };
 
 }  // namespace kinet

@@ -89,29 +89,33 @@ Tensor working_copy(const Tensor& weight, DType type, bool swapped) {
   return part.reshape({part.size(0), weight.size(1), weight.size(2), part.size(2)});
 }
 
-void WorkingCopyRefresher::refresh(const std::vector<Tensor>& weights) {
+bool WorkingCopyRefresher::prepare(const std::vector<Tensor>& weights) {
   std::vector<kernels::WorkingCopy> list;
   std::vector<const void*> addresses;
-  kernels::RefreshCopies all{};
+  pieces_ = bytes_ = 0;
   for (const std::lock_guard lock(copies_mutex()); const Tensor& weight : weights) {
     Storage& storage = *weight.storage();
     if (!storage.working_copies()) continue;
     for (WorkingCopies::Copy& copy : storage.working_copies()->all) {
       kernels::WorkingCopy& entry = list.emplace_back(order(storage, copy));
-      entry.first_piece = std::exchange(all.pieces, all.pieces + entry.pieces());
-      all.bytes += entry.bytes();
+      entry.first_piece = std::exchange(pieces_, pieces_ + entry.pieces());
+      bytes_ += entry.bytes();
       addresses.insert(addresses.end(), {entry.source, entry.data});
     }
   }
-  if (list.empty()) return;
-  const Op op("refresh working copies", weights.front().stream());
-  if (addresses != listed_) {
-    list_ = Tensor::from_bytes(list.data(), {std::ssize(list), sizeof(list[0])}, DType::uint8, op.stream());
-    listed_ = std::move(addresses);
-  }
-  all.list = static_cast<const kernels::WorkingCopy*>(list_.read_bytes());
-  all.count = static_cast<int>(list.size());
-  op.run(all);
+  if (addresses == listed_) return false;
+  list_ = Tensor::from_bytes(list.data(), {std::ssize(list), sizeof(list[0])}, DType::uint8, weights.front().stream());
+  listed_ = std::move(addresses);
+  return true;
+}
+
+void WorkingCopyRefresher::launch() const {
+  if (listed_.empty()) return;
+  const Op op("refresh working copies", list_.stream());
+  op.run(kernels::RefreshCopies{.list = static_cast<const kernels::WorkingCopy*>(list_.read_bytes()),
+                                .count = static_cast<int>(list_.size(0)),
+                                .pieces = pieces_,
+                                .bytes = bytes_});
 }
 
 }  // namespace kinet

@@ -21,11 +21,15 @@ KINET_API Tensor working_copy(const Tensor& weight, DType type, bool swapped);
 /// replayed graph reads the copies without asking for them.
 class KINET_API WorkingCopyRefresher {
  public:
-  void refresh(const std::vector<Tensor>& weights);
+  /// The host's part, after the weights' versions have risen. Returns whether `launch` now differs from the last one.
+  bool prepare(const std::vector<Tensor>& weights);
+  void launch() const;
 
  private:
   std::vector<const void*> listed_;  // The addresses in `list_`.
   Tensor list_;
+  int64_t pieces_ = 0;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace kinet

@@ -95,7 +95,8 @@ class Pixels:
         self.images = [_native.Image(role, item, *coding) for item in items]
         for image in [] if writable else self.images:
             image.require_unit_range(role)
-        self.library = library_of(planes[0])
+        self.sample = planes[0]
+        self.library = library_of(self.sample)
 
     def single(self, role: str) -> _native.Image:
         if len(self.images) != 1:
@@ -106,7 +107,12 @@ class Pixels:
         """Uninitialised memory on the same device. `axes` reorders its axes, and leaves the memory as it is."""
         axes = axes or list(range(len(shape)))
         gpu = self.images[0].gpu
-        return _native.gpu_array(shape, dtype, gpu, axes) if gpu >= 0 else np.empty(shape, dtype).transpose(axes)
+        if gpu < 0:
+            return np.empty(shape, dtype).transpose(axes)
+        # This may be the memory of an earlier result that the caller has dropped, but that its current stream still
+        # reads. An export puts kinet's writes after that stream's work.
+        export(self.sample)
+        return _native.gpu_array(shape, dtype, gpu, axes)
 
     def new_pixels(self) -> Any:
         planes = [self.new_array(shape, self.images[0].type) for shape in self.shapes]

@@ -64,9 +64,9 @@ __device__ void copy_pixels(const TiledGradient& args, int64_t first, int64_t en
   }
 }
 
-/// From sm_90 on, one atomic can add both.
+/// From sm_90 and CUDA 12.1 on, one atomic can add both.
 __device__ void add_pair(float* to, float2 values, bool both) {
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
   if (both && reinterpret_cast<uintptr_t>(to) % sizeof(float2) == 0) {
     atomicAdd(reinterpret_cast<float2*>(to), values);
     return;

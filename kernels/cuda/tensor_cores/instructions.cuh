@@ -152,8 +152,7 @@ constexpr bool has_fused_kernels = true;
 template <class Body>
 void with_half_type(const CudaStream& stream, DType type, const Body& body) {
   if (type == DType::float16) return body.template operator()<DType::float16>();
-  if (stream.precision() != Precision::bf16 && gpu_info(stream.device()).architecture < 80)
-    fail(current_call_site(), ": ", stream.device(), " is older than sm_80, and has no bfloat16. Use float16.");
+  if (stream.precision() != Precision::bf16) require_bfloat16(stream.device());
   body.template operator()<DType::bfloat16>();
 }
 

@@ -31,6 +31,7 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
     settings.architecture = architecture;
     settings.dry_run = true;
   });
+  const ScopedVariable untimed("KINET_TUNE", "0");  // A dry run's times would choose at random.
   const bool training = budget.trained_samples > 0;
   const ModelInfo& info = find_model(budget.model);
   const Stream stream = Stream::create(tested().device(), {.precision = precision});
@@ -40,6 +41,7 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
   Replay replay(stream);
   emulator::Statistics earlier;
   LaunchTally before;
+  KernelTallies first_call;  // It also runs the twins of the fused kernels, which have no budget.
   for (int call = 0; call <= Replay::calls_to_settle; ++call) {
     before = stream.tally();
     earlier = emulator::statistics();
@@ -52,8 +54,11 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
       return Replay::Tensors();
     });
     if (training) optimizer.step(1e-4);
+    if (call > 0) continue;
+    first_call = stream.tally_by_kernel();
+    emulator::configure(emulator::settings());
   }
-  EXPECT_EQ(graph_log(stream).launches, 2);
+  EXPECT_EQ(graph_log(stream).launches, training ? 4 : 2);
   EXPECT_LE(stream.tally().launches - before.launches, budget.launches);
   EXPECT_LE(stream.tally().bytes - before.bytes, budget.megabytes * 1000000);
   const emulator::Statistics counts = emulator::statistics();
@@ -61,13 +66,41 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
   EXPECT_EQ(counts.host_waits, earlier.host_waits);
   EXPECT_EQ(counts.pageable_copies, earlier.pageable_copies);
   // Our own kernels make every dense product on tensor cores.
-  for (const auto& entry : stream.tally_by_kernel()) EXPECT_FALSE(entry.first.starts_with("cu")) << entry.first;
+  for (const auto& [name, tally] : stream.tally_by_kernel())
+    EXPECT_FALSE(name.starts_with("cu") && tally.launches > first_call[name].launches) << name;
 }
 
 TEST_P(Budgets, HoldInBothTypes) {
   expect_within(GetParam(), 80, Precision::fp16);
   expect_within(GetParam(), 90, Precision::bf16);
   expect_within(GetParam(), 120, Precision::fp16);
+}
+
+TEST(OptimizerBudgets, AStepOfIfrnetIsTwoGraphsAndTheLearningRate) {
+  const emulator::Reconfigured machine([](emulator::Settings& settings) { settings.dry_run = true; });
+  const ModelInfo& info = find_model("ifrnet");
+  for (const char* name : {"adamw", "adam", "sgd", "muon"}) {
+    const Stream stream = Stream::create(tested().device(), {.precision = Precision::tf32});
+    const std::unique_ptr<Model> model = info.make(stream, 1);
+    const NamedTensors batch = info.example_batch(6, {224, 224}, stream);
+    const Optimizer optimizer(model->parameters(), {.kind = parse_optimizer(name)});
+    Replay replay(stream);
+    const auto step = [&](double rate) {
+      replay.run(0, {}, [&](const Replay::Tensors&) {
+        optimizer.zero_grad();
+        backward(model->loss(batch).total);
+        return Replay::Tensors();
+      });
+      optimizer.step(rate);
+    };
+    for (int call = 0; call < Replay::calls_to_settle; ++call) step(1e-4);
+    const int64_t before = stream.tally().launches;
+    const emulator::Statistics earlier = emulator::statistics();
+    step(2e-4);
+    EXPECT_LT(stream.tally().launches - before, 600) << name;
+    EXPECT_EQ(emulator::statistics().graph_launches, earlier.graph_launches + 2) << name;
+    EXPECT_EQ(emulator::statistics().launches, earlier.launches + 1) << name;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(

@@ -37,7 +37,7 @@ TEST_P(Captured, AtTheThirdCallInEveryPrecision) {
       });
       optimizer.step(1e-4);
     }
-    EXPECT_EQ(graph_log(stream).launches, 2) << "training in " << precision;
+    EXPECT_EQ(graph_log(stream).launches, 3) << "training in " << precision;
   }
 }
 

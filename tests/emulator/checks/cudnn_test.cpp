@@ -59,18 +59,7 @@ TEST_P(CudnnPlans, TheWorkspaceIsCappedByTheSizeOfTheCard) {
 INSTANTIATE_TEST_SUITE_P(Sm, CudnnPlans, ::testing::Values(75, 80, 86, 89, 90, 120),
                          ::testing::PrintToStringParamName());
 
-TEST(GpuPrecision, TimingThePlansLeavesTheGradientsAlone) {
-  const auto gradient_on = [](const Stream& stream) {
-    const Tensor weight = require_grad(random_tensor({64, 3, 3, 64}, 2).copy_to(stream));
-    backward(sum(conv2d(random_tensor({1, 80, 80, 64}, 1, 0, 1).copy_to(stream), weight, {})));
-    return grad(weight);
-  };
-  const int64_t before = emulator::statistics().convolutions;
-  EXPECT_LT(relative_error(gradient_on(tested()), gradient_on(Device::cpu())), 1e-5);
-  EXPECT_GT(emulator::statistics().convolutions, before + 2);
-}
-
-TEST(GpuPrecision, APlanThatFailsWhileItIsTimedIsPassedOver) {
+TEST(GpuFaults, APlanThatFailsWhileItIsTimedIsPassedOver) {
   const Reconfigured refusing([](Settings& settings) {
     settings.dry_run = true;
     settings.convolutions_until_refusal = 1;
@@ -79,24 +68,6 @@ TEST(GpuPrecision, APlanThatFailsWhileItIsTimedIsPassedOver) {
   conv2d(Tensor::empty({1, 80, 80, 64}, stream), Tensor::empty({64, 3, 3, 64}, stream), {});
   EXPECT_EQ(emulator::settings().convolutions_until_refusal, 0);
   EXPECT_GT(emulator::statistics().convolutions, 1);
-}
-
-TEST(GpuPrecision, OnlyTf32RoundsTheInputs) {
-  if (emulator::settings().architecture < 80) GTEST_SKIP() << "this build is for cards without TF32";
-  const Tensor x = random_tensor({2, 16, 16, 32}, 1);
-  const Tensor weight = random_tensor({32, 3, 3, 32}, 2);
-  const auto products = [&](const Stream& stream) {
-    const Tensor rows = x.copy_to(stream).reshape({512, 32});
-    return std::pair(conv2d(x.copy_to(stream), weight.copy_to(stream), {}), matmul(rows.permute({1, 0}), rows));
-  };
-  const auto [conv, product] = products(Device::cpu());
-  for (const Precision precision : {Precision::fp32, Precision::tf32}) {
-    const auto [our_conv, our_product] = products(Stream::create(tested().device(), {.precision = precision}));
-    for (const double error : {relative_error(our_conv, conv), relative_error(our_product, product)}) {
-      EXPECT_EQ(error > 1e-5, precision == Precision::tf32) << error;
-      EXPECT_LT(error, 1e-3);
-    }
-  }
 }
 
 }  // namespace

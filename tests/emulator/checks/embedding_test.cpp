@@ -24,6 +24,15 @@ TEST_F(EmulatedEmbedding, NoOtherGpuIsOpenedOrMadeCurrent) {
   EXPECT_EQ(emulator::statistics().opened, std::set{1});
 }
 
+TEST_F(EmulatedEmbedding, AnApplicationsOwnContextIsSteppedOutOfAndPutBack) {
+  const Interpolator model(fresh("ifrnet-s"), {.device = device});
+  const Image expected = model.interpolate(first, last);
+  const emulator::OwnContext decoders(device.index());
+  EXPECT_TRUE(model.interpolate(first, last) == expected);
+  EXPECT_TRUE(Interpolator(fresh("ifrnet-s"), {.device = device}).interpolate(first, last) == expected);
+  EXPECT_TRUE(emulator::OwnContext::is_current());
+}
+
 TEST_F(EmulatedEmbedding, TrainingOpensOnlyItsOwnGpus) {
   const TemporaryFolder folder;
   const emulator::Reconfigured anew([](emulator::Settings&) {});
@@ -81,6 +90,26 @@ TEST_F(EmulatedReplay, APreparedCallHasOneWaitAndNoPageableCopy) {
   Tracker tracker(fresh("dla"), {.device = device, .settings = {{"input-size", "64x32"}, {"threshold", "0.9"}}});
   tracker.prepare(frame.size());
   for (int i = 0; i < 2; ++i) expect_one_wait(1, [&] { tracker.next(frame); });
+}
+
+TEST_F(EmulatedReplay, NoKernelOfAWholeCallLeavesMostOfTheCardIdle) {
+  const ScopedVariable no_twins("KINET_TRIALS", "0");
+  const emulator::Reconfigured dry([](emulator::Settings& settings) { settings.dry_run = true; });
+  for (const Size frames : {Size{1280, 720}, Size{1920, 1080}, Size{3840, 2160}}) {
+    const Image frame(frames);
+    Image other = frame;
+    other.set_level(0, 1);
+    Interpolator(fresh("ifrnet-s"),
+                 {.device = device, .precision = Precision::fp16, .choose_scale = true, .keep_still = true})
+        .interpolate(frame, other);
+    FlowEstimator(fresh("neuflow", {{"refine", "on"}}), {.device = device, .precision = Precision::fp16})
+        .estimate(frame, other);
+    Tracker(fresh("dla"), {.device = device, .precision = Precision::fp16, .settings = {{"threshold", "0.9"}}})
+        .next(frame);
+  }
+  // The networks' own convolutions are held to the rule at their benchmark sizes.
+  for (const std::string& launch : emulator::statistics().thin_launches)
+    EXPECT_TRUE(launch.starts_with("convolution")) << launch;
 }
 
 TEST_F(EmulatedReplay, FewShapesAreKept) {

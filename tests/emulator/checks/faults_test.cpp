@@ -2,7 +2,7 @@
 #include <kinet/core/cuda/faults.h>
 #include <kinet/core/cuda/runtime.h>
 #include <kinet/layers/conv.h>
-#include <kinet/tests/emulator/emulator.h>
+#include <kinet/tests/emulator/machine.h>
 #include <kinet/tests/support/support.h>
 
 #include <thread>
@@ -27,9 +27,17 @@ struct Layer {
 };
 
 TEST(GpuFaults, ACardThatWasNotBuiltForIsNamedAtTheStart) {
-  const Reconfigured old([](Settings& settings) { settings.architecture = 35; });
+  const Reconfigured old([](Settings& settings) { settings.architecture = 70; });
+  EXPECT_TRUE(fails_with([] { Stream::create(Device::cuda(0)); }, {"sm_70", "needs sm_75", "cpu"}));
+  if (emulator::has_kernels_for(75)) return;
+  const Reconfigured other([](Settings& settings) { settings.architecture = 75; });
   EXPECT_TRUE(
-      fails_with([] { Stream::create(Device::cuda(0)); }, {"sm_35", KINET_CUDA_ARCHITECTURES, "CUDA_ARCHS=35"}));
+      fails_with([] { Stream::create(Device::cuda(0)); }, {"sm_75", KINET_CUDA_ARCHITECTURES, "CUDA_ARCHS=75"}));
+}
+
+TEST(GpuFaults, Bfloat16IsRefusedOnACardThatRunsTuringsPtx) {
+  const Reconfigured older([](Settings& settings) { settings.compiled_architecture = 75; });
+  EXPECT_TRUE(fails_with([] { Stream::create(Device::cuda(0), {.precision = Precision::bf16}); }, {"no bf16"}));
 }
 
 TEST(GpuFaults, ARefusedLaunchThrowsAndLeavesTheStreamWorking) {

@@ -30,6 +30,7 @@ class FusionBudgets : public ::testing::Test {
 };
 
 TEST_F(FusionBudgets, HotKernelsHaveNoBankConflictsAndCoalesce) {
+  fusion_of(stream).tries = false;  // The twins are not held to this.
   const Tensor large = image({1, 128, 128, 16});
   const Tensor small = image({1, 8, 16, 64});
   const Tensor weight = filters({64, 3, 3, 64});
@@ -57,21 +58,28 @@ TEST_F(FusionBudgets, HotKernelsHaveNoBankConflictsAndCoalesce) {
   expect_smooth("stage", 0.02, [&] { rpknet::run_stages({{stage}}, {small}, 64, {}); });
 }
 
-TEST_F(FusionBudgets, AWideConvolutionIsTimedBesideCudnnAndEitherIsRight) {
+TEST_F(FusionBudgets, AWideConvolutionThatDiffersFromCudnnsIsNamed) {
   const NoGrad unrecorded;
-  const Tensor x = image({1, 40, 40, 120});
+  const emulator::Reconfigured wrong([](emulator::Settings& settings) { settings.wrong_above_pixels = 1000; });
+  const Tensor x = image({1, 41, 40, 120});
   const Tensor weight = filters({120, 3, 3, 120});
-  const Tensor bias = filters({120});
-  const auto convolve = [&] { return conv2d(x, weight, bias, {1, 1, 1}, {.activation = Activation::relu()}); };
-  const Tensor own = convolve();
-  EXPECT_TRUE(fusion_of(stream).trials().empty());
-  fusion_of(stream).tries = true;
-  EXPECT_LT(relative_error(convolve(), own), 1e-3);
-  convolve();
-  const std::vector<Trial> trials = fusion_of(stream).trials();
-  ASSERT_EQ(trials.size(), 1);
-  EXPECT_EQ(trials[0].other, "cuDNN");
-  EXPECT_GT(std::min(trials[0].seconds, trials[0].other_seconds), 0);
+  const Tensor exact = conv2d(to_float32(x).copy_to(Device::cpu()), weight.copy_to(Device::cpu()), {}, {1, 1, 1});
+  EXPECT_LT(relative_error(conv2d(x, weight, {}, {1, 1, 1}), exact), 1e-3);
+  EXPECT_TRUE(mentions(fusion_of(stream).failure(), {"convolution of [1, 41, 40, 120]", "cuDNN", "0.11"}));
+}
+
+TEST_F(FusionBudgets, AKernelThatTheDeviceRefusesFailsItsTrialAndAFaultDoesNot) {
+  const NoGrad unrecorded;
+  const Tensor x = image({1, 8, 8, 32});
+  const Tensor exact = to_float32(x).copy_to(Device::cpu());
+  sum(zeros({100'000}, stream));  // This makes the stream's counters, so that the next launch is attention's own.
+  const emulator::Reconfigured refusing([](emulator::Settings& settings) { settings.launches_until_refusal = 1; });
+  EXPECT_LT(relative_error(attention(x, x, x), attention(exact, exact, exact)), 3e-3);
+  EXPECT_TRUE(mentions(fusion_of(stream).failure(), {"attention", "was refused", "unfused form is used"}));
+
+  const Tensor other = image({1, 4, 8, 32});
+  const emulator::Reconfigured faulting([](emulator::Settings& settings) { settings.launches_until_fault = 1; });
+  EXPECT_TRUE(fails_with([&] { attention(other, other, other).to_vector(); }, {"illegal memory access"}));
 }
 
 TEST_F(FusionBudgets, ABucketIsSummedBetweenTheGraphsOfAStep) {
@@ -84,15 +92,16 @@ TEST_F(FusionBudgets, ABucketIsSummedBetweenTheGraphsOfAStep) {
   const emulator::Reconfigured counted([](emulator::Settings& /*settings*/) {});
   const int64_t replayed = run.on("cuda", "2").start().replayed_steps;
   EXPECT_EQ(replayed, 2);
-  EXPECT_GE(emulator::statistics().graph_launches, 2 * 2 * replayed);
+  EXPECT_GE(emulator::statistics().graph_launches, 2 * 3 * replayed);
   alone.on("cpu").start();
   expect_follows(run, alone, 2);
 }
 
 TEST_F(FusionBudgets, TuringAndTheSwitchKeepTheUnfusedKernels) {
-  const auto uses_fused_kernels = [](int architecture) {
+  const auto uses_fused_kernels = [](int architecture, int compiled_for = 0) {
     const emulator::Reconfigured machine([&](emulator::Settings& settings) {
       settings.architecture = architecture;
+      settings.compiled_architecture = compiled_for;
       settings.dry_run = true;
     });
     const Stream own = Stream::create(tested().device(), {.precision = Precision::fp16});
@@ -104,6 +113,7 @@ TEST_F(FusionBudgets, TuringAndTheSwitchKeepTheUnfusedKernels) {
   };
   EXPECT_EQ(uses_fused_kernels(80), 4);
   EXPECT_EQ(uses_fused_kernels(75), 0);
+  EXPECT_EQ(uses_fused_kernels(90, 75), 0);  // In Turing's PTX, they are empty.
   const ScopedVariable off("KINET_FUSION", "0");
   EXPECT_EQ(uses_fused_kernels(90), 0);
 }

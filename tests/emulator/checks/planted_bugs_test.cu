@@ -20,6 +20,15 @@ __global__ void shift(float* out, bool with_barrier) {
   out[threadIdx.x] = tile[threadIdx.x > 0 ? threadIdx.x - 1 : 0];
 }
 
+__global__ void reverse_four(float* out) {
+  KINET_SHARED(float, values, 4);
+  values[threadIdx.x] = static_cast<float>(threadIdx.x);
+  __syncthreads();
+  out[threadIdx.x] = values[3 - threadIdx.x];
+}
+
+__global__ void multiply_then_add(float* out, float a, float b, float c) { *out = a * b + c; }
+
 __global__ void scatter(float* out, bool with_atomics) {
   if (with_atomics) {
     atomicAdd(out, 1.0F);
@@ -80,6 +89,24 @@ TEST_F(PlantedBugs, AMissingBarrier) {
   } else {
     EXPECT_FALSE(right_in_both_orders(false));
   }
+}
+
+TEST_F(PlantedBugs, AnExcessOfSharedMemory) {
+  const auto run_with = [&](size_t dynamic) {
+    run(reverse_four, {.threads = {4}, .shared_bytes = dynamic}, data(out));
+  };
+  run_with(49152 - 16);
+  EXPECT_EQ(out.to_vector()[0], 3);
+  EXPECT_TRUE(fails_with([&] { run_with(49152 + 16); }, {"planted", "shared memory"}));
+  EXPECT_TRUE(fails_with([&] { run_with(49152); }, {"static and dynamic shared memory"}));
+}
+
+TEST_F(PlantedBugs, CountingOnTheRoundingOfAProduct) {
+#if !defined(__FP_FAST_FMAF) || KINET_SANITIZED
+  GTEST_SKIP() << "needs an optimised build, and a processor with FMA";
+#endif
+  run(multiply_then_add, {.threads = {1}}, data(out), 1 + 0x1p-13F, 1 - 0x1p-13F, -1.0F);
+  EXPECT_EQ(out.to_vector()[0], -0x1p-26F);
 }
 
 TEST_F(PlantedBugs, ABarrierInEachBranch) {

@@ -8,6 +8,7 @@ namespace {
 // What it costs to double so many frames of 1080p, as `infer` does with no flags.
 emulator::Statistics cost_of(int frames) {
   const emulator::Reconfigured machine([](emulator::Settings& settings) { settings.dry_run = true; });
+  const ScopedVariable untimed("KINET_TUNE", "0");  // Only the first job of a process would time its layers.
   const Device device = tested().device();
   const auto format = std::make_shared<const VideoFormat>(VideoFormat{.size = {1920, 1080}, .rate = {2, 1}});
   const ModelInfo& info = find_model("ifrnet-s");
@@ -35,6 +36,7 @@ TEST(VideoBudgets, ANewFrameCostsOneUploadOneDownloadAndAtMostOneWait) {
   EXPECT_EQ(longer.downloads - brief.downloads, 10);
   EXPECT_LE(longer.host_waits - brief.host_waits, 10);
   EXPECT_EQ(longer.pageable_copies, brief.pageable_copies);
+  EXPECT_EQ(longer.thin_launches, std::set<std::string>());
   EXPECT_EQ(longer.graph_launches - brief.graph_launches, 30);  // The survey, the network and the bends.
 }
 
