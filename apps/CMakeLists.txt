@@ -1,5 +1,3 @@
-find_package(cxxopts REQUIRED)
-
 kinet_objects(kinet_no_mpi ../train/distributed/mpi/absent.cpp)
 set_target_properties(kinet_no_mpi PROPERTIES EXCLUDE_FROM_ALL ON)
 if(KINET_MPI)
@@ -36,7 +34,7 @@ kinet_objects(app_infer ${infer_sources})
 kinet_objects(app_convert convert.cpp)
 kinet_objects(app_evaluate evaluate.cpp score_table.cpp submission.cpp)
 kinet_objects(app_doctor doctor.cpp)
-kinet_objects(app_bench ../bench/bench.cpp ../bench/processor.cpp ../bench/profile.cpp)
+kinet_objects(app_bench ../bench/accuracy.cpp ../bench/bench.cpp ../bench/processor.cpp ../bench/profile.cpp)
 
 # `train` links MPI, and three commands link FFmpeg. A target that follows the arguments takes the place of those.
 function(kinet_command target command folder library)

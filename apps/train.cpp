@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/entries.h>
 #include <kinet/apps/progress.h>
 #include <kinet/apps/train_flags.h>
@@ -11,6 +11,7 @@
 #include <kinet/train/run/folder_lock.h>
 #include <atomic>
 #include <csignal>
+#include <utility>
 
 namespace kinet::apps {
 namespace {
@@ -66,14 +67,18 @@ void run(const Arguments& arguments, Console& console, const TrainListener& list
   cluster = join_cluster(settings.timeout);
   const Placement placement = place_replicas(settings, cluster ? cluster->place() : ProcessPlace());
 
-  const TrainHooks hooks{.notice = [&](const std::string& line) { console.notice(line); },
-                         .progress =
-                             [&](const TrainProgress& now) {
-                               const double done = static_cast<double>(now.step) / static_cast<double>(now.steps);
-                               console.progress(done, status_line(now), now.logged);
-                               if (listener.step && !listener.step(now)) stop_asked_at = 1;
-                             },
-                         .should_stop = [] { return stop_asked_at != 0; }};
+  bool told_length = false;
+  const TrainHooks hooks{
+      .notice = [&](const std::string& line) { console.notice(line); },
+      .progress =
+          [&](const TrainProgress& now) {
+            if (now.steady && now.step < now.steps && !std::exchange(told_length, true))
+              console.notice(text("This run will take about ", format_duration(now.seconds_left), " more."));
+            const double done = static_cast<double>(now.step) / static_cast<double>(now.steps);
+            console.progress(done, status_line(now), now.logged);
+            if (listener.step && !listener.step(now)) stop_asked_at = 1;
+          },
+      .should_stop = [] { return stop_asked_at != 0; }};
   const TrainResult result =
       train(checkpoint ? resumed_job(std::move(*checkpoint), settings) : new_job(settings), placement, hooks, cluster);
   console.finish();

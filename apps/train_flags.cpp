@@ -62,7 +62,8 @@ const Command train_command{
           {{"model", "NAME", "The model to train: " + model_names()},
            {"recipe", "NAME",
             "The published settings to start from, such as vimeo, chairs or kitti (default: the recipe that fits the "
-            "data, synthetic without data, or fine-tune with --weights). An unknown name lists the model's recipes"},
+            "data, synthetic or synthetic-gpu without data, or fine-tune with --weights). An unknown name lists the "
+            "model's recipes"},
            {"weights", "FILE",
             "Fine-tune these weights: a file, a published name such as rpknet-things, a URL or hf:OWNER/REPO/FILE "
             "(default: random ones)"},

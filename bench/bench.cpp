@@ -1,9 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <kinet/apps/command.h>
 #include <kinet/apps/entries.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/autograd/execution/replay.h>
 #include <kinet/autograd/tape.h>
+#include <kinet/bench/accuracy.h>
 #include <kinet/bench/profile.h>
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/tensors/safetensors.h>
@@ -33,6 +34,7 @@ const Command command{
         {{"Benchmark",
           {{"model", "NAME", "The model to time (default: ifrnet)"},
            {"train", nullptr, "Time a training step instead of inference"},
+           {"optimizer", "NAME", "With --train: adamw, adam, sgd or muon (default: adamw)"},
            {"size", "WxH", "The size of the images (default: 1280x720, or in training the recipe's crop)"},
            {"batch-size", "N", "The samples in a batch (default: 1, or in training the recipe's share for one GPU)"},
            {"repeats", "N", "The timed runs after the warm-up, of which the median is printed (default: 3)"},
@@ -45,7 +47,9 @@ const Command command{
            {"balance", nullptr,
             "On the CPU, add the speed-up that the division of the work allows for so many --threads", rare},
            {"error", nullptr,
-            "Add the result's distance from that of fp32 on the CPU to the JSON, relative to its norm", rare},
+            "Add the result's relative distance from fp32 on the CPU to the JSON, and fail if rounding does not "
+            "explain it",
+            rare},
            no_graphs_flag(),
            {"no-fusion", nullptr, "On a GPU, run each fused op as the separate ops that it is composed of"},
            {"trials", nullptr,
@@ -65,7 +69,7 @@ double median_seconds(int repeats, const Stream& stream, const std::function<voi
   return times[times.size() / 2];
 }
 
-/// What one more call gives a GPU to do.
+/// What one more call gives a GPU to do. A training step is two graphs: the gradients, and the update.
 struct Count {
   LaunchTally total;
   KernelTallies kernels;
@@ -73,13 +77,13 @@ struct Count {
   bool fused;
 };
 
-Count count_call(const Stream& stream, const std::function<void()>& work) {
+Count count_call(const Stream& stream, int graphs, const std::function<void()>& work) {
   const LaunchTally total = stream.tally();
   const KernelTallies before = stream.tally_by_kernel();
   const int64_t replays = graph_log(stream).launches;
   work();
   stream.synchronize();
-  Count count{stream.tally() - total, stream.tally_by_kernel(), graph_log(stream).launches > replays,
+  Count count{stream.tally() - total, stream.tally_by_kernel(), graph_log(stream).launches == replays + graphs,
               fusion_of(stream).enabled};
   for (const auto& [name, earlier] : before) count.kernels[name] = count.kernels[name] - earlier;
   return count;
@@ -101,12 +105,6 @@ std::string json_fields(const std::vector<Trial>& trials) {
   return text(R"(, "trials": [)", join(entries), "]");
 }
 
-// Inference's result, or the loss.
-Tensor result_of(const ModelInfo& info, const Model& model, const NamedTensors& batch, bool training) {
-  const NoGrad unrecorded;
-  return (training ? model.loss(batch).total : info.infer(model, batch)).copy_to(Device::cpu());
-}
-
 std::string peak_fields(const Stream& stream, const std::function<void()>& work) {
   const Profiler profiler;
   work();
@@ -114,12 +112,12 @@ std::string peak_fields(const Stream& stream, const std::function<void()>& work)
   for (const Profiler::Entry& entry : profiler.entries()) products += static_cast<double>(entry.products);
   return fmt::format(R"(, "gflop": {:.2f}, "peak_gflops": {:.1f})", 2e-9 * products, peak_gflops(stream));
 }
-void export_case(const Path& path, const ModelInfo& info, const Model& model, const NamedTensors& batch,
-                 bool training) {
+
+void export_case(const Path& path, const Case& what, const Model& model, const NamedTensors& batch) {
   TensorFile file{model.parameters().state()};
   const NoGrad unrecorded;
   for (const auto& [name, tensor] : batch) file.tensors["in." + name] = in_file_order(tensor).copy_to(Device::cpu());
-  file.tensors["out"] = in_file_order(result_of(info, model, batch, training)).copy_to(Device::cpu());
+  file.tensors["out"] = in_file_order(what.result(model, batch)).copy_to(Device::cpu());
   write_safetensors(path, file);
 }
 
@@ -134,6 +132,7 @@ int bench(const Arguments& arguments) try {
   const int samples = arguments.get("batch-size", training ? info.recipes[0].per_device : 1);
   const int repeats = arguments.get("repeats", 3);
   if (samples < 1 || repeats < 1) fail<UsageError>("--batch-size and --repeats must be 1 or more.");
+  if (arguments.has("optimizer") && !training) fail<UsageError>("--optimizer is for a training step. Add --train.");
   const DeviceChoice chosen = choose_device(arguments, training ? Precision::tf32 : Precision::fp16);
   for (const char* flag : {"peak", "balance"}) {
     if (arguments.get(flag, false) && chosen.device.is_cuda())
@@ -145,14 +144,16 @@ int bench(const Arguments& arguments) try {
   fusion.enabled = fusion.enabled && !arguments.get("no-fusion", false);
   fusion.times = arguments.get("trials", false);
   fusion.tries = fusion.tries || fusion.times;
-  const std::unique_ptr<Model> model = info.make(stream, 1, apply_model_flags(arguments));
+  const Case what{info, apply_model_flags(arguments), samples, size, training};
+  const std::unique_ptr<Model> model = what.make_model(stream);
   const NamedTensors batch = info.example_batch(samples, size, stream);
 
-  const auto optimizer =
-      training ? std::make_optional<Optimizer>(model->parameters(),
-                                               OptimizerOptions{.scale_loss = stream.precision() == Precision::fp16})
-               : std::nullopt;
-  Replay replay(stream, !arguments.get("no-graphs", false));
+  const bool graphs = !arguments.get("no-graphs", false);
+  const OptimizerOptions options{.kind = parse_optimizer(arguments.get<std::string>("optimizer", "adamw")),
+                                 .scale_loss = stream.precision() == Precision::fp16,
+                                 .graphs = graphs};
+  const auto optimizer = training ? std::make_optional<Optimizer>(model->parameters(), options) : std::nullopt;
+  Replay replay(stream, graphs);
   const auto work = [&] {
     const auto unrecorded = training ? nullptr : std::make_unique<NoGrad>();
     replay.run(0, {}, [&](const Replay::Tensors&) {
@@ -166,7 +167,7 @@ int bench(const Arguments& arguments) try {
   };
   const double seconds = median_seconds(repeats, stream, work);
   if (const std::string failure = fusion.failure(); !failure.empty()) fail(failure);
-  const auto count = chosen.device.is_cuda() ? std::optional(count_call(stream, work)) : std::nullopt;
+  const auto count = chosen.device.is_cuda() ? std::optional(count_call(stream, training ? 2 : 1, work)) : std::nullopt;
   if (const std::string failure = graph_log(stream).failure; !failure.empty()) std::cerr << failure << "\n";
   if (arguments.get("profile", arguments.has("trace"))) {
     const Profiler profiler;
@@ -182,15 +183,14 @@ int bench(const Arguments& arguments) try {
   if (arguments.get("balance", false))
     more += fmt::format(R"(, "possible_speedup": {:.1f})", possible_speedup(stream, work));
   if (arguments.get("error", false)) {
-    const auto fresh_result = [&](const Stream& on) {
-      return result_of(info, *info.make(on, 1, apply_model_flags(arguments)), info.example_batch(samples, size, on),
-                       training);
-    };
-    const Tensor exact = fresh_result(Stream::create(Device::cpu(), {chosen.options.threads}));
-    const Tensor gap = fresh_result(stream) - exact;
-    more += fmt::format(R"(, "error": {:.2e})", std::sqrt(sum(gap * gap).item() / sum(exact * exact).item()));
+    const double error = what.error_on(stream, chosen.options.threads);
+    if (!(error <= error_limit(stream.precision()))) {
+      fail("the result differs from that of fp32 on the CPU by ", error, ", where rounding to ", stream.precision(),
+           " explains ", error_limit(stream.precision()), " at most. Run doctor, and please report this.");
+    }
+    more += fmt::format(R"(, "error": {:.2e})", error);
   }
-  if (arguments.has("export")) export_case(arguments.get("export", std::string()), info, *model, batch, training);
+  if (arguments.has("export")) export_case(arguments.get("export", std::string()), what, *model, batch);
   std::cout
       << fmt::format(
              R"({{"model": "{}", "work": "{}", "size": "{}", "batch": {}, "device": "{}", "precision": "{}", "seconds": {:.6f}, "resident_mb": {}, "pool_mb": {}{}}})",

@@ -136,8 +136,8 @@ class Comparison:
 
     def time_kinet(self, case: Case, precision: str) -> None:
         command = self.bench(case, self.options.device, precision, self.options.repeats)
-        on_cpu, rounds = self.options.device == "cpu", precision != "fp32"
-        command += ["--error" if rounds else "--peak"] * on_cpu
+        rounds = precision != "fp32"
+        command.append("--error" if rounds or self.options.device != "cpu" else "--peak")
         self.results.add(case, f"kinet {precision}", self.run([command], timed=True)[0], rounds)
 
     def export(self, wanted: list[tuple[Case, str]], peers: dict[str, Peer]) -> list[tuple[Case, str]]:

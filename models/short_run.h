@@ -7,6 +7,8 @@ namespace kinet {
 
 /// The recipe that `train` takes when it is given no data, no weights and no recipe, if the model has one of this name.
 constexpr const char* first_run_name = "synthetic";
+/// The one that a GPU takes in its place. It has the crops, scenes and samples for weights that work on whole frames.
+constexpr const char* gpu_first_run_name = "synthetic-gpu";
 
 /// The learning rate falls from the first to the last on a cosine.
 struct ShortRun {

@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
 """Holds the kernels' machine code to the rules of docs/performance.md. It needs cuobjdump and nvdisasm on PATH.
 
-tests/machine_code.py build/libkinet.a 80 90 120
+tests/machine_code.py build/libkinet.a 80 90 120 --launches build/tests/kinet_tests_emulated launches.txt
+
+With --launches, the emulated program has written that log, as `gpu-check --emulated` makes it do. Every kernel must be
+in the log, and each of its launches must fit every architecture of the library.
 """
 
 import argparse
@@ -11,6 +14,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 # Every kernel that a model's inference launches in 16 bits, and those that move most of a training step's bytes.
 STREAMING: tuple[str, ...] = (
@@ -34,6 +38,9 @@ OTHERS += ("channel_sums_kernel", "group_moments_kernel", "read_frames_kernel", 
 OTHERS += ("feature_census_backward_kernel", "warp_image_gradient_kernel", "warp_flow_gradient_kernel")
 OTHERS += ("sums_kernel<PairSeries>", "sums_kernel<AxisSeries>", "sums_kernel<FeatureCensus>")
 OTHERS += ("rows_kernel<32, ConvexUpsample>", "rows_kernel<32, Collect>", "rows_kernel<32, PixelGrid>")
+
+SHARED_BYTES = 48 * 1024  # Static and dynamic together, unless a kernel opts in to more.
+REGISTERS = 64 * 1024  # Of a block.
 
 INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@!?U?P\d+\s+)?([A-Z0-9_.]+)([^;]*);")
 
@@ -88,16 +95,24 @@ def output_of(*words: str, given: str = "") -> str:
     return subprocess.run(words, input=given, check=True, capture_output=True, text=True).stdout
 
 
+def short_name(name: str) -> str:
+    short = re.sub(r"^void |kinet::(kernels::)?|\(anonymous namespace\)::", "", name)
+    return short[: short.rindex("(")]
+
+
+def names_of(symbols: list[str]) -> list[str]:
+    return [short_name(name) for name in output_of("c++filt", given="\n".join(symbols)).splitlines()]
+
+
 def kernels_in(library: str, architecture: str) -> list[Kernel]:
     listing = output_of("cuobjdump", "-arch", f"sm_{architecture}", "-res-usage", "-sass", library)
     usage = {found[0]: found[1:] for found in re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+)", listing)}
     bodies = [part.split(maxsplit=1) for part in listing.split("Function : ")[1:]]
-    names = output_of("c++filt", given="\n".join(symbol for symbol, _ in bodies)).splitlines()
+    names = names_of([symbol for symbol, _ in bodies])
     kernels = []
     for name, (symbol, body) in zip(names, bodies, strict=True):
-        short = re.sub(r"^void |kinet::(kernels::)?|\(anonymous namespace\)::", "", name)
         code = [(int(address, 16), opcode, rest) for address, opcode, rest in INSTRUCTION.findall(body)]
-        kernels.append(Kernel(short[: short.rindex("(")], int(usage[symbol][0]), int(usage[symbol][1]), code))
+        kernels.append(Kernel(name, int(usage[symbol][0]), int(usage[symbol][1]), code))
     return kernels
 
 
@@ -111,13 +126,48 @@ def faults_for(library: str, architecture: str) -> list[str]:
     return [f"sm_{architecture}: {fault}" for fault in faults]
 
 
+def read_launches(program: str, log: str) -> dict[str, set[tuple[int, int]]]:
+    """The threads of a block and the dynamic shared bytes with which each kernel was launched."""
+    symbols = {int(at, 16): name for at, name in re.findall(r"^(\w+) [tTW] (\S+)$", output_of("nm", program), re.M)}
+    rows = [[int(word) for word in line.split()] for line in Path(log).read_text().splitlines()]
+    launches: dict[str, set[tuple[int, int]]] = {}
+    for name, (_, threads, shared) in zip(names_of([symbols[row[0]] for row in rows]), rows, strict=True):
+        launches.setdefault(name, set()).add((threads, shared))
+    return launches
+
+
+def launch_faults(library: str, architecture: str, launches: dict[str, set[tuple[int, int]]]) -> list[str]:
+    listing = output_of("cuobjdump", "-arch", f"sm_{architecture}", "-res-usage", "-elf", library)
+    usage = re.findall(r"Function (\S+):\s+REG:(\d+) STACK:\d+ SHARED:(\d+)", listing)
+    bounds = {}
+    for section in listing.split("\n.nv.info.")[1:]:
+        if found := re.search(r"EIATTR_MAX_THREADS\s+Format:\s+\w+\s+Value:\s+(\w+)", section):
+            bounds[section.split()[0]] = int(found[1], 16)
+    reserved = 1024 if int(architecture) >= 90 else 0  # There, cuobjdump counts the driver's own part too.
+    faults = [] if usage else ["there is no kernel"]
+    for name, (symbol, registers, counted) in zip(names_of([each[0] for each in usage]), usage, strict=True):
+        static = max(int(counted) - reserved, 0)
+        faults += [] if name in launches else [f"{name} was never launched"]
+        for threads, dynamic in launches.get(name, ()):
+            if static + dynamic > SHARED_BYTES:
+                faults.append(f"{name} has {static} static and {dynamic} dynamic bytes of shared memory")
+            if threads > bounds.get(symbol, 1024) or threads * int(registers) > REGISTERS:
+                faults.append(f"{name} cannot run {threads} threads a block")
+    return [f"sm_{architecture}: {fault}" for fault in faults]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("library")
     parser.add_argument("architectures", nargs="+")
+    parser.add_argument("--launches", nargs=2, metavar=("PROGRAM", "LOG"))
     given = parser.parse_args()
     with ThreadPoolExecutor() as pool:
         faults = sum(pool.map(lambda each: faults_for(given.library, each), given.architectures), [])
+        if given.launches:
+            launches = read_launches(*given.launches)
+            built = sorted(set(re.findall(r"sm_(\d+)\.cubin", output_of("cuobjdump", "-lelf", given.library))))
+            faults += sum(pool.map(lambda each: launch_faults(given.library, each, launches), built), [])
     print("\n".join(faults) or "The machine code keeps to the rules.")
     return 1 if faults else 0
 

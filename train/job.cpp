@@ -7,6 +7,7 @@
 #include <kinet/models/short_run.h>
 #include <kinet/train/fine_tuning.h>
 #include <kinet/train/job_data.h>
+#include <kinet/train/run/placement.h>
 #include <algorithm>
 
 namespace kinet {
@@ -40,12 +41,16 @@ ModelInfo model_of(const TrainSettings& settings, const OwnParts& own) {
 const Recipe& usual_recipe(const TrainingJob& job) {
   const TrainSettings& s = job.settings;
   if (job.mix.size() > 0) return job.model.recipes.front();
-  const std::string key =
-      s.data.empty() && s.weights.empty()
-          ? first_run_name
-          : task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front());
-  for (const Recipe& recipe : job.model.recipes) {
-    if (recipe.name == key) return recipe;
+  std::vector<std::string> keys{first_run_name};
+  if (!s.data.empty() || !s.weights.empty()) {
+    keys = {task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front())};
+  } else if (asks_for_gpus(s)) {
+    keys.insert(keys.begin(), gpu_first_run_name);
+  }
+  for (const std::string& key : keys) {
+    for (const Recipe& recipe : job.model.recipes) {
+      if (recipe.name == key) return recipe;
+    }
   }
   return job.model.recipes.front();
 }
@@ -129,7 +134,8 @@ TrainingJob open_job(TrainSettings settings, const OwnParts& own, const ModelSet
                      ", and give validation sets.");
   Recipe recipe = choose_recipe(job);
   for (const auto& entry : trained_with) recipe.settings.erase(entry.first);
-  job.batch_may_grow = !s.batch_size && (recipe.name == fine_tuning_name || recipe.name == first_run_name);
+  job.batch_may_grow = !s.batch_size && (recipe.name == fine_tuning_name || recipe.name == first_run_name ||
+                                         recipe.name == gpu_first_run_name);
   fill_in(s, recipe);
   settle_crop(job, recipe);
   open_data(job, recipe, trained_with);

@@ -19,7 +19,9 @@ std::unique_ptr<Model> make_model(const TrainingJob& job, const Stream& stream) 
   return model;
 }
 
-OptimizerOptions options_on(const Stream& stream, OptimizerOptions options) {
+OptimizerOptions options_on(const Stream& stream, const TrainingJob& job) {
+  OptimizerOptions options = job.optimizer;
+  options.graphs = options.graphs && !job.settings.no_graphs;
   options.scale_loss = options.scale_loss || stream.precision() == Precision::fp16;
   return options;
 }
@@ -37,7 +39,7 @@ Replica::Replica(const Run& run, Team& team, int member)
       stream_(Stream::create(run.placement.devices.at(member),
                              {run.placement.threads, parse_precision(settings_.precision)})),
       model_(make_model(job_, stream_)),
-      optimizer_(model_->parameters(), options_on(stream_, job_.optimizer)),
+      optimizer_(model_->parameters(), options_on(stream_, job_)),
       feeder_(job_.mix, loader_options(), stream_),
       stepper_(*model_, optimizer_, team, member, job_.model.replayable && !settings_.no_graphs),
       state_(job_.state),
@@ -124,12 +126,13 @@ RunState Replica::run() {
 }
 
 bool Replica::compute_gradients(const LoadedBatch& batch) {
-  const int64_t before = replayed_steps();
+  const int64_t before = graph_log(stream_).launches;
   stepper_.compute_gradients(batch.tensors, settings_.batch_size.value(), passes(std::ssize(batch.samples)));
   const GraphLog log = graph_log(stream_);
   for (const std::string& failure : {log.failure, fusion_of(stream_).failure()}) {
     if (!failure.empty() && told_.insert(failure).second) run_.hooks.notice(failure);
   }
+  replayed_steps_ += log.launches > before ? 1 : 0;
   return log.launches > before;
 }
 
@@ -181,7 +184,8 @@ void Replica::log(const StepResult& result, const Pending& step, const Scalars& 
       .samples_per_second = settings_.batch_size.value() / pace_.seconds_per_step(),
       .data_wait = pace_.waiting_share(),
       .seconds_left = pace_.seconds_per_step() * static_cast<double>(job_.schedule.steps - state_.step),
-      .logged = state_.step == 1 || is_last() || is_due(settings_.log_every) || !scores.empty()};
+      .logged = state_.step == 1 || is_last() || is_due(settings_.log_every) || !scores.empty(),
+      .steady = pace_.is_steady()};
   if (progress.logged) {
     Scalars line{{"loss", result.loss}};
     line.insert(line.end(), result.terms.begin(), result.terms.end());

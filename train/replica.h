@@ -27,7 +27,7 @@ class Replica {
   Replica(const Run& run, Team& team, int member);
 
   RunState run();
-  int64_t replayed_steps() const { return graph_log(stream_).launches; }
+  int64_t replayed_steps() const { return replayed_steps_; }
 
  private:
   /// A step whose update is enqueued, and whose result has not been read.
@@ -95,6 +95,7 @@ class Replica {
 
   RunState state_;
   int64_t saved_step_;
+  int64_t replayed_steps_ = 0;
   Health health_;
   bool checkpoint_is_suspect_ = false;  // The loss of its weights was wild, and none since has been ordinary.
   bool owes_save_ = false;

@@ -13,7 +13,8 @@ struct TrainProgress {
   double samples_per_second;  ///< These three are averages over the last half minute or so.
   double data_wait;           ///< The share of the time that went in waiting for samples.
   double seconds_left;
-  bool logged;  ///< The step has a line in metrics.jsonl.
+  bool logged;          ///< The step has a line in metrics.jsonl.
+  bool steady = false;  ///< Enough ordinary steps have been timed for `seconds_left` to hold.
 };
 
 /// How a run talks to its caller. Replicas call these from their own threads.

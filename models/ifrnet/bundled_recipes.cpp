@@ -69,7 +69,8 @@ std::vector<Recipe> bundled_ifrnet_stages() {
           short_run("bundled-6", "photos-collage", {{160, 160}, 4, 6500, 5.5e-4, 3.5e-4}, "0.001", "0.75"),
           with_footage("bundled-7", {{160, 160}, 8, 6200, 5e-4, 2.2e-4}, "0.0006"),
           with_footage("bundled-8", {{192, 192}, 6, 4300, 2.2e-4, 3e-6}, "0.0003"),
-          short_run(first_run_name, "synthetic", {{64, 64}, 8, 1500, 1e-3, 1e-5}, "0.01")};
+          short_run(first_run_name, "synthetic", {{64, 64}, 8, 1500, 1e-3, 1e-5}, "0.01"),
+          short_run(gpu_first_run_name, "synthetic-collage", {{192, 192}, 16, 8000, 1e-3, 1e-5}, "0.003")};
 }
 
 }  // namespace kinet

@@ -15,8 +15,8 @@ struct GuidanceConfig {
   bool on = false;
   /// The upsampler is over a third of the work, so most stages do without it.
   bool upsamples = false;
-  /// Only the first stage takes the norms' statistics from the batch: those of a few images differ too much from the
-  /// ones that inference has.
+  /// With batches of a few images, only the first stage takes the norms' statistics from them: they differ too much
+  /// from the ones that inference has.
   Phase phase = Phase::inference;
 };
 
@@ -49,7 +49,8 @@ class GuidedNeuflow final : public Neuflow {
   void read_config(const ModelSettings& settings) override {
     Neuflow::read_config(settings);
     const std::string& stage = setting_word(settings, "matching-loss");
-    config_ = {stage != "off", stage == "pixels", stage == "first" ? Phase::training : Phase::inference};
+    config_ = {stage != "off", stage == "pixels" || stage == "all",
+               stage == "first" || stage == "all" ? Phase::training : Phase::inference};
   }
 
   GuidanceConfig config_;
@@ -61,11 +62,11 @@ class GuidedNeuflow final : public Neuflow {
 SettingRule matching_loss_rule() {
   return {.name = "matching-loss",
           .usual = "off",
-          .words = {"off", "first", "cells", "pixels"},
+          .words = {"off", "first", "cells", "pixels", "all"},
           .shown = false,
           .help =
               "For short runs, add losses on the feature matches. With first or cells, the flow is scored at stride 8, "
-              "and with pixels at full size. Only first updates the batch norms' statistics",
+              "and with pixels or all at full size. Only first and all update the batch norms' statistics",
           .value_name = "WORD",
           .training_only = true,
           .shapes_loss = true};

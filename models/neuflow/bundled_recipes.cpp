@@ -43,10 +43,12 @@ std::vector<Recipe> bundled_neuflow_stages() {
           flow_on_collages(3, {448, 320}, 2, 3500, 7e-4, 6e-4, "cells"),
           flow_on_collages(4, {448, 320}, 2, 1600, 4e-4, 5e-6, "pixels"),
           short_run_recipe(first_run_name, "synthetic", {{96, 96}, 4, 1000, 1e-3, 1e-5}, 5,
-                           {{"matching-loss", "first"}}, start_flow_for_a_short_run)};
+                           {{"matching-loss", "first"}}, start_flow_for_a_short_run),
+          short_run_recipe(gpu_first_run_name, "synthetic-collage", {{448, 320}, 16, 4000, 1.2e-3, 5e-6}, 5,
+                           {{"matching-loss", "all"}}, start_flow_for_a_short_run)};
 }
 
-Recipe neuflow2_first_run() {
+std::vector<Recipe> neuflow2_first_runs() {
   const auto initialise = [](NamedTensors& state) {
     for (auto& [name, tensor] : state) {
       const bool is_last = name.find("refine") == 0 && name.find(".conv3.") != std::string::npos;
@@ -59,8 +61,10 @@ Recipe neuflow2_first_run() {
     }
     state.at("upsample_s8.conv3.bias") = bilinear_mask();
   };
-  return short_run_recipe(first_run_name, "synthetic", {{96, 96}, 4, 1000, 1e-3, 1e-5}, 5,
-                          {{"iters", "2"}, {"coarse-iters", "1"}}, initialise);
+  return {short_run_recipe(first_run_name, "synthetic", {{96, 96}, 4, 1000, 1e-3, 1e-5}, 5,
+                           {{"iters", "2"}, {"coarse-iters", "1"}}, initialise),
+          short_run_recipe(gpu_first_run_name, "synthetic-collage", {{448, 320}, 16, 4000, 1e-3, 5e-6}, 5,
+                           {{"iters", "4"}, {"coarse-iters", "1"}}, initialise)};
 }
 
 }  // namespace kinet

@@ -6,7 +6,7 @@ namespace kinet {
 
 /// The stages that made weights/neuflow.safetensors. Each but the first starts from the weights of the one before.
 std::vector<Recipe> bundled_neuflow_stages();
-Recipe neuflow2_first_run();
+std::vector<Recipe> neuflow2_first_runs();
 
 /// Their setting "matching-loss", and the network with the loss that it switches on.
 SettingRule matching_loss_rule();

@@ -59,7 +59,7 @@ ModelInfo neuflow2_entry() {
                       .augmentation = "raft"};
   std::vector<Recipe> recipes =
       neuflow_stages(things, "20*sintel+200*kitti-2015+5*hd1k+things-train-clean-left-rev", {768, 368});
-  recipes.push_back(neuflow2_first_run());
+  for (const Recipe& recipe : neuflow2_first_runs()) recipes.push_back(recipe);
   return flow_entry(
       {.name = "neuflow2",
        .stride = neuflow_stride,

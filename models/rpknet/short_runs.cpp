@@ -35,6 +35,7 @@ Recipe rpknet_short_run(std::string name, const char* data, const ShortRun& run,
 std::vector<Recipe> rpknet_short_runs() {
   std::vector<Recipe> runs{
       rpknet_short_run(first_run_name, "synthetic", {{96, 96}, 4, 1000, 1e-3, 1e-5}, "3", "2"),
+      rpknet_short_run(gpu_first_run_name, "synthetic-collage", {{320, 256}, 8, 4000, 8e-4, 5e-6}, "6", "0.5"),
       rpknet_short_run("bundled-1", "photos-collage", {{160, 128}, 2, 4000, 8e-4, 4e-4}, "6", "1"),
       rpknet_short_run("bundled-2", "photos-collage", {{256, 192}, 2, 2500, 5e-4, 3e-4}, "6", "0.5"),
       rpknet_short_run("bundled-3", "photos-collage", {{384, 256}, 1, 2300, 3e-4, 5e-6}, "9", "0.25")};

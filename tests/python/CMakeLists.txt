@@ -8,7 +8,7 @@ endfunction()
 
 find_package(Python REQUIRED COMPONENTS Interpreter)
 add_dependencies(tests python)
-foreach(name IN ITEMS arrays models process)
+foreach(name IN ITEMS arrays models process torch)
   kinet_python_test(${name} python)
 endforeach()
 if(emulated)

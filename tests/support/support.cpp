@@ -1,6 +1,7 @@
 #include <kinet/core/base/parse.h>
 #include <kinet/inference/weights/weights.h>
 #include <kinet/tests/support/support.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <iostream>
@@ -12,6 +13,20 @@ Device tested_device() {
   const std::string name = environment("KINET_TEST_DEVICE");
   return name.empty() ? Device::cpu() : parse_device(name);
 }
+
+/// Ends the process in a test that takes too long, or after one that fails: a GPU's fault would fail all later ones.
+class StopAtTrouble final : public ::testing::EmptyTestEventListener {
+ public:
+  explicit StopAtTrouble(unsigned seconds) : seconds_(seconds) {}
+
+  void OnTestStart(const ::testing::TestInfo& /*test*/) override { alarm(seconds_); }
+  void OnTestEnd(const ::testing::TestInfo& test) override {
+    if (test.result()->Failed()) std::_Exit(1);
+  }
+
+ private:
+  unsigned seconds_;
+};
 
 }  // namespace
 
@@ -82,6 +97,12 @@ int kinet::testing::run_tests(int argc, char** argv) {
   if (const kinet::Device device = kinet::testing::tested_device(); device.is_cuda() && kinet::find_gpus().count == 0) {
     std::cout << "Skipped on " << device << ": " << kinet::find_gpus().why_none << ".\n";
     return 77;
+  }
+  if (const int seconds = kinet::environment_int("KINET_TEST_LIMIT", 0); seconds > 0) {  // tests/gpu-check sets it.
+    ::testing::TestEventListeners& listeners = ::testing::UnitTest::GetInstance()->listeners();
+    ::testing::TestEventListener* printer = listeners.Release(listeners.default_result_printer());
+    listeners.Append(new StopAtTrouble(seconds));
+    listeners.Append(printer);  // The last hears of a test's end first.
   }
   return RUN_ALL_TESTS();
 }

@@ -71,9 +71,13 @@ std::vector<Device> take_gpus(std::vector<int> ids, const std::string& request, 
   return devices;
 }
 
+Device device_of(const TrainSettings& s) {
+  return s.device == "auto" && s.replicas ? Device::cpu() : parse_device(s.device);
+}
+
 std::vector<Device> choose_devices(const TrainSettings& s, const ProcessPlace& process) {
   const bool open = s.device == "auto";
-  const Device device = open && s.replicas ? Device::cpu() : parse_device(s.device);
+  const Device device = device_of(s);
   if (s.replicas && (device.is_cuda() || !s.gpus.empty())) {
     fail<UsageError>(option("replicas"), " runs on the CPU, and ", option("gpus"), " on GPUs. Give one of them.");
   }
@@ -92,6 +96,8 @@ std::vector<Device> choose_devices(const TrainSettings& s, const ProcessPlace& p
 
 MissingGpus::MissingGpus(const std::string& cause, const std::string& name, const std::string& value)
     : Error(text(cause, " Use ", option(name, value), ".")), cause_(cause), flags_(text("--", name, " ", value)) {}
+
+bool asks_for_gpus(const TrainSettings& settings) { return !settings.gpus.empty() || device_of(settings).is_cuda(); }
 
 Placement place_replicas(const TrainSettings& settings, const ProcessPlace& process) {
   Placement placement{.devices = choose_devices(settings, process)};

@@ -1,0 +1,48 @@
+#include <kinet/autograd/ops.h>
+#include <kinet/bench/accuracy.h>
+#include <kinet/models/short_run.h>
+
+namespace kinet::apps {
+namespace {
+
+// From PyTorch's first values to He's, for a model that has no better start of its own.
+void keep_variance(NamedTensors& state) {
+  for (auto& [name, tensor] : state) {
+    if (tensor.rank() == 4 && tensor.size(1) > 1) tensor = std::sqrt(6.0F) * tensor;
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Model> Case::make_model(const Stream& stream) const {
+  NamedTensors state = info.make(Device::cpu(), 1, settings)->parameters().state();
+  auto* initialise = keep_variance;
+  for (const Recipe& recipe : info.recipes) {
+    if (recipe.name == first_run_name && recipe.initialise != nullptr) initialise = recipe.initialise;
+  }
+  initialise(state);
+  std::unique_ptr<Model> model = info.make(stream, std::nullopt, settings);
+  model->parameters().load(state);
+  return model;
+}
+
+Tensor Case::result(const Model& model, const NamedTensors& batch) const {
+  const NoGrad unrecorded;
+  return (training ? model.loss(batch).total : info.infer(model, batch)).copy_to(Device::cpu());
+}
+
+double Case::error_on(const Stream& stream, int threads) const {
+  const auto result_on = [&](const Stream& on) {
+    return result(*make_model(on), info.example_batch(samples, size, on));
+  };
+  const Tensor exact = result_on(Stream::create(Device::cpu(), {threads}));
+  const Tensor gap = result_on(stream) - exact;
+  const Tensor signal = training ? exact : exact - mean(exact);
+  return std::sqrt(sum(gap * gap).item() / sum(signal * signal).item());
+}
+
+double error_limit(Precision precision) {
+  return precision == Precision::fp32 ? 1e-3 : precision == Precision::bf16 ? 8e-2 : 1e-2;
+}
+
+}  // namespace kinet::apps
