@@ -6,7 +6,8 @@
 #   JOBS=N                     compilers and tests at a time
 
 JOBS ?= $(shell nproc)
-BUILD ?= build
+# Only the command line changes this: conda's compilers set BUILD in the environment.
+BUILD = build
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 SHELL := cmake/scripts/in-environment

@@ -8,7 +8,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - gxx>=11
+  - gxx>=11,<16
   - cmake>=3.22
   - make
   - ninja

@@ -8,6 +8,7 @@
 
 #include <kinet/apps/fetch_weights.h>
 #include <kinet/data/files/flag_file.h>
+#include <algorithm>
 #include <csignal>
 #include <cxxopts.hpp>
 #include <iostream>

@@ -9,6 +9,7 @@
 
 #include <kinet/apps/fetch_weights.h>
 #include <kinet/data/formats/tensors/torch_writer.h>
+#include <algorithm>
 #include <iostream>
 #include <numeric>
 #include <set>

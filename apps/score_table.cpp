@@ -3,6 +3,7 @@
 #include <kinet/apps/score_table.h>
 #include <kinet/data/files/output.h>
 
+#include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 

@@ -2,6 +2,8 @@
 #include <kinet/autograd/copy.h>
 #include <kinet/autograd/operand.h>
 
+#include <algorithm>
+
 namespace kinet {
 namespace {
 

@@ -16,6 +16,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/bench/processor.h>
 #include <kinet/core/fusion.h>
+#include <algorithm>
 #include <iostream>
 
 namespace kinet::apps {

@@ -40,6 +40,7 @@ def inputs(case: Path) -> list[Array]:
 
 
 def error(case: Path, result: Array) -> float:
-    """The distance of `result` from kinet's, as a share of the norm of kinet's."""
+    """The distance of `result` from kinet's, relative to the loss, or to the result's norm about its mean."""
     expected = read(case, lambda name: name == "out")["out"].ravel().astype(np.float64)
-    return float(np.linalg.norm(np.asarray(result).ravel() - expected) / np.linalg.norm(expected))
+    signal = expected - expected.mean() if expected.size > 1 else expected
+    return float(np.linalg.norm(np.asarray(result).ravel() - expected) / np.linalg.norm(signal))

@@ -2,6 +2,7 @@
 #include <kinet/core/cpu_stream.h>
 #include <kinet/train/distributed/deadline.h>
 
+#include <algorithm>
 #include <numeric>
 
 #undef HWY_TARGET_INCLUDE

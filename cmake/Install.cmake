@@ -33,7 +33,7 @@ foreach(command IN LISTS KINET_COMMANDS)
   install(TARGETS installed_${command})
 endforeach()
 install(DIRECTORY weights DESTINATION ${CMAKE_INSTALL_DATADIR}/kinet)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES LICENSE README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kinet)

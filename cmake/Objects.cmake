@@ -21,7 +21,7 @@ function(kinet_objects name)
   endforeach()
 endfunction()
 
-# The same for nvcc, which reads the standard headers again for each architecture. CMake cannot group its files.
+# The same for nvcc, which reads the standard headers again for each architecture. CMake before 3.31 cannot group its files.
 function(kinet_cuda_objects name)
   if(NOT KINET_UNITY)
     kinet_objects(${name} ${ARGN})
@@ -40,4 +40,5 @@ function(kinet_cuda_objects name)
     list(APPEND groups ${CMAKE_CURRENT_BINARY_DIR}/${name}_${part}.cu)
   endforeach()
   kinet_objects(${name} ${groups})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF) # A newer CMake would join the four.
 endfunction()

@@ -4,6 +4,8 @@
 #include <kinet/inference/survey.h>
 #include <kinet/kernels/compose.h>
 
+#include <algorithm>
+
 namespace kinet::interpolating {
 
 Pair::Pair(Tensor from, Tensor to, int factor, bool in_fade, Surroundings in_video)

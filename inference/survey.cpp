@@ -4,6 +4,8 @@
 #include <kinet/inference/survey.h>
 #include <kinet/kernels/frames.h>
 
+#include <algorithm>
+
 namespace kinet::interpolating {
 namespace {
 

@@ -82,7 +82,8 @@ function(kinet_register program label filter)
     list(APPEND ARGN TSAN_OPTIONS=halt_on_error=1)
   endif()
   # Tests are run through this property, which unlike ENVIRONMENT takes a list on its way through the discovery.
-  set_target_properties(${program} PROPERTIES CROSSCOMPILING_EMULATOR "env;${ARGN}")
+  set(launcher env ${ARGN})
+  set_target_properties(${program} PROPERTIES CROSSCOMPILING_EMULATOR "${launcher}")
   gtest_discover_tests(${program} TEST_PREFIX ${label}. TEST_FILTER ${filter} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
                        DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${label} TIMEOUT 900)
 endfunction()

@@ -67,7 +67,8 @@ std::vector<Benchmark> open_training_data(TrainingJob& job, Recipe recipe, Model
 void open_validation_data(TrainingJob& job, const std::vector<Benchmark>& held_out) {
   const TrainSettings& s = job.settings;
   const Task& task = task_of(job.model);
-  for (const Benchmark& benchmark : s.val&& s.val->empty() ? std::vector<Benchmark>() : held_out) {
+  for (const Benchmark& benchmark : held_out) {
+    if (s.val && s.val->empty()) break;
     job.summary.push_back("Validating on " + benchmark.description);
     job.validation.push_back(benchmark);
   }

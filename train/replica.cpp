@@ -4,6 +4,7 @@
 #include <kinet/train/replica.h>
 
 #include <kinet/core/fusion.h>
+#include <algorithm>
 #include <utility>
 
 namespace kinet {

@@ -3,6 +3,7 @@
 #include <kinet/core/base/option.h>
 #include <kinet/train/replica.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace kinet {

@@ -6,6 +6,8 @@
 #include <kinet/data/formats/flow_codec.h>
 #include <kinet/data/formats/image_codec.h>
 
+#include <algorithm>
+
 namespace kinet::apps {
 namespace {
 

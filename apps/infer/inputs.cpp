@@ -1,6 +1,8 @@
 #include <kinet/apps/infer/inputs.h>
 #include <kinet/data/formats/image_codec.h>
 
+#include <algorithm>
+
 namespace kinet::apps {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <kinet/kernels/matmul.h>
 
 #include <kinet/autograd/ops/shaping.h>
+#include <algorithm>
 #include <climits>
 
 namespace kinet {

@@ -3,6 +3,7 @@
 #include <kinet/inference/pixels/convert.h>
 #include <kinet/inference/pixels/pixel_io.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace kinet::c {

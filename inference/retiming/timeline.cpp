@@ -1,5 +1,7 @@
 #include <kinet/inference/retiming/timeline.h>
 
+#include <algorithm>
+
 namespace kinet {
 
 Timeline::Timeline(const Retiming& retiming, Ratio input_rate, std::function<SharedFrame()> read)

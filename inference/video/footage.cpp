@@ -8,6 +8,8 @@
 #include <kinet/inference/video/footage.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace kinet {
 namespace {
 

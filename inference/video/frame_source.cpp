@@ -1,5 +1,6 @@
 #include <kinet/inference/video/frame_source.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace kinet {

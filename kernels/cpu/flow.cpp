@@ -1,6 +1,8 @@
 #include <kinet/kernels/cpu/support/dispatch.h>
 #include <kinet/kernels/flow.h>
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/flow.cpp"
 #include <hwy/foreach_target.h>

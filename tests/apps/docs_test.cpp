@@ -193,8 +193,9 @@ class OpeningCommands : public ::testing::Test {
         "mpirun() { command \"" KINET_MPIRUN
         "\" --host localhost:2 --oversubscribe --allow-run-as-root --mca pml ob1 --mca btl self,tcp "
         "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo --mca plm isolated \"$@\"; }\n";
-    for (const std::string& line : read_page(in_sources(page)).opening) {
+    for (std::string line : read_page(in_sources(page)).opening) {
       if (line.starts_with("make ") || line.starts_with("sbatch ")) continue;
+      if (line.starts_with("./")) line.erase(0, 2);  // The README types these in bin/, which is on the PATH here.
       const bool trains = line.starts_with("train ") || line.starts_with("mpirun ");
       ASSERT_TRUE(run({"sh", "-c", text(prelude, line, trains ? shortening_ : ""), home.path()}).succeeded()) << line;
     }

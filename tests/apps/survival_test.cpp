@@ -6,6 +6,7 @@
 #include <kinet/train/distributed/deadline.h>
 #include <kinet/train/run/checkpoint.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 

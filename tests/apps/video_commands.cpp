@@ -3,6 +3,8 @@
 #include <kinet/inference/video/frame_sink.h>
 #include <kinet/tests/apps/video_commands.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

@@ -1,5 +1,7 @@
 #include <kinet/tests/apps/video_commands.h>
 
+#include <algorithm>
+
 // Which frames a video gets, and when they are shown.
 namespace kinet::testing {
 namespace {

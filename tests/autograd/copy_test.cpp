@@ -1,5 +1,6 @@
 #include <kinet/tests/autograd/op_harness.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace kinet::testing {

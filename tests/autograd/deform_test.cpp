@@ -1,6 +1,7 @@
 #include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/tests/autograd/op_harness.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace kinet::testing {

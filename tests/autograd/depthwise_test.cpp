@@ -1,6 +1,8 @@
 #include <kinet/layers/conv.h>
 #include <kinet/tests/autograd/op_harness.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

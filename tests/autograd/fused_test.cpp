@@ -9,6 +9,8 @@
 #include <kinet/models/rpknet/stage.h>
 #include <kinet/tests/support/support.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

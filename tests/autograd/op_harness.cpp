@@ -3,6 +3,7 @@
 #include <kinet/core/base/random.h>
 #include <kinet/tests/autograd/op_harness.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 

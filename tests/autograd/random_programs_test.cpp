@@ -5,6 +5,7 @@
 #include <kinet/core/base/walk.h>
 #include <kinet/tests/support/support.h>
 
+#include <algorithm>
 #include <cmath>
 #include <valarray>
 

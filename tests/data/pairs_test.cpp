@@ -8,6 +8,8 @@
 #include <kinet/tests/support/data_sets.h>
 #include <kinet/tests/support/support.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

@@ -7,6 +7,7 @@
 #include <kinet/tests/emulator/machine.h>
 #include <kinet/tests/emulator/shim.h>
 
+#include <algorithm>
 #include <fstream>
 
 namespace kinet::emulator {

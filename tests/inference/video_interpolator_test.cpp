@@ -1,6 +1,8 @@
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/tests/inference/buffers.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

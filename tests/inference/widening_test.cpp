@@ -2,6 +2,8 @@
 #include <kinet/inference/pixels/pixel_io.h>
 #include <kinet/tests/inference/on_gpu.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

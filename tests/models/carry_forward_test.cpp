@@ -1,6 +1,7 @@
 #include <kinet/models/rpknet/rpknet.h>
 #include <kinet/tests/support/support.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace kinet::testing {

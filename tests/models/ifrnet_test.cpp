@@ -4,6 +4,8 @@
 #include <kinet/tests/support/support.h>
 #include <kinet/train/optim/optimizer.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

@@ -7,6 +7,8 @@
 #include <kinet/tests/support/metrics_log.h>
 #include <kinet/train/trainer.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

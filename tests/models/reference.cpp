@@ -5,6 +5,7 @@
 #include <kinet/tests/models/reference.h>
 #include <kinet/tests/support/support.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 

@@ -1,4 +1,4 @@
-"""PyTorch's tensors on the device in KINET_TEST_DEVICE. tests/gpu-check runs this on a real GPU, and CTest on the CPU."""
+"""PyTorch's tensors on the device in KINET_TEST_DEVICE: a real GPU under tests/gpu-check, and the CPU under CTest."""
 
 import os
 import unittest

@@ -3,6 +3,7 @@
 #include <kinet/train/distributed/deadline.h>
 #include <kinet/train/distributed/team.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 

@@ -7,6 +7,8 @@
 #include <zlib.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace kinet {
 namespace {
 

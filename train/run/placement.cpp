@@ -2,6 +2,7 @@
 #include <kinet/core/base/parse.h>
 #include <kinet/train/run/placement.h>
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 #include <thread>

@@ -10,6 +10,7 @@
 #include <kinet/autograd/ops/shaping.h>
 #include <kinet/core/base/host_device.h>
 
+#include <algorithm>
 #include <numeric>
 
 namespace kinet {

@@ -9,6 +9,8 @@
 #include <kinet/autograd/precision.h>
 #include <kinet/core/base/error.h>
 
+#include <algorithm>
+
 namespace kinet {
 namespace {
 

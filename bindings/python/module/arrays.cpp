@@ -1,6 +1,8 @@
 #include <kinet/bindings/python/module/module.h>
 #include <kinet/inference/pixels/layout.h>
 
+#include <algorithm>
+
 // From arrays to views. An array's shape, strides, type and device are all checked here, since a view has only a
 // pointer.
 namespace kinet::python {

@@ -1,5 +1,6 @@
 #include <kinet/bindings/python/module/module.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace kinet::python {

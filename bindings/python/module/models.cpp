@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <kinet/models/catalogue.h>
+#include <algorithm>
 #include <chrono>
 
 namespace kinet::python {

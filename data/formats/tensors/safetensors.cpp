@@ -3,6 +3,7 @@
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/tensors/safetensors.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <nlohmann/json.hpp>

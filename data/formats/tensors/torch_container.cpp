@@ -2,6 +2,8 @@
 #include <kinet/data/files/limits.h>
 #include <kinet/data/formats/tensors/torch_container.h>
 
+#include <algorithm>
+
 namespace kinet::torch {
 namespace {
 

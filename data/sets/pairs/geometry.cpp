@@ -1,6 +1,8 @@
 #include <kinet/data/sets/pairs/geometry.h>
 #include <kinet/data/sets/taps.h>
 
+#include <algorithm>
+
 namespace kinet {
 namespace {
 

@@ -3,6 +3,8 @@
 #include <kinet/tests/emulator/emulator.h>
 #include <kinet/tests/support/support.h>
 
+#include <algorithm>
+
 namespace kinet::testing {
 namespace {
 

@@ -2,6 +2,7 @@
 #include <kinet/data/formats/video/ffmpeg/encoder.h>
 #include <kinet/data/formats/video/ffmpeg/pixel_formats.h>
 
+#include <algorithm>
 #include <cstring>
 #include <set>
 

@@ -1,6 +1,7 @@
 #include <kinet/core/base/parse.h>
 #include <kinet/data/formats/video/ffmpeg/passengers.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace kinet::libav {

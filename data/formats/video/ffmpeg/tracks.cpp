@@ -1,6 +1,7 @@
 #include <kinet/data/formats/video/ffmpeg/input.h>
 #include <kinet/data/formats/video/ffmpeg/tracks.h>
 
+#include <algorithm>
 #include <set>
 
 extern "C" {
