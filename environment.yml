@@ -6,7 +6,6 @@
 name: kinet
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - gxx>=11,<16
   - cmake>=3.22

@@ -86,7 +86,7 @@ class Configure(unittest.TestCase):
         self.mock("conda", f'echo "$@" >>{self.mocks}/calls; mkdir -p "$5/bin"; ln -s {real} "$5/bin"')
         for _ in range(2):
             self.expect(0, ["Build files have been written"], "-DKINET_CUDA=OFF", groups="build")
-        self.assertEqual((self.mocks / "calls").read_text().count("env create"), 1)
+        self.assertEqual((self.mocks / "calls").read_text().count("create"), 1)
         wanted = (self.checkout / ".conda/environment.yml").read_text()
         self.assertEqual(("libhwy" in wanted, "cudnn" in wanted), (True, False))
 
