@@ -46,7 +46,7 @@ bool sees_only_its_own(const GpuCensus& found) {
 std::vector<Device> take_gpus(std::vector<int> ids, const std::string& request, const ProcessPlace& process) {
   const GpuCensus found = find_gpus();
   const bool isolated = sees_only_its_own(found);
-  if (isolated && ids.size() == 1 && process.count_on_host > 1) return take_gpus(ids, request, {});
+  if (isolated && ids.size() == 1 && process.count_on_host > 1) return take_gpus(std::move(ids), request, {});
   if (ids.size() % process.count_on_host != 0) {
     fail<UsageError>(request, " cannot be shared evenly by the ", process.count_on_host,
                      " processes on this host. Give ", option("gpus"), " a multiple of that.");
