@@ -187,12 +187,9 @@ class OpeningCommands : public ::testing::Test {
   /// Runs the page's opening lines in order, as a shell takes them, and expects the files `made`. Training is cut to
   /// one small step. Building is checked above, and Slurm is not at hand.
   void follow(const Path& page, const Words& made) const {
-    // mpirun keeps to loopback.
     const std::string prelude =
         "cd \"$0\" && export PATH=\"$0/bin:$PATH\" TMPDIR=\"$0\" CUDA_VISIBLE_DEVICES= KINET_EMULATED_GPUS=4\n"
-        "mpirun() { command \"" KINET_MPIRUN
-        "\" --host localhost:2 --oversubscribe --allow-run-as-root --mca pml ob1 --mca btl self,tcp "
-        "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo --mca plm isolated \"$@\"; }\n";
+        "mpirun() { \"" KINET_SOURCE_DIR "/tests/apps/mpirun\" \"" KINET_MPIRUN "\" \"$@\"; }\n";
     for (std::string line : read_page(in_sources(page)).opening) {
       if (line.starts_with("make ") || line.starts_with("sbatch ")) continue;
       if (line.starts_with("./")) line.erase(0, 2);  // The README types these in bin/, which is on the PATH here.

@@ -10,10 +10,7 @@ namespace {
 
 // Two processes that keep to loopback. Each writes its id to `folder`/rank-N.
 Words mpirun(const Path& folder, const Words& words) {
-  return Words{KINET_MPIRUN,          "-n",        "2",   "--host", "localhost:2", "--oversubscribe",
-               "--allow-run-as-root", "--bind-to", "none"} +
-         Words{"--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"} +
-         Words{"--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated"} +
+  return Words{KINET_SOURCE_DIR "/tests/apps/mpirun", KINET_MPIRUN, "-n", "2", "--bind-to", "none"} +
          Words{"sh", "-c", R"(echo $$ > "$0/rank-$OMPI_COMM_WORLD_RANK"; exec "$@")", folder} + words;
 }
 

@@ -6,8 +6,8 @@ namespace {
 
 TEST_F(FfmpegCommands, TenBitsSoundTagsAndLengthAreKeptAndAStillStaysStill) {
   ffmpeg(
-      "-f lavfi -i color=0x406080:s=48x32:r=24000/1001:d=0.5 -f lavfi -i sine=d=0.5 -pix_fmt yuv420p10le -colorspace "
-      "bt2020nc -color_trc smpte2084 -color_primaries bt2020 -vf setsar=4/3 in.mp4");
+      "-f lavfi -i color=0x406080:s=48x32:r=24000/1001:d=0.5 -f lavfi -i sine=d=0.5 -vf format=yuv420p10le,setsar=4/3,"
+      "setparams=colorspace=bt2020nc:color_trc=smpte2084:color_primaries=bt2020 in.mp4");
   const Path odd = folder / "-é $(a) %d b:c.mp4";
   std::filesystem::copy_file(folder / "in.mp4", odd);
   ASSERT_TRUE(run(infer_words("-o out.mp4") + Words{odd}).succeeded());
@@ -56,11 +56,11 @@ TEST_F(FfmpegCommands, AlphaIsKeptOrNamed) {
 }
 
 TEST_F(FfmpegCommands, Hdr10IsKept) {
-  ffmpeg(
-      text(pattern,
-           "-t 0.1 -pix_fmt yuv420p10le -color_primaries bt2020 -color_trc smpte2084 -colorspace bt2020nc -c:v libx265 "
-           "-x265-params master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1):"
-           "max-cll=1000,400:log-level=error in.mkv"));
+  ffmpeg(text(pattern,
+              "-t 0.1 -vf format=yuv420p10le,setparams=colorspace=bt2020nc:color_trc=smpte2084:color_primaries=bt2020 "
+              "-c:v libx265 "
+              "-x265-params master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1):"
+              "max-cll=1000,400:log-level=error in.mkv"));
   infer("in.mkv -o out.mp4");
   EXPECT_TRUE(mentions(ffprobe("-show_frames out.mp4"),
                        {"smpte2084", "green_x=13250/50000", "max_luminance=10000000/10000", "max_content=1000"}));
@@ -69,7 +69,7 @@ TEST_F(FfmpegCommands, Hdr10IsKept) {
 TEST_F(FfmpegCommands, ColoursAndTheirTagsAreKept) {
   for (const char* range : {"tv", "pc"}) {
     ffmpeg(text(pattern, "-t 0.1 -vf setparams=colorspace=bt709:color_primaries=bt709:color_trc=bt709:range=", range,
-                " -c:v ffv1 in.mkv"));
+                " -color_range ", range, " -c:v ffv1 in.mkv"));
     infer("in.mkv --codec ffv1 -o out.mkv");
     EXPECT_TRUE(mentions(ffprobe("-show_streams out.mkv"),
                          {"color_space=bt709", "color_transfer=bt709", text("color_range=", range)}));
