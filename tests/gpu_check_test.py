@@ -76,7 +76,7 @@ class GpuCheck(unittest.TestCase):
                     "--no-graphs",
                     "--error",
                 ]
-                planted = os.environ | {"KINET_EMULATED_WRONG_ABOVE": "100"}
+                planted = os.environ | {"KINET_EMULATED_WRONG_ABOVE": "1"}
                 done = subprocess.run([bench, *flags], check=False, capture_output=True, text=True, env=planted)
                 self.assertIn("differs from that of fp32 on the CPU", done.stderr)
                 self.assertEqual(done.returncode, 1)

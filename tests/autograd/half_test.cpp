@@ -34,9 +34,10 @@ TEST_P(HalfOps, ConvolutionsInEveryTile) {
     ConvGeometry geometry;
     bool transposed;
   };
-  for (const Layer& c : {Layer{{2, 81, 83, 9}, {91, 1, 2, 9}, {1, 0, 1}, false},
-                         Layer{{1, 113, 115, 3}, {61, 2, 1, 3}, {1, 1, 0}, false},
-                         Layer{{1, 57, 58, 13}, {13, 4, 4, 7}, {2, 1, 1}, true},
+  // A large tile is taken only if it makes 128 blocks. tests/machine_code.py checks that each kernel is reached.
+  for (const Layer& c : {Layer{{2, 91, 91, 9}, {91, 1, 2, 9}, {1, 0, 1}, false},
+                         Layer{{1, 129, 131, 3}, {61, 2, 1, 3}, {1, 1, 0}, false},
+                         Layer{{1, 65, 66, 13}, {13, 4, 4, 7}, {2, 1, 1}, true},
                          Layer{{2, 7, 5, 75}, {100, 3, 3, 75}, {2, 1, 1}, false}}) {
     SCOPED_TRACE(text(c.image, " by ", c.weight));
     const auto outcome = [&](const Stream& where) {

@@ -1,6 +1,8 @@
+#include <kinet/autograd/op.h>
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/inference/video/frame_source.h>
 #include <kinet/inference/video/retimer.h>
+#include <kinet/kernels/frames.h>
 #include <kinet/tests/support/support.h>
 
 // Frames on their way to the device under test and back.
@@ -81,6 +83,28 @@ TEST(VideoFrames, ACutIsToldFromMotionAndFromAFade) {
     EXPECT_FALSE(is_cut(dimmed(first, 0.2F), dimmed(scene.draw(0.2F), 0.4F))) << seed;
     EXPECT_TRUE(is_cut(first, Scene({160, 90}, Random(seed + 10), 10).draw(0))) << seed;
   }
+}
+
+TEST(VideoFrames, AreShrunkToTheMeansOfSquaresOfAnySize) {
+  const Tensor frame = random_tensor({1, 47, 83, 4}, 1);
+  for (const int factor : {2, 5, 9, 40}) {
+    const Tensor small = interpolating::shrunk(frame, factor);
+    for (const auto& [y, x] : {std::pair<int64_t, int64_t>{0, 1}, {small.size(1) - 1, small.size(2) - 1}}) {
+      const Tensor square = frame.slice(1, y * factor, std::min<int64_t>((y + 1) * factor, 47))
+                                .slice(2, x * factor, std::min<int64_t>((x + 1) * factor, 83));
+      EXPECT_LT(relative_error(small.slice(1, y, y + 1).slice(2, x, x + 1), mean(square.channels(0, 3), {1, 2})), 1e-5)
+          << factor;
+    }
+  }
+}
+
+TEST(VideoFrames, TheShareOfFastPixelsIsCountedForEachLength) {
+  const Tensor flow = zeros({1, 20, 30, 4}, tested());
+  fill(flow.slice(1, 0, 5).channels(2, 3), 3);
+  fill(flow.slice(1, 5, 10).channels(1, 2), 1.5F);
+  const Tensor shares = zeros({3}, tested());
+  Op("count", {flow}).run(kernels::CountFastPixels{read(flow), 1, 3, write(shares)});
+  EXPECT_EQ(shares.to_vector(), (std::vector{0.5F, 0.25F, 0.0F}));
 }
 
 TEST(VideoFrames, AreMadeAtFullSizeAsOnTheCpu) {
