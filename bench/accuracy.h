@@ -23,7 +23,7 @@ struct Case {
   double error_on(const Stream& stream, int threads) const;
 };
 
-/// The most that rounding explains. It is about five times what the models show.
+/// The most that rounding explains. It is about five times what the models show on an emulated GPU.
 double error_limit(Precision precision);
 
 }  // namespace kinet::apps

@@ -36,6 +36,17 @@ if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${least_${CMAKE_CXX_COMPILER_ID}}")
   list(APPEND KINET_MISSING "GCC ${least_GNU} or later is needed, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
 endif()
 
+# conda's base environment is often on PATH, and has an fmt of its own. Linking that would hide the system's other
+# libraries behind conda's, so an environment counts only if it was made for kinet, as Highway shows.
+string(REPLACE ":" ";" path_folders "$ENV{PATH}")
+foreach(folder IN LISTS path_folders)
+  cmake_path(GET folder PARENT_PATH prefix)
+  cmake_path(IS_PREFIX prefix ${CMAKE_CXX_COMPILER} has_compiler)
+  if(EXISTS ${prefix}/conda-meta AND NOT EXISTS ${prefix}/include/hwy AND NOT has_compiler AND NOT prefix IN_LIST CMAKE_PREFIX_PATH)
+    list(APPEND CMAKE_IGNORE_PATH ${prefix})
+  endif()
+endforeach()
+
 find_package(Threads REQUIRED)
 kinet_require(hwy 1.0 Highway)
 kinet_require(Eigen3 3.4 Eigen)

@@ -79,6 +79,14 @@ class Configure(unittest.TestCase):
         words = ["Highway 1.0 or later is needed, but 0.16", "fmt 9 or later was not found", "micro.mamba.pm"]
         self.expect(1, words, *flags, groups="build")
 
+    def test_the_libraries_of_condas_base_environment_are_not_mixed_in(self) -> None:
+        base = self.mocks.parent / "base"
+        for folder in ("bin", "conda-meta", "lib/cmake/fmt"):
+            (base / folder).mkdir(parents=True)
+        (base / "lib/cmake/fmt/fmt-config.cmake").write_text('message(FATAL_ERROR "mixed in")')
+        self.mocks = base / "bin"
+        self.expect(0, [], "-DKINET_CUDA=OFF")
+
     def test_conda_gets_what_is_missing_once(self) -> None:
         self.mock("cmake", "echo cmake version 3.16.3; [[ $1 == --version ]]")
         self.expect(1, ["CMake 3.22 or later was not found"], groups="build")

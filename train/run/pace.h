@@ -19,7 +19,7 @@ class Pace {
   double seconds_per_step() const { return seconds_ / steps_; }
   double waiting_share() const { return waiting_ / seconds_; }
   /// Whether the rest of the run can be estimated from it.
-  bool is_steady() const { return count_ > slow_steps && seconds_ >= 2; }
+  bool is_steady() const { return count_ >= slow_steps + 3 && seconds_ >= 2; }
 
  private:
   static constexpr int slow_steps = 4;  // A GPU's third step is captured, and is read during the fourth.
