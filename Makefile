@@ -87,7 +87,7 @@ gpu-bundle: configure ## Pack that check, prebuilt, into build/gpu-bundle/
 	$(build) portable
 	cmake/scripts/gpu-bundle $(BUILD)/portable $(BUILD)/gpu-bundle
 
-clean: ## Delete what was built. Runs are kept, also those in bin/, and so is .conda/
+clean: ## Delete what was built. Runs are kept, also those in bin/, and so is .kinet-env/
 	rm -rf $(BUILD) $(addprefix bin/,train infer evaluate convert doctor bench)
 
 help:

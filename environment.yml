@@ -2,7 +2,7 @@
 #
 #   conda env create -f environment.yml && conda activate kinet
 #
-# `make demo` and `make test` make this environment in .conda/ if the system's packages will not do.
+# `make demo` and `make test` make this environment in .kinet-env/ if the system's packages will not do.
 name: kinet
 channels:
   - conda-forge

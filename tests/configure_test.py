@@ -18,7 +18,7 @@ class Configure(unittest.TestCase):
         self.mocks.mkdir()
         self.checkout.mkdir()
         for entry in ROOT.iterdir():
-            if entry.name not in ("cmake", "build", "bin", ".conda"):
+            if entry.name not in ("cmake", "build", "bin", ".kinet-env"):
                 (self.checkout / entry.name).symlink_to(entry)
         shutil.copytree(ROOT / "cmake", self.checkout / "cmake")
         (self.checkout / "cmake/scripts/install-packages").write_text("#!/bin/sh\nexit 1\n")  # As where apt is too old.
@@ -95,7 +95,7 @@ class Configure(unittest.TestCase):
         for _ in range(2):
             self.expect(0, ["Build files have been written"], "-DKINET_CUDA=OFF", groups="build")
         self.assertEqual((self.mocks / "calls").read_text().count("create"), 1)
-        wanted = (self.checkout / ".conda/environment.yml").read_text()
+        wanted = (self.checkout / ".kinet-env/environment.yml").read_text()
         self.assertEqual(("libhwy" in wanted, "cudnn" in wanted), (True, False))
 
 
