@@ -10,7 +10,7 @@ namespace {
 
 // Two processes that keep to loopback. Each writes its id to `folder`/rank-N.
 Words mpirun(const Path& folder, const Words& words) {
-  return Words{KINET_SOURCE_DIR "/tests/apps/mpirun", KINET_MPIRUN, "-n", "2", "--bind-to", "none"} +
+  return Words{Path(KINET_SOURCE_DIR) / "tests/apps/mpirun", KINET_MPIRUN, "-n", "2", "--bind-to", "none"} +
          Words{"sh", "-c", R"(echo $$ > "$0/rank-$OMPI_COMM_WORLD_RANK"; exec "$@")", folder} + words;
 }
 
