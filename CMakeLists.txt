@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(kinet VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A deep-learning runtime for motion in video")
+project(kinet VERSION 0.2.0 LANGUAGES C CXX DESCRIPTION "A deep-learning runtime for motion in video")
 
 set(KINET_CUDA AUTO CACHE STRING "Build the CUDA backend: AUTO, ON or OFF")
 option(KINET_LOCAL_CARDS "Build for this machine's processor and, without CMAKE_CUDA_ARCHITECTURES, for its cards" OFF)

@@ -26,7 +26,7 @@ else()
   add_library(kinet_download ALIAS kinet_no_download)
 endif()
 
-kinet_objects(app_common chosen_weights.cpp command.cpp download/fetch.cpp model_flags.cpp progress.cpp signals.cpp)
+kinet_objects(app_common chosen_weights.cpp command.cpp download/fetch.cpp download/hub.cpp model_flags.cpp progress.cpp signals.cpp)
 target_link_libraries(app_common PRIVATE cxxopts::cxxopts)
 kinet_objects(app_train train.cpp train_flags.cpp)
 file(GLOB infer_sources CONFIGURE_DEPENDS infer/*.cpp)

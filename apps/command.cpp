@@ -2,12 +2,14 @@
 #include <kinet/apps/command.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/apps/progress.h>
+#include <kinet/apps/signals.h>
 #include <kinet/core/base/option.h>
 #include <kinet/core/precision.h>
 #include <kinet/train/run/placement.h>
 
 #include <kinet/apps/fetch_weights.h>
 #include <kinet/data/files/flag_file.h>
+#include <kinet/data/files/ownership.h>
 #include <algorithm>
 #include <csignal>
 #include <cxxopts.hpp>
@@ -33,7 +35,7 @@ FlagGroup general_flags() {
 struct Flags {
   cxxopts::Options options;
   std::vector<std::string> titles;
-  std::set<std::string> names;
+  std::map<std::string, std::string> values;  // By the long name, as the help shows them. Empty for a switch.
 
   Flags(const Command& command, Frequency down_to)
       : options(command.name, text(command.purpose, "\n\nExamples:\n", command.examples)) {
@@ -44,7 +46,7 @@ struct Flags {
     for (const FlagGroup& group : groups) {
       for (const Flag& flag : group.flags) {
         if (flag.frequency > down_to) continue;
-        names.insert(flag.name);
+        values[split(flag.name, ',').back()] = flag.value != nullptr ? flag.value : "";
         if (titles.empty() || titles.back() != group.title) titles.emplace_back(group.title);
         if (flag.value == nullptr) {
           options.add_options(group.title)(flag.name, flag.help);
@@ -77,19 +79,33 @@ bool is_settled(const Arguments& arguments, const std::string& flag) {
   return false;
 }
 
-void add_config(Arguments& arguments, const Flags& known) {
-  const std::string file = arguments.required("config", "");
+// By how the help shows a flag's value.
+bool may_repeat(const std::string& value) {
+  return value == "SETS" || value == "PARTS" || value.find('=') != std::string::npos;
+}
+
+// A shell leaves the tilde alone in --out=~/run, and so does a file of flags.
+void tidy_values(Arguments& arguments, const Flags& known) {
+  for (auto& [name, values] : arguments.flags) {
+    const std::string& kind = known.values.at(name);
+    if (kind == "FILE" || kind == "DIR" || kind == "PATH")
+      std::transform(values.begin(), values.end(), values.begin(), with_home_folder);
+    if (!may_repeat(kind) && name != "config" && values.front() != values.back())
+      Console().notice(text("--", name, " is given more than once, and only '", values.back(), "' counts."));
+  }
+}
+
+void add_config(Arguments& arguments, const std::string& file, const Flags& known) {
+  static const std::set<std::string> no_settings{"config", "help", "help-all", "version"};
   std::map<std::string, std::vector<std::string>> flags;
-  for (const auto& [name, value] : read_flag_file(file)) {
-    if (!known.names.contains(name) || name == "config")
+  for (const auto& [name, value] : read_flag_file(with_home_folder(file))) {
+    if (!known.values.contains(name) || no_settings.contains(name))
       fail<UsageError>(file, " has '", name, "', which is not a flag that it can set. --help-all lists them.");
     if (name == "root" || !is_settled(arguments, name)) flags[name].push_back(value);
   }
   for (auto& [name, values] : flags) {
-    if (values.size() > 1 && name != "root")
-      values = {join(values, name == "crop" || name == "input-size" ? "x"
-                             : name == "data" || name == "val"      ? "+"
-                                                                    : ",")};
+    if (values.size() > 1 && !may_repeat(known.values.at(name)))
+      values = {join(values, known.values.at(name) == "WxH" ? "x" : ",")};
     arguments.flags[name].insert(arguments.flags[name].begin(), values.begin(), values.end());
   }
 }
@@ -114,6 +130,15 @@ void parse_value(const std::string& flag, const std::string& word, Size& value) 
 std::string Arguments::required(const std::string& flag, const char* what) const {
   if (!has(flag)) fail<UsageError>("--", flag, " is missing: give ", what, ".");
   return get(flag, std::string());
+}
+
+std::vector<DataSource> data_sources(const Arguments& arguments, const std::string& flag, const Roots& roots) {
+  arguments.required(flag, "a folder, a video, a list file or synthetic");
+  std::vector<DataSource> sources;
+  for (const std::string& mix : arguments.all(flag)) {
+    for (DataSource& source : parse_mix(mix, roots)) sources.push_back(std::move(source));
+  }
+  return sources;
 }
 
 DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu) {
@@ -142,11 +167,15 @@ int report(const char* command, const std::exception& error) {
 
 int run_command(int argc, char** argv, const Command& command, const std::function<int(const Arguments&)>& body) try {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.
+  obey_signals_as_process_one();
   name_options_as_flags();
+  track_inputs();
   Flags flags(command, rare);
   Arguments arguments = parse(flags.options, argc, argv);
-  if (arguments.has("config")) add_config(arguments, flags);
+  const std::vector<std::string> configs = arguments.all("config");
+  for (auto file = configs.rbegin(); file != configs.rend(); ++file) add_config(arguments, *file, flags);
   if (arguments.get("quiet", false)) Console::silence();
+  tidy_values(arguments, flags);
   int status = 0;
   if (arguments.has("help-all")) {
     std::cout << flags.help();

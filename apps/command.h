@@ -4,6 +4,7 @@
 #include <kinet/core/base/parse.h>
 #include <kinet/core/base/shape.h>
 #include <kinet/core/stream.h>
+#include <kinet/data/sets/source.h>
 
 #include <functional>
 #include <map>
@@ -77,6 +78,9 @@ struct Arguments {
   /// `what` completes "--flag is missing: give ...".
   std::string required(const std::string& flag, const char* what) const;
 };
+
+/// The sets of all the mixes that a flag such as --data was given.
+std::vector<DataSource> data_sources(const Arguments& arguments, const std::string& flag, const Roots& roots);
 
 /// What --device, --threads and --precision select.
 struct DeviceChoice {

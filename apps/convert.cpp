@@ -4,6 +4,7 @@
 #include <kinet/apps/progress.h>
 #include <kinet/apps/signals.h>
 #include <kinet/autograd/copy.h>
+#include <kinet/data/files/ownership.h>
 #include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/inference/weights/weights.h>
 
@@ -106,10 +107,12 @@ int convert(const Arguments& arguments) {
   if (files.empty() || files.size() > (arguments.has("output") ? 1 : 2))
     fail<UsageError>("give one checkpoint, as in: convert model.pth -o model.safetensors");
   const Path source = weights_file(fetch_weights(files[0]));
-  const Path output = arguments.get("output", files.size() > 1 ? files[1] : "");
-  if (std::error_code absent; std::filesystem::equivalent(source, output, absent)) {
-    fail<UsageError>("the output would overwrite the input ", source.string(), ". Give -o another name.");
-  }
+  const OutputSpec destination{arguments.get("output", files.size() > 1 ? files[1] : "")};
+  const Path& output = destination.path;
+  if (files.size() > 1 && is_file(output))
+    fail<UsageError>("give one checkpoint at a time. To replace ", output.string(), ", name it with -o.");
+  note_input(source);
+  if (!output.empty()) require_writable(destination);
   refuse_foreign_format(output);
   const ModelSettings given = apply_model_flags(arguments);
   if (output.empty() && (arguments.has("dtype") || !given.empty()))

@@ -55,7 +55,7 @@ std::vector<Benchmark> open_benchmarks(const Arguments& arguments, const Task& t
       .size = parse_size(settings.contains("input-size") ? settings.at("input-size") : "").value_or(Size{256, 256}),
       .scale = arguments.get("scale", std::optional<double>())};
   std::vector<Benchmark> benchmarks;
-  for (const DataSource& source : parse_mix(arguments.get("data", std::string()), parse_roots(arguments.all("root")))) {
+  for (const DataSource& source : data_sources(arguments, "data", parse_roots(arguments.all("root")))) {
     for (const Benchmark& benchmark : task.open_benchmarks(source, options)) benchmarks.push_back(benchmark);
   }
   return benchmarks;
@@ -63,6 +63,7 @@ std::vector<Benchmark> open_benchmarks(const Arguments& arguments, const Task& t
 
 void score_samples(const Benchmark& benchmark, const Model& model, ScoreTable& table, Console& console) try {
   table.begin_set(benchmark);
+  console.notice("Scoring on " + benchmark.description);
   for (int64_t done = 1; done <= benchmark.size; ++done) {
     table.add_sample(benchmark.describe(done - 1), benchmark.score(model, done - 1, [] {}));
     console.progress(static_cast<double>(done) / static_cast<double>(benchmark.size),
@@ -78,9 +79,9 @@ void score_result_files(const Arguments& arguments) {
   if (arguments.has("weights")) fail<UsageError>("--weights and --results both say what to score. Give one of them.");
   const Path folder = arguments.required("results", "");
   ScoreTable table(arguments);
-  for (const DataSource& source :
-       parse_mix(arguments.required("data", "the labelled set"), parse_roots(arguments.all("root")))) {
+  for (const DataSource& source : data_sources(arguments, "data", parse_roots(arguments.all("root")))) {
     const ObjectSet set = open_objects(source, Split::test, {256, 256});
+    require_truth(set, source);
     table.begin_set({.name = set.name, .metrics = track_metrics, .tallies = tally_count, .from_tallies = track_scores});
     for (const Video& video : set.videos)
       table.add_sample(video.name, tally_tracks(video, read_results_for(video, folder / (video.name + ".txt")), false));

@@ -35,16 +35,10 @@ std::string text_cell(const std::string& name) {
 }  // namespace
 
 ScoreTable::ScoreTable(const Arguments& arguments)
-    : as_json_(arguments.get("json", false)), csv_file_(arguments.get("csv", std::string())) {
-  if (csv_file_.empty()) return;
-  require_writable(csv_file_);
-  for (const char* flag : {"data", "weights"}) {
-    if (std::error_code absent; std::filesystem::equivalent(csv_file_, arguments.get(flag, std::string()), absent))
-      fail<UsageError>("the scores would overwrite the input ", csv_file_.string(), ". Give --csv another name.");
-  }
-}
+    : as_json_(arguments.get("json", false)), csv_file_(arguments.get("csv", std::string())) {}
 
 void ScoreTable::begin_set(const Benchmark& benchmark) {
+  if (!csv_file_.empty()) require_writable({csv_file_});
   sets_.push_back({benchmark, std::vector<double>(benchmark.width())});
 }
 
@@ -67,9 +61,11 @@ void ScoreTable::print(const std::string& model) const {
   std::string lines;
   for (const auto& [benchmark, sums, counted, passed_over] : sets_) {
     if (counted == 0)
-      fail("no sample of ", benchmark.name, " has a valid pixel, so there is nothing to score. Check its flow files.");
+      fail("all the samples of ", benchmark.name, " ", benchmark.why_uncounted,
+           ", so there is nothing to score. Check its files.");
     if (passed_over > 0)
-      Console().notice(text(benchmark.name, ": ", passed_over, " samples have no valid pixel, and do not count."));
+      Console().notice(
+          text(benchmark.name, ": ", passed_over, " samples ", benchmark.why_uncounted, ", and do not count."));
     std::transform(sums.begin(), sums.end(), totals.begin(), totals.begin(), std::plus());
     samples += counted;
     sets.push_back({{"name", benchmark.name}});
@@ -83,7 +79,9 @@ void ScoreTable::print(const std::string& model) const {
   all.update(results(first, totals, samples));
   all["sets"] = sets;
   std::cout << (as_json_ ? all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : lines);
-  if (!csv_file_.empty()) write_file(csv_file_, {text("set,sample,", join(first.metrics, ","), "\n"), csv_rows_});
+  if (csv_file_.empty()) return;
+  require_writable({csv_file_});
+  write_file(csv_file_, {text("set,sample,", join(first.metrics, ","), "\n"), csv_rows_});
 }
 
 }  // namespace kinet::apps

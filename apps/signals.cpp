@@ -25,6 +25,13 @@ OnEndingSignal::~OnEndingSignal() {
   ending_action = nullptr;
 }
 
+void obey_signals_as_process_one() {
+  if (getpid() != 1) return;
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(number, [](int caught) { _exit(128 + caught); }) == SIG_IGN) std::signal(number, SIG_IGN);
+  }
+}
+
 void remove_unfinished_on_signal(const Path& output) {
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t ending;
@@ -44,7 +51,7 @@ void remove_unfinished_on_signal(const Path& output) {
     sigwait(&ending, &number);
     const std::lock_guard lock(action_mutex);
     if (ending_action) ending_action();
-    for (const Path& folder : {place, place.parent_path()}) remove_unfinished_files(folder, getpid());
+    for (const Path& folder : {place, place.parent_path()}) remove_own_unfinished_files(folder);
     pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
     std::raise(number);
   }).detach();

@@ -4,6 +4,9 @@
 
 namespace kinet::apps {
 
+/// Linux gives a container's first process no default action for signals. This makes those that end others end it too.
+void obey_signals_as_process_one();
+
 /// From now on, a signal that ends the process first deletes what it has written towards `output`, and a closed pipe is
 /// an error like any other. Call it before any thread starts. It also deletes what killed writers have left there.
 void remove_unfinished_on_signal(const Path& output);

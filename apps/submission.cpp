@@ -13,7 +13,7 @@ void write_submission(const Arguments& arguments, const Weights& weights, const 
     if (arguments.has(flag)) fail<UsageError>("--", flag, " means nothing with --submit. Leave it out.");
   }
   const Path folder = arguments.required("submit", "");
-  const std::vector<DataSource> sources = parse_mix(arguments.required("data", ""), parse_roots(arguments.all("root")));
+  const std::vector<DataSource> sources = data_sources(arguments, "data", parse_roots(arguments.all("root")));
   if (sources.size() > 1) fail<UsageError>("a submission is for one benchmark. Give --data one folder.");
   if (is_folder(folder))
     fail<UsageError>(folder.string(),
@@ -24,7 +24,7 @@ void write_submission(const Arguments& arguments, const Weights& weights, const 
                                 .precision = chosen.options.precision,
                                 .settings = apply_model_flags(arguments),
                                 .warm_start = arguments.get("warm-start", false)});
-  const PendingOutput output(folder, PendingOutput::folder);
+  const PendingOutput output({.path = folder, .role_of = [](const Path&) { return OutputSpec::similar; }});
   Console console;
   console.notice(
       text("Running ", model.model_name(), weights.model->describe(model.settings()), " on ", chosen.description, "."));

@@ -3,6 +3,7 @@
 #include <kinet/apps/progress.h>
 #include <kinet/apps/train_flags.h>
 #include <kinet/train/trainer.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <kinet/apps/train_listener.h>
@@ -25,7 +26,8 @@ void on_signal(int number) {
   const int64_t milliseconds = now.tv_sec * 1000 + now.tv_nsec / 1000000 + 1;
   int64_t first = 0;
   if (stop_asked_at.compare_exchange_strong(first, milliseconds)) {
-    constexpr std::string_view line = "\nSaving after this step. Another Ctrl-C ends at once.\n";
+    const std::string_view line =
+        number == SIGINT ? "\nSaving after this step. Another Ctrl-C ends at once.\n" : "\nSaving after this step.\n";
     const int error = errno;
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
     errno = error;
@@ -49,6 +51,8 @@ void print_outcome(Console& console, const TrainResult& result, bool on_gpu) {
                                  : text("Stopped and saved at step ", state.step, ". Continue with --resume ",
                                         shell_word(result.folder), "."));
   if (!result.scores.empty()) console.notice(result.scores);
+  if (result.scores.empty() && state.best_score)
+    console.notice(text("Those with the best score are in ", (result.folder / best_weights_name).string(), "."));
 }
 
 Checkpoint read_when_free(const Path& run) {
@@ -57,14 +61,38 @@ Checkpoint read_when_free(const Path& run) {
   return read_checkpoint(run);
 }
 
-void run(const Arguments& arguments, Console& console, const TrainListener& listener,
-         std::shared_ptr<Cluster>& cluster) try {
+// Schedulers restart a job with the command line that began it.
+std::optional<Checkpoint> run_begun_by(const TrainSettings& given) {
+  const Path out = given.out;
+  if (out.empty() || !(is_file(out / checkpoint_name) || is_file(out / previous_checkpoint_name))) return std::nullopt;
+  Checkpoint checkpoint = read_when_free(out);
+  const SettingKeys keys = keys_of_settings(given);
+  std::vector<std::string> differing;
+  for (const auto& [flag, key] : checkpoint.state.first_settings) {
+    if (flag != "out" && keys.contains(flag) && keys.at(flag) != key)
+      differing.push_back(flag == "model-settings" ? "the model's settings" : "--" + flag);
+  }
+  if (differing.empty() && !checkpoint.state.first_settings.empty()) return checkpoint;
+  fail(out.string(), " already holds a run", differing.empty() ? "" : ", which differs in ", join(differing),
+       ". Continue it with --resume ", shell_word(out), ", or choose another --out.");
+}
+
+int run(const Arguments& arguments, Console& console, const TrainListener& listener,
+        std::shared_ptr<Cluster>& cluster) try {
+  const bool independent = arguments.get("independent", false);
+  if (!independent) refuse_torch_launchers();
   std::optional<Checkpoint> checkpoint;
   if (arguments.has("resume")) checkpoint = read_when_free(arguments.required("resume", ""));
-  const TrainSettings settings =
+  TrainSettings settings =
       apply_flags(checkpoint ? checkpoint->settings : TrainSettings{.precision = "auto"}, arguments);
+  if (!checkpoint) checkpoint = run_begun_by(settings);
+  if (checkpoint && !arguments.has("resume")) {
+    Arguments placing = arguments;
+    std::erase_if(placing.flags, [](const auto& flag) { return !is_placement_setting(flag.first); });
+    settings = apply_flags(checkpoint->settings, placing);
+  }
   if (!settings.model.empty()) find_model(settings.model);
-  cluster = join_cluster(settings.timeout);
+  if (!independent) cluster = join_cluster(settings.timeout);
   const Placement placement = place_replicas(settings, cluster ? cluster->place() : ProcessPlace());
 
   bool told_length = false;
@@ -85,6 +113,7 @@ void run(const Arguments& arguments, Console& console, const TrainListener& list
   if (!result.folder.empty()) print_outcome(console, result, placement.devices[0].is_cuda());
   if (listener.end) listener.end(result);
   if (cluster) cluster->leave();
+  return result.finished ? 0 : EX_TEMPFAIL;  // A scheduler takes 0 for done.
 } catch (const MissingGpus& error) {
   fail(error.cause(), " Run this instead:\n  ", call_on_other_devices(arguments, error.flags()));
 } catch (const OutOfMemory& error) {
@@ -100,8 +129,7 @@ int train_main(const Arguments& arguments, const TrainListener& listener) {
   Console console;
   std::shared_ptr<Cluster> cluster;
   try {
-    run(arguments, console, listener, cluster);
-    return 0;
+    return run(arguments, console, listener, cluster);
   } catch (const std::exception& error) {
     console.finish();
     const int status = report(train_command.name, error);

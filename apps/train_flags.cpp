@@ -3,6 +3,8 @@
 #include <kinet/core/base/option.h>
 #include <kinet/inference/weights/weights.h>
 
+#include <algorithm>
+
 namespace kinet::apps {
 namespace {
 
@@ -22,17 +24,20 @@ void apply_data_flags(TrainSettings& settings, const Arguments& arguments) {
     for (const DataSource& source : sources) roots.emplace(source.name, source.path);
   };
   remember(settings.data);
-  if (arguments.has("data")) settings.data = parse_mix(arguments.required("data", ""), roots);
+  if (arguments.has("data")) settings.data = data_sources(arguments, "data", roots);
   if (settings.data.empty() && !roots.empty() && (!settings.recipe.empty() || !arguments.has("val"))) {
     if (settings.model.empty() && !settings.weights.empty())
       settings.model = read_partial_weights(settings.weights).model->name;
     if (settings.model.empty() || settings.recipe.empty())
       fail<UsageError>("--root only says where a set is. Name the sets with --data, or give --model and --recipe.");
     settings.data = parse_mix(find_model(settings.model).recipe(settings.recipe).data, roots);
+    settings.train_on_val = arguments.get("train-on-val", true);  // The published scores are of runs on all of that.
   }
   if (!arguments.has("val")) return;
-  const std::string val = arguments.required("val", "");
-  settings.val = val == "none" ? Sources() : parse_mix(val, roots);
+  Arguments given = arguments;  // "none" cancels the sets before it.
+  std::vector<std::string>& mixes = given.flags["val"];
+  mixes.erase(mixes.begin(), std::find(mixes.rbegin(), mixes.rend(), "none").base());
+  settings.val = mixes.empty() ? Sources() : data_sources(given, "val", roots);
 }
 
 }  // namespace
@@ -76,7 +81,9 @@ const Command train_command{
            {"config", "FILE", "Take flags from a JSON object, such as {\"lr\": 2e-5}. The command line wins"},
            {"partial", nullptr, "Load only the tensors of --weights that fit the model, and list the others"},
            {"resume", "DIR", "Continue the run in this folder from its last checkpoint, with its settings"},
-           {"out", "DIR", "The folder for weights, checkpoints and logs (default: runs/MODEL)"},
+           {"out", "DIR",
+            "The folder for weights, checkpoints and logs. The same command continues the run in it (default: "
+            "runs/MODEL)"},
            {"steps", "N", "The length of the whole run, in optimiser steps (default: the recipe's)"},
            {"epochs", "N", "The length of the whole run, in epochs"},
            {"seed", "N", "The seed for the first weights, the order of samples and augmentation (default: 1234)",
@@ -89,6 +96,8 @@ const Command train_command{
            {"hold-out", "SHARE",
             "Validate on this share of --data, in whole clips or stretches (default: 0.1 when fine-tuning with no "
             "other validation data, and otherwise 0)"},
+           {"train-on-val", nullptr,
+            "Do not leave the frames of --val out of training (default: only with a recipe's own data)", rare},
            {"crop", "WxH", "The size of the training crops (default: the recipe's)"},
            {"batch-size", "N", "The samples in one step, over all devices (default: the recipe's)"},
            {"no-augment", nullptr, "Crop the samples, but do not augment them", rare},
@@ -101,6 +110,7 @@ const Command train_command{
            {"accumulate", "N",
             "Accumulate gradients over N passes in each step, which saves memory (default: 1 on a GPU)"},
            {"replicas", "N", "Train with N data-parallel replicas on the CPU (default: 1)", rare},
+           {"independent", nullptr, "Under a launcher, make a run of this process alone, as for a sweep", rare},
            no_graphs_flag(),
            {"timeout", "SECONDS",
             "Stop with an error after waiting this long for data or another replica (default: 600)", rare}}},

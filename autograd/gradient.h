@@ -28,6 +28,7 @@ struct Gradient {
   struct Leaf {
     std::recursive_mutex mutex;    ///< Held by an op that adds to it.
     std::atomic<int> readers = 0;  ///< Recorded ops that may still do so.
+    int64_t elements = 0;          ///< Fewer than the storage has, if the leaf is a slice.
     bool frozen = false;
     uint64_t blank_version = 0;  ///< Of the buffer, when it was last made zero.
   };
@@ -44,6 +45,7 @@ struct Gradient {
   };
   std::vector<Reader> readers;
 
+  bool is_frozen() const { return leaf && leaf->frozen; }
   /// For a leaf: whether anything has written to it since it was made zero.
   bool was_reached() const { return buffer.defined() && buffer.version() != leaf->blank_version; }
   /// Whether all of it stands for zeros.

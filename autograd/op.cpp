@@ -5,6 +5,7 @@
 #include <kinet/autograd/tape_state.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace kinet {
 namespace {
@@ -218,6 +219,8 @@ void Op::overwrite(const Tensor& destination, bool in_place) {
   }
   if (!storage.history() || !storage.history()->is_spent()) {
     recording_ = true;
+    if (storage.history() && storage.history()->before_overwrite)
+      std::exchange(storage.history()->before_overwrite, nullptr)();
   } else if (destination.numel() == storage.shape().numel() && !in_place) {
     storage.set_gradient(nullptr);  // Nothing is left of what the spent graph computed.
     storage.set_history(nullptr);
@@ -261,6 +264,14 @@ void Op::record(const Tensor& out, std::function<void(Backward&)> propagate) con
   }
   node->out = {storage.gradient(), out.layout()};
   storage.set_history(node);
+}
+
+void Op::record_saving_output(const Tensor& out, std::function<void(Backward&, const Tensor& output)> propagate) const {
+  const auto saved = std::make_shared<Saved>("output", out);
+  record(out, [saved, propagate = std::move(propagate)](Backward& b) { propagate(b, b.value(*saved)); });
+  out.storage()->history()->before_overwrite = [saved, site = site()] {
+    if (!saved->is_overwritten()) *saved = Saved("output", clone(saved->unpack(site)));
+  };
 }
 
 void Op::recompute(const Tensor& out, const Tensor& from,

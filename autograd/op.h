@@ -15,7 +15,7 @@ struct Target {
   std::shared_ptr<Gradient> gradient;  ///< Null if none is wanted.
   Layout layout;
 
-  bool wanted() const { return gradient != nullptr; }
+  bool wanted() const { return gradient != nullptr && !gradient->is_frozen(); }
   const Shape& shape() const { return layout.shape; }
 };
 
@@ -156,6 +156,8 @@ class Op : public OpHalf {
   static Target target(const Tensor& input);
   /// Puts the op on the tape. `propagate` holds `Saved`s, `Target`s and plain numbers, never a `Tensor`.
   void record(const Tensor& out, std::function<void(Backward&)> propagate) const;
+  /// The same for an op whose gradient needs its new result. An op that overwrites that result first saves a copy.
+  void record_saving_output(const Tensor& out, std::function<void(Backward&, const Tensor& output)> propagate) const;
   /// After `record`, for a new result that is cheap to compute. On the CPU its memory is then not held for backward,
   /// which runs `compute` if it needs the values. That reads only what the op's own backward reads, of which `from` is
   /// the large part.

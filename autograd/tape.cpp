@@ -24,6 +24,7 @@ void record_copy(const Tensor& source, const Tensor& copy) {
   const std::shared_ptr<TapeNode>& history = source.storage()->history();
   if (!needs_grad(source) || (history && history->is_spent())) return;
   Op("copy_to", {source}).record(copy, [x = Op::target(source)](Backward& b) {
+    if (!x.wanted()) return;
     const auto [gradient, fresh] = x.gradient->claim(x.layout);
     const Tensor moved = b.d_out().copy_to(gradient.stream());
     fresh ? assign(gradient, moved) : accumulate(gradient, moved);
@@ -73,7 +74,7 @@ void propagate(const TapeNode& node) {
 
 void seed_gradient(const Tensor& output, const Tensor& d_output) {
   const auto& gradient = output.storage()->gradient();
-  if (!gradient || output.is_detached() || (gradient->leaf && gradient->leaf->frozen)) {
+  if (!gradient || output.is_detached() || gradient->is_frozen()) {
     fail(
         "backward: nothing that needs a gradient leads to this tensor. Call require_grad(), and compute it outside "
         "NoGrad.");
@@ -110,6 +111,7 @@ void run_backward(const Tensor& output, const Tensor& d_output, bool retain, con
 
 void TapeNode::release() {
   propagate = nullptr;
+  before_overwrite = nullptr;
   if (const std::shared_ptr<Storage> result = droppable.lock()) result->keep_unless_dropped();
   for (const std::shared_ptr<Gradient>& each : std::exchange(leaves, {})) --each->leaf->readers;
   // A long chain would overflow the stack if each op freed its own parents.
@@ -143,7 +145,10 @@ Tensor require_grad(const Tensor& tensor) {
   if (tensor.dtype() != DType::float32)
     fail("require_grad: gradients need float32, not ", tensor.dtype(), ". Use cast().");
   copy_recorder = record_copy;
-  const auto storage = tensor.is_detached() ? std::make_shared<Storage>(tensor.storage()) : tensor.storage();
+  const bool is_view_of_constant = !tensor.storage()->gradient() && tensor.storage().use_count() > 1 &&
+                                   tensor.layout() != Layout::dense(tensor.storage()->shape());
+  const auto storage =
+      tensor.is_detached() || is_view_of_constant ? std::make_shared<Storage>(tensor.storage()) : tensor.storage();
   if (const std::shared_ptr<TapeNode>& history = storage->history()) {
     // A copy on another stream starts a graph of its own.
     if (std::string_view(history->site.op) != "copy_to")
@@ -154,20 +159,23 @@ Tensor require_grad(const Tensor& tensor) {
   if (!storage->gradient()) {
     storage->set_gradient(std::make_shared<Gradient>(
         Gradient{.stream = storage->stream(), .shape = storage->shape(), .leaf = std::make_unique<Gradient::Leaf>()}));
+    storage->gradient()->leaf->elements = tensor.numel();
   }
   return {storage, tensor.layout()};
 }
 
+Tensor require_grad(Tensor& tensor) { return tensor = require_grad(std::as_const(tensor)); }
+
 void freeze(const Tensor& tensor, bool frozen) {
-  if (tensor.numel() != tensor.storage()->shape().numel())
-    fail("freeze: takes a whole tensor, not a ", tensor.shape(), " part of one");
-  leaf_gradient(tensor, "freeze").leaf->frozen = frozen;
+  Gradient::Leaf& leaf = *leaf_gradient(tensor, "freeze").leaf;
+  if (tensor.numel() != leaf.elements) fail("freeze: takes a whole tensor, not a ", tensor.shape(), " part of one");
+  leaf.frozen = frozen;
 }
 
 bool needs_grad(const Tensor& tensor) {
   if (Tape::current().no_grad_depth > 0 || !tensor.defined() || tensor.is_detached()) return false;
   const auto& gradient = tensor.storage()->gradient();
-  return gradient && !(gradient->leaf && gradient->leaf->frozen);
+  return gradient && !gradient->is_frozen();
 }
 
 Tensor grad(const Tensor& tensor) { return leaf_gradient(tensor, "grad").view(tensor.layout()); }
@@ -175,7 +183,7 @@ Tensor grad(const Tensor& tensor) { return leaf_gradient(tensor, "grad").view(te
 void zero_grad(const Tensor& tensor) {
   Gradient& gradient = leaf_gradient(tensor, "zero_grad");
   if (!gradient.buffer.defined()) return;
-  const bool stays_reached = tensor.numel() < gradient.shape.numel() && gradient.was_reached();
+  const bool stays_reached = tensor.numel() < gradient.leaf->elements && gradient.was_reached();
   fill(gradient.view(tensor.layout()), 0);
   if (!stays_reached) gradient.leaf->blank_version = gradient.buffer.version();
 }
@@ -201,8 +209,15 @@ void backward(const Tensor& output, const BackwardOptions& options) {
   run_backward(output, options.gradient, options.retain_graph, {});
 }
 
-NoGrad::NoGrad() { ++Tape::current().no_grad_depth; }
-NoGrad::~NoGrad() { --Tape::current().no_grad_depth; }
+NoGrad::NoGrad() {
+  ++Tape::current().no_grad_depth;
+  ++detaching_depth();
+}
+
+NoGrad::~NoGrad() {
+  --Tape::current().no_grad_depth;
+  --detaching_depth();
+}
 
 DetectAnomalies::DetectAnomalies() { ++Tape::current().anomaly_depth; }
 

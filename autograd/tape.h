@@ -10,9 +10,11 @@
 
 namespace kinet {
 
-/// Makes the tensor's storage, and so all its views, collect gradients. Returns the tensor. A detached one gets a
-/// gradient of its own, which only the result collects.
+/// Makes the tensor and its views collect gradients, and returns it. A detached tensor, or a view of a constant one,
+/// gets a gradient of its own, which only the result collects.
 KINET_API Tensor require_grad(const Tensor& tensor);
+/// The same, and the handle becomes that result.
+KINET_API Tensor require_grad(Tensor& tensor);
 /// Makes a `require_grad` tensor a constant, which no optimiser changes, or with false trains it again.
 KINET_API void freeze(const Tensor& tensor, bool frozen = true);
 /// Whether reading `tensor` in an op would be recorded.
@@ -40,7 +42,7 @@ KINET_API bool grad_is_final(const Tensor& tensor);
 /// Releases all the ops that this thread has recorded, also those whose results are still held.
 KINET_API void clear_tape();
 
-/// While it lives, this thread's ops are not recorded, and may write to parameters.
+/// While it lives, this thread's ops are not recorded and may write to parameters, and its new views are constants.
 class KINET_API NoGrad {
  public:
   NoGrad();

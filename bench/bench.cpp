@@ -173,7 +173,10 @@ int bench(const Arguments& arguments) try {
   if (arguments.get("profile", arguments.has("trace"))) {
     const Profiler profiler;
     work();
-    write_file(arguments.get<std::string>("trace", "trace.json"), {chrome_trace(profiler.entries())});
+    const OutputSpec trace{arguments.get<std::string>("trace", "trace.json"), arguments.has("trace")};
+    require_writable(trace);
+    write_file(trace.path, {chrome_trace(profiler.entries())});
+    mark_as_written(trace.path);
     std::cout << profile_tables(profiler.entries()) << "\n";
     if (count) std::cout << kernel_table(count->kernels) << "\n";
   }

@@ -40,7 +40,8 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kinet)
 install(EXPORT kinet NAMESPACE kinet:: FILE kinetTargets.cmake DESTINATION ${package_folder})
 configure_package_config_file(cmake/kinetConfig.cmake.in package/kinetConfig.cmake INSTALL_DESTINATION ${package_folder}
                               PATH_VARS CMAKE_INSTALL_DATADIR)
-write_basic_package_version_file(package/kinetConfigVersion.cmake COMPATIBILITY SameMinorVersion) # As the soname.
+# A program that asks for an earlier version still compiles. Only the soname follows the minor version.
+write_basic_package_version_file(package/kinetConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/kinetConfig.cmake ${PROJECT_BINARY_DIR}/package/kinetConfigVersion.cmake
         DESTINATION ${package_folder})
 

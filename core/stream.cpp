@@ -52,6 +52,7 @@ Device Stream::device() const { return backend().device(); }
 Precision Stream::precision() const { return backend().precision(); }
 MemoryPool& Stream::pool() const { return backend().pool(); }
 KernelTallies Stream::tally_by_kernel() const { return backend().tallies(); }
+int64_t* Stream::bad_index() const { return backend_->bad_index(); }
 void Stream::synchronize() const { backend().synchronize(); }
 Event Stream::record() const { return backend().record(); }
 void Stream::wait(const Event& event) const { backend().wait(event); }

@@ -88,6 +88,9 @@ class KINET_API Stream {
   /// not pinned, this also waits for the copy, so the caller may free that memory at once.
   void copy(void* to, const void* from, size_t bytes) const;
 
+  /// Where a GPU's kernel stores an index that is out of range, which the next wait then reports. Null on the CPU.
+  int64_t* bad_index() const;
+
   /// Enqueues a kernel: a struct with `run` overloads for both backends.
   template <class Kernel>
   void launch(const Kernel& kernel) const {

@@ -29,6 +29,7 @@ class StreamBackend {
   Fusion& fusion() { return fusion_; }
 
   virtual KernelTallies tallies() const { return {}; }
+  virtual int64_t* bad_index() { return nullptr; }
   virtual void synchronize() = 0;
   virtual Event record() = 0;
   virtual void wait(const Event& event) = 0;

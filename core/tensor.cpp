@@ -47,7 +47,7 @@ const std::shared_ptr<Storage>& Tensor::storage() const {
 
 Tensor Tensor::view(const Layout& layout) const {
   Tensor result(storage(), layout);
-  result.detached_ = detached_;
+  result.detached_ = detached_ || (storage_->gradient() && detaching_depth() > 0);
   return result;
 }
 
@@ -137,6 +137,11 @@ void* Tensor::write_bytes_once(SourceLine where) const {
   const CallSite& op = current_call_site();
   std::byte* base = op.op != nullptr ? storage()->write(layout_, op) : storage()->write(layout_, {.source = where});
   return base + layout_.offset * size_of(dtype());
+}
+
+int& detaching_depth() {
+  thread_local int depth = 0;
+  return depth;
 }
 
 bool overlaps(const Tensor& a, const Tensor& b) {

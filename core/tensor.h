@@ -97,6 +97,9 @@ struct Traced : Tensor {
 
 using NamedTensors = std::map<std::string, Tensor>;
 
+/// Counts this thread's `NoGrad`s. Above 0, a new view of a tensor that has a gradient is detached, as in PyTorch.
+int& detaching_depth();
+
 /// Whether the two share an element.
 KINET_API bool overlaps(const Tensor& a, const Tensor& b);
 

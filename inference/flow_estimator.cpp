@@ -162,19 +162,21 @@ void FlowEstimator::estimate_batch(std::span<const ImagePair> pairs, std::span<c
 }
 
 std::optional<FlowField> FlowEstimator::next(const ImageView& frame) {
-  require_view("the frame", frame, frame.size, state().stream().device());
+  require_input("the frame", frame, frame.size, state().stream().device());
   FlowField flow = infer([&] { return FlowField(frame.size); });
   return next(frame, view_of(flow)) ? std::optional(std::move(flow)) : std::nullopt;
 }
 
 bool FlowEstimator::next(const ImageView& frame, const FlowView& out) {
-  require_view("the frame", frame, frame.size, state().stream().device());
+  require_input("the frame", frame, frame.size, state().stream().device());
   require_view("the output", out, frame.size, state().stream().device());
   state().require_room(frame.size, 1, 24);
   bool continues = false;
   state().call([&] {
-    continues =
-        state().next(state().pixels().read(frame), [&](const Tensor& flow) { state().pixels().write(flow, out); });
+    // A frame that ends a pair is checked by that pair's flow.
+    PixelIo& pixels = state().pixels();
+    continues = state().next(state().past.frame.size == frame.size ? pixels.read(frame) : pixels.read_to_keep(frame),
+                             [&](const Tensor& flow) { state().pixels().write(flow, out); });
   });
   return continues;
 }

@@ -21,7 +21,9 @@ Interpolation::Interpolation(const Weights& weights, const InterpolatorOptions& 
     : RunningModel(weights, TaskKind::interpolation, options),
       scale_(options.choose_scale ? 1 : options.scale),
       chooses_scale_(options.choose_scale),
-      keeps_still_(options.keep_still) {}
+      keeps_still_(options.keep_still) {
+  InterpolationModel::require_scale(scale_);
+}
 
 void Interpolation::require_room_for(Size size) {
   // For each pixel: three frames in float32, and what the network needs to enlarge its own result.

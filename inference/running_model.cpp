@@ -28,8 +28,8 @@ Workload RunningModel::workload() const {
 }
 
 void RunningModel::require_pair(const ImageView& first, const ImageView& last) const {
-  require_view("the first frame", first, first.size, stream().device());
-  require_view("the last frame", last, first.size, stream().device());
+  require_input("the first frame", first, first.size, stream().device());
+  require_input("the last frame", last, first.size, stream().device());
 }
 
 void RunningModel::require_pairs(std::span<const ImagePair> pairs,

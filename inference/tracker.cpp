@@ -10,7 +10,7 @@ struct Tracker::State : RunningModel {
   const TrackingConfig& config() const { return model().as_tracking_model().tracking_config(); }
 
   std::vector<Track> next(const ImageView& frame, const std::vector<Track>* detections) {
-    require_view("the frame", frame, frame.size, stream().device());
+    require_input("the frame", frame, frame.size, stream().device());
     std::vector<Track> tracks;
     call([&] {
       const Tensor picture = pixels().read(frame);

@@ -16,6 +16,7 @@ struct Gather {
   Activations<const float> from;
   Activations<float> out;
   Pixels<float> d_x;
+  int64_t* bad_index = nullptr;  ///< `Stream::bad_index`, in the forward pass.
 
   int64_t rows() const { return out ? out.count() : from.count(); }
   template <class Lanes>
@@ -35,6 +36,7 @@ struct Gather {
     lanes.share(from.channels, [&](int c) {
       const int64_t place = index[whole_slices ? own : number * from.channels + c];
       if (out) result(number, c) = exists(place) ? static_cast<float>(source(first + place, c)) : NAN;
+      if (bad_index != nullptr && !exists(place)) *bad_index = place;
       if (!out && exists(place)) lanes.add(&d_x(first + place, c), source(number, c));
     });
   }
@@ -95,7 +97,7 @@ struct LogSoftmax {
 };
 KINET_DECLARE_RUN(LogSoftmax);
 
-/// Fills dense memory. Element i depends on the key and on i alone, so every device gives the same numbers.
+/// Fills dense memory. Element i depends on the key and on `skipped` + i alone, so every device gives the same numbers.
 struct Generate {
   enum Kind : uint8_t {
     ramp,     ///< first + i step
@@ -110,6 +112,7 @@ struct Generate {
   double first, step;
   int64_t count;
   float* out;
+  int64_t skipped = 0;
 
   KINET_HOST_DEVICE static uint32_t scramble(uint32_t z) {
     z = (z ^ z >> 16) * 0x7FEB352DU;
@@ -117,16 +120,19 @@ struct Generate {
     return z ^ z >> 16;
   }
 
-  int64_t rows() const { return ceil_div<int64_t>(count, row_length); }
+  int64_t rows() const { return ceil_div<int64_t>(skipped % row_length + count, row_length); }
   template <class Lanes>
   KINET_HOST_DEVICE void row(int64_t number, Lanes lanes) const {
-    const int64_t begin = number * row_length;
-    const auto length = static_cast<int>(lesser<int64_t>(count - begin, row_length));
-    const uint32_t own = scramble(key[0] + static_cast<uint32_t>(number));
+    const int64_t begin = number * row_length - skipped % row_length;  // Below 0 if a part of the row is skipped.
+    const auto start = static_cast<int>(greater<int64_t>(-begin, 0));
+    const auto end = static_cast<int>(lesser<int64_t>(count - begin, row_length));
+    const uint32_t own = scramble(key[0] + static_cast<uint32_t>(skipped / row_length + number));
     const auto unit = [&](int i) {
       return static_cast<float>(static_cast<int>(scramble(scramble(own + i) ^ (key[1] + own * 3)) >> 8)) * 0x1p-24F;
     };
-    const auto fill = [&](const auto& value) { lanes.each(length, [&](int i) { out[begin + i] = value(i); }); };
+    const auto fill = [&](const auto& value) {
+      lanes.each(end - start, [&](int i) { out[begin + start + i] = value(start + i); });
+    };
     if (kind == ramp) fill([&](int i) { return static_cast<float>(first + (static_cast<double>(begin) + i) * step); });
     if (kind == uniform) fill(unit);
     if (kind == chance) fill([&](int i) { return unit(i) < static_cast<float>(first) ? static_cast<float>(step) : 0; });

@@ -17,8 +17,6 @@ struct UpdatePlan {
   double gradient_norm;  ///< Before clipping.
   double skip;           ///< 1 if the loss or a gradient is not finite.
   double gradient_scale;
-  double first_correction;  ///< Adam's 1 - beta^updates, for both moments.
-  double second_correction;
   double loss_scale;   ///< What the next loss is multiplied by, so that float16 keeps its small gradients.
   double sound_steps;  ///< Since the scale last changed.
   double overflow;     ///< 1 if the step is skipped because its scale was too large.
@@ -64,11 +62,35 @@ struct PlanUpdate {
       plan->loss_scale = lesser(2 * scale, double{largest_scale});
       plan->sound_steps = 0;
     }
-    plan->first_correction = 1 - pow(rule.beta1, plan->updates);
-    plan->second_correction = 1 - pow(rule.beta2, plan->updates);
   }
 };
 KINET_DECLARE_RUN(PlanUpdate);
+
+/// What Adam's bias correction needs of one parameter.
+struct UpdateCount {
+  double updates;         ///< Those that have changed it, this one included.
+  float rate_factor;      ///< 1 / (1 - beta1^updates)
+  float root_correction;  ///< sqrt(1 - beta2^updates)
+};
+
+/// Advances the count of each parameter that the step changes.
+struct CountUpdates {
+  const float* reached;
+  const UpdatePlan* plan;
+  UpdateRule rule;
+  int64_t parameters;
+  UpdateCount* counts;
+
+  int64_t rows() const { return parameters; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    if (!lanes.leads() || plan->skip != 0 || reached[index] == 0) return;
+    const double updates = counts[index].updates + 1;
+    counts[index] = {updates, static_cast<float>(1 / (1 - pow(rule.beta1, updates))),
+                     static_cast<float>(sqrt(1 - pow(rule.beta2, updates)))};
+  }
+};
+KINET_DECLARE_RUN(CountUpdates);
 
 /// One optimiser step over the flat block, as PyTorch's Adam, AdamW and SGD take it.
 struct Update {
@@ -81,12 +103,13 @@ struct Update {
   UpdateRule rule;
   float* weights;
   float* first_moments;
-  float* second_moments;  ///< For Adam only.
+  float* second_moments;  ///< These two are for Adam only.
+  const UpdateCount* counts;
   float rate_factor = 1;
 
   /// The step's numbers in float32.
   struct Factors {
-    float gradient, coupled_decay, shrink, keep1, take1, keep2, take2, rate, root_correction;
+    float gradient, coupled_decay, shrink, keep1, take1, keep2, take2, rate;
   };
   KINET_HOST_DEVICE Factors factors() const {
     const float rate = *learning_rate * rate_factor;
@@ -97,23 +120,21 @@ struct Update {
             .take1 = rule.adaptive ? static_cast<float>(1 - rule.beta1) : 1,
             .keep2 = static_cast<float>(rule.beta2),
             .take2 = static_cast<float>(1 - rule.beta2),
-            .rate = rule.adaptive ? static_cast<float>(rate / plan->first_correction) : rate,
-            .root_correction = static_cast<float>(sqrt(plan->second_correction))};
+            .rate = rate};
   }
 
-  KINET_HOST_DEVICE bool changes(int64_t i) const {
-    return plan->skip == 0 && reached[owners[i / parameter_alignment]] != 0;
-  }
+  KINET_HOST_DEVICE int owner(int64_t i) const { return owners[i / parameter_alignment]; }
+  KINET_HOST_DEVICE bool changes(int parameter) const { return plan->skip == 0 && reached[parameter] != 0; }
 
   template <bool Adaptive>
-  KINET_HOST_DEVICE void apply(const Factors& f, int64_t i) const {
+  KINET_HOST_DEVICE void apply(const Factors& f, const UpdateCount& own, int64_t i) const {
     const float gradient = gradients[i] * f.gradient + f.coupled_decay * weights[i];
     float direction = first_moments[i] = f.keep1 * first_moments[i] + f.take1 * gradient;
     if constexpr (Adaptive) {
       second_moments[i] = f.keep2 * second_moments[i] + f.take2 * gradient * gradient;
-      direction /= sqrtf(second_moments[i]) / f.root_correction + rule.epsilon;
+      direction /= sqrtf(second_moments[i]) / own.root_correction + rule.epsilon;
     }
-    weights[i] = weights[i] * f.shrink - f.rate * direction;
+    weights[i] = weights[i] * f.shrink - (Adaptive ? f.rate * own.rate_factor : f.rate) * direction;
   }
 };
 KINET_DECLARE_RUN(Update);

@@ -33,9 +33,13 @@ ModelInfo interpolation_entry(ModelInfo info) {
                         .stored = true,
                         .shown = false,
                         .help = "The times that the weights were trained on: any, or middle. With middle, other times "
-                                "are reached by interpolating halfway again and again",
+                                "are reached by interpolating halfway again and again. kinet finds out by itself",
                         .value_name = "WORD",
-                        .follows_data = true});
+                        .follows_data = true,
+                        .measure = [](const Model& model) -> std::string {
+                          const KnownTimes times = model.as_interpolation_model().measure_times();
+                          return times == KnownTimes::any ? "any" : times == KnownTimes::middle ? "middle" : "unknown";
+                        }});
   info.example_batch = [](int samples, Size frames, const Stream& stream) {
     return example_frames(samples, frames, stream, 4);
   };

@@ -27,6 +27,10 @@ class InterpolationModel : public Model {
 
   const InterpolationModel& as_interpolation_model() const final { return *this; }
   KnownTimes known_times() const { return known_times_; }
+  /// Finds those out by interpolating a small pair. They stay unknown if the weights fail even at the middle.
+  KnownTimes measure_times() const;
+  /// Throws `UsageError` for one that `interpolate` does not take.
+  static void require_scale(double scale);
 
   /// `time` is [N], from 0 at `first` to 1 at `last`. Motion is estimated on frames resized by `scale`: below 1, that
   /// is faster and follows larger motions.

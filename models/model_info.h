@@ -56,6 +56,9 @@ struct SettingRule {
   bool common = false;        ///< The short help of infer and evaluate lists it.
   bool shapes_loss = false;   ///< Weights files note it, and fine-tuning keeps it.
   bool follows_data = false;  ///< It describes the last training data, so a new run does not inherit it.
+  /// If set, it finds the value by running the weights, where their file has none or the usual one.
+  std::string (*measure)(const Model& model) = nullptr;
+  ModelSettings implies = {};  ///< What a user who gives this setting also means, unless they say otherwise.
 };
 
 /// A file's tensors as a model takes them.
@@ -88,9 +91,10 @@ struct KINET_API ModelInfo {
   bool replayable = true;
   /// Weights are recognised as this model's if their names and shapes, after this, are those of its parameters.
   std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };
-  /// The settings that others' files tell by the values beside their weights, or by their names.
-  std::function<ModelSettings(const std::map<std::string, std::string>& metadata, const std::string& file_name)>
-      recall = [](const auto&, const auto&) { return ModelSettings(); };
+  /// The settings that others' files tell by the values beside their weights, or by the key that those lie under. It
+  /// throws for a value that kinet's network cannot follow.
+  std::function<ModelSettings(const std::map<std::string, std::string>& metadata, const std::string& key)> recall =
+      [](const auto&, const auto&) { return ModelSettings(); };
   bool has_bundled_weights = false;
   std::string published_weights = {};  ///< Where the authors' checkpoints are.
   std::string encoder = "encoder";     ///< The name of the part that makes the features.

@@ -43,7 +43,16 @@ std::vector<SettingRule> tracking_rules() {
        .accepts = is_input_size,
        .help = "The size that frames are fitted to, or the word frame to keep their own",
        .value_name = "WxH",
-       .common = true},
+       .common = true,
+       .implies = {{"fit", "crop"}}},
+      {.name = "fit",
+       .usual = "whole",
+       .words = {"whole", "crop"},
+       .shown = false,
+       .help =
+           "For a frame that is too high for the input size: whole adds rows, and crop cuts it as the authors do. A "
+           "size that you give means crop",
+       .value_name = "WORD"},
       {.name = "threshold",
        .usual = "0.3",
        .low = 0,
@@ -89,8 +98,8 @@ std::vector<SettingRule> augmentation_rules() {
       {.name = "max-frame-dist", .usual = "3", .high = 1000, .help = "The previous frame is less than N frames away"},
       {.name = "max-objects",
        .usual = "128",
-       .high = 100000,
-       .help = "The most objects of a frame that the loss counts"}};
+       .high = 1e7,
+       .help = "The objects of a frame that the loss has room for. It grows to the most that the data has"}};
   for (SettingRule& rule : rules) {
     rule.shown = false;
     rule.training_only = true;

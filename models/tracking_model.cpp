@@ -13,7 +13,8 @@ void TrackingModel::read_config(const ModelSettings& settings) {
                       .new_threshold = setting_number_if_any<float>(settings, "new-threshold").value_or(threshold),
                       .pre_threshold = setting_number_if_any<float>(settings, "pre-threshold").value_or(threshold),
                       .max_age = setting_number<int>(settings, "max-age"),
-                      .flip_test = setting_word(settings, "flip-test") == "true"};
+                      .flip_test = setting_word(settings, "flip-test") == "true",
+                      .fits_whole = setting_word(settings, "fit") == "whole"};
 }
 
 }  // namespace kinet

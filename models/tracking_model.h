@@ -17,6 +17,7 @@ struct TrackingConfig {
   float pre_threshold = 0;         ///< The score with which a track is drawn into the next frame's heatmap.
   int max_age = 1;
   bool flip_test = false;
+  bool fits_whole = true;  ///< The input grows higher where the frame would otherwise be cut.
 };
 
 /// The heads that a tracker may have, in their usual order, with their channels. 0 stands for the classes.

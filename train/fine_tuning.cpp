@@ -56,11 +56,14 @@ void grow_batch(TrainingJob& job, int replicas) {
 std::string before_and_after(const TrainingJob& job, const RunState& state) {
   if (!state.first_score || !state.last_score || !state.best_score || job.validation.empty()) return "";
   const Benchmark& benchmark = job.validation.front();
+  int64_t samples = 0;
+  for (const Benchmark& each : job.validation) samples += each.size;
   const double sign = benchmark.lower_is_better ? -1 : 1;
-  return fmt::format("The validation {} was {:.4f} before and is {:.4f} after. best.safetensors has {}{:.4f}.",
-                     benchmark.metrics.front(), sign * *state.first_score, sign * *state.last_score,
-                     *state.best_score > *state.first_score ? "" : "the first weights, with ",
-                     sign * *state.best_score);
+  return fmt::format(
+      "The validation {} was {:.4f} before and is {:.4f} after, over {} {}. best.safetensors has {}{:.4f}.",
+      benchmark.metrics.front(), sign * *state.first_score, sign * *state.last_score, samples,
+      benchmark.from_tallies ? "videos" : "samples",
+      *state.best_score > *state.first_score ? "" : "the first weights, with ", sign * *state.best_score);
 }
 
 }  // namespace kinet

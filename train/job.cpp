@@ -9,6 +9,7 @@
 #include <kinet/train/job_data.h>
 #include <kinet/train/run/placement.h>
 #include <algorithm>
+#include <utility>
 
 namespace kinet {
 namespace {
@@ -121,12 +122,14 @@ void settle_schedule(TrainingJob& job, const Recipe& recipe) {
   if (job.mix.size() < batch) job.summary.emplace_back("There are fewer samples than one batch, so they are repeated.");
 }
 
-TrainingJob open_job(TrainSettings settings, const OwnParts& own, const ModelSettings& trained_with = {}) {
+TrainingJob open_job(TrainSettings settings, const OwnParts& own, const ModelSettings& trained_with = {},
+                     std::vector<uint64_t> held_out = {}) {
   validate(settings);
   if (settings.steps && settings.epochs)
     fail<UsageError>(option("steps"), " and ", option("epochs"), " both set the length. Give one of them.");
   TrainingJob job{.settings = std::move(settings), .mix = own.data, .validation = own.validation};
   TrainSettings& s = job.settings;
+  job.state.held_out = std::move(held_out);
   job.model = model_of(s, own);
   if (!own.model) job.preview = std::bind_front(&Task::preview, &task_of(job.model));
   if (own.data.size() > 0 && s.data.empty() && s.hold_out > 0.0)
@@ -165,9 +168,7 @@ NamedTensors first_weights(const TrainingJob& job) {
   return state;
 }
 
-}  // namespace
-
-TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
+TrainingJob open_new_job(TrainSettings settings, const OwnParts& own) {
   if (own.model) {
     TrainingJob job = open_job(std::move(settings), own);
     if (job.settings.partial)
@@ -202,6 +203,31 @@ TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
   return job;
 }
 
+// The scores of a resumed run hold only for the samples and settings that they were measured with.
+void carry_scores_over(TrainingJob& job, const Checkpoint& checkpoint) {
+  const RunState& before = checkpoint.state;
+  RunState& state = job.state;
+  const TrainSettings& was = checkpoint.settings;
+  if (job.validation.empty()) state.validation_key = before.validation_key;
+  // A checkpoint from kinet 0.1 has no key.
+  const bool same_validation = before.validation_key.empty()
+                                   ? job.settings.val == was.val && job.settings.hold_out == was.hold_out
+                                   : state.validation_key == before.validation_key;
+  if (!job.in_place || !same_validation) state.best_score = state.first_score = state.last_score = std::nullopt;
+  const Path best = Path(was.out) / best_weights_name;
+  if (job.in_place && !state.best_score && !job.validation.empty() && is_file(best))
+    job.earlier_best = read_tensor_file(best).tensors;
+}
+
+}  // namespace
+
+TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
+  SettingKeys given = keys_of_settings(settings);
+  TrainingJob job = open_new_job(std::move(settings), own);
+  job.state.first_settings = std::move(given);
+  return job;
+}
+
 TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const OwnParts& own) {
   const TrainSettings& was = checkpoint.settings;
   for (const auto& [flag, field] : {std::pair{"model", &TrainSettings::model},
@@ -221,16 +247,19 @@ TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const Own
   }
   std::error_code absent;
   const bool in_place = std::filesystem::equivalent(settings.out, was.out, absent);
-  const bool scores_compare = in_place && settings.val == was.val && settings.hold_out == was.hold_out;
-  TrainingJob job = open_job(std::move(settings), own);
+  const bool same_share = settings.hold_out == was.hold_out;
+  TrainingJob job =
+      open_job(std::move(settings), own, {}, same_share ? checkpoint.state.held_out : std::vector<uint64_t>());
   if (checkpoint.state.samples_per_epoch != job.mix.size()) {
     job.summary.push_back(text("An epoch had ", checkpoint.state.samples_per_epoch, " samples and now has ",
                                job.mix.size(), ", so their order changes."));
   }
   job.in_place = in_place;
-  job.state = checkpoint.state;
-  job.state.samples_per_epoch = job.mix.size();
-  if (!scores_compare) job.state.best_score = job.state.first_score = job.state.last_score = std::nullopt;
+  const RunState opened = std::exchange(job.state, checkpoint.state);
+  job.state.samples_per_epoch = opened.samples_per_epoch;
+  job.state.held_out = opened.held_out;
+  job.state.validation_key = opened.validation_key;
+  carry_scores_over(job, checkpoint);
   job.checkpoint_stamp = checkpoint.stamp;
   if (!checkpoint.notice.empty()) job.summary.insert(job.summary.begin(), checkpoint.notice);
   job.weights = std::move(checkpoint.weights);

@@ -31,6 +31,9 @@ struct TrainingJob {
   std::vector<std::string> summary;   ///< Lines for people.
   std::string checkpoint_stamp = {};  ///< Of the checkpoint that it continues.
   bool batch_may_grow = false;        ///< To one sample for each replica.
+  std::string data_key = {};          ///< Stands for the content of the training data.
+  /// Those of best.safetensors, if their score on this validation data is not known. Later ones have to beat it.
+  NamedTensors earlier_best = {};
 };
 
 /// An application's own parts of a run. Each may be left out, but its own model needs its own data.

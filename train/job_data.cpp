@@ -1,41 +1,54 @@
 #include <kinet/core/base/option.h>
+#include <kinet/models/config.h>
+#include <kinet/train/data_split.h>
 #include <kinet/train/fine_tuning.h>
 #include <kinet/train/job_data.h>
-#include <kinet/train/tasks/task.h>
 
 #include <algorithm>
 
 namespace kinet {
 namespace {
 
-void adopt_settings(TrainingJob& job, const DataSource& source, const ModelSettings& needed) {
-  for (const auto& [name, value] : needed) {
+void adopt_settings(TrainingJob& job, const TrainingSet& set, bool is_first) {
+  for (const auto& [name, value] : set.settings) {
     std::string& setting = job.settings.model_settings.emplace(name, value).first->second;
     if (setting != value && job.model.rule(name)->shapes_weights) {
-      fail("the set ", source.label(), " has ", value, " ", name, ", but ",
-           job.mix.size() > 0 ? "the set before it has " : "the weights have ", setting,
-           job.mix.size() > 0
-               ? ". Train on them one at a time."
-               : text(". To fine-tune with new ones, give ", option("weights"), " with ", option("partial"), "."));
+      fail("the set ", set.name, " has ", value, " ", name, ", but ",
+           is_first ? "the weights have " : "the set before it has ", setting,
+           is_first ? text(". To fine-tune with new ones, give ", option("weights"), " with ", option("partial"), ".")
+                    : ". Train on them one at a time.");
     }
     setting = value;
   }
+  for (const auto& [name, least] : set.at_least) {
+    if (setting_number<int64_t>(job.model.settle(job.settings.model_settings), name.c_str()) < least)
+      job.settings.model_settings[name] = text(least);
+  }
 }
 
-// Fine-tuning holds some samples out unless it has other validation data, and scores few of them so as to start soon.
-HoldOut hold_out_of(const TrainingJob& job, const DataSource& source) {
+// Fine-tuning holds a tenth out unless it has other validation data, or that would be less than a sample.
+double share_to_hold_out(const TrainingJob& job, const TrainingSet& set, bool has_own_split) {
   const TrainSettings& s = job.settings;
-  if (s.hold_out) return {.share = *s.hold_out, .most_scored = 500, .required = true};
-  const bool needs_some =
-      s.recipe == fine_tuning_name && !s.val && job.validation.empty() && !task_of(job.model).held_out(source);
-  return {.share = needs_some ? 0.1 : 0, .most_scored = 32};
+  if (!set.frames) return 0;
+  const bool needs_some = s.recipe == fine_tuning_name && !s.val && job.validation.empty() && !has_own_split;
+  return s.hold_out.value_or(needs_some && set.size >= 10 ? 0.1 : 0);
 }
 
-// Returns what was held out.
-std::vector<Benchmark> open_training_data(TrainingJob& job, Recipe recipe, ModelSettings trained_with) {
+// Unless the user has asked for them, few are scored, and fewer large ones, so that training starts soon.
+int64_t most_scored(const TrainSettings& s, Size frames) {
+  return s.hold_out ? 500 : std::clamp<int64_t>(5'000'000 / (int64_t{frames.width} * frames.height), 4, 32);
+}
+
+/// What the settings name, before it is divided.
+struct OpenedData {
+  std::vector<SplitSet> sets;
+  std::vector<int> repeats;
+  std::vector<Benchmark> validation;
+  bool is_published_split = false;  ///< It is one set with the validation part that goes with it.
+};
+
+OpenedData open_sources(TrainingJob& job, Recipe recipe) {
   TrainSettings& s = job.settings;
-  if (job.mix.size() > 0)
-    job.summary.push_back(text("Training on ", job.mix.size(), " samples of the application's own."));
   if (s.data.empty() && job.mix.size() == 0) {
     s.data = recipe.data.starts_with("synthetic-") ? parse_mix(recipe.data, {}) : std::vector{DataSource{"synthetic"}};
     job.summary.push_back(
@@ -43,54 +56,100 @@ std::vector<Benchmark> open_training_data(TrainingJob& job, Recipe recipe, Model
   }
   recipe.settings = job.model.settle(s.model_settings);
   if (s.no_augment) recipe.augmentation = "none";
-  ModelSettings otherwise;
-  std::vector<Benchmark> held_out;
+  const SetOptions options{.size = s.crop.value(), .tolerant = s.skip_bad};
+  OpenedData data;
+  std::vector<DataSource> own_parts;
   for (const DataSource& source : s.data) {
-    const SetOptions options{.size = s.crop.value(), .tolerant = s.skip_bad, .hold_out = hold_out_of(job, source)};
-    for (const TrainingSet& set : task_of(job.model).open_training(source, recipe, options)) {
-      if (set.held_out) held_out.push_back(*set.held_out);
-      if (set.sparse) trained_with.clear();  // Losses on the features need the flow of every pixel.
-      job.summary.push_back(text("Training on ", set.description,
-                                 source.repeats > 1 ? text(", ", source.repeats, " times an epoch") : ""));
-      adopt_settings(job, source, set.settings);
-      otherwise.insert(set.otherwise.begin(), set.otherwise.end());
-      job.mix.add(set.samples, source.repeats);
+    std::vector<TrainingSet> sets = task_of(job.model).open_training(source, recipe, options);
+    const std::optional<DataSource> part =
+        s.hold_out > 0.0 && !source.path.empty() ? std::nullopt : task_of(job.model).held_out(source);
+    if (part && std::find(own_parts.begin(), own_parts.end(), *part) == own_parts.end()) own_parts.push_back(*part);
+    for (TrainingSet& set : sets) {
+      adopt_settings(job, set, data.sets.empty());
+      const double share = share_to_hold_out(job, set, part.has_value());
+      data.sets.push_back({std::move(set), share});
+      data.repeats.push_back(source.repeats);
     }
   }
-  for (const auto& [name, value] : otherwise) {
-    if (job.model.settle(s.model_settings).at(name) == job.model.rule(name)->usual) s.model_settings[name] = value;
+  data.is_published_split = s.data.size() == 1 && s.val.value_or(own_parts) == own_parts;
+  for (const DataSource& source : s.val.value_or(own_parts)) {
+    for (Benchmark& benchmark : task_of(job.model).open_benchmarks(source, options))
+      data.validation.push_back(std::move(benchmark));
   }
-  s.model_settings.merge(trained_with);
-  return held_out;
+  return data;
 }
 
-void open_validation_data(TrainingJob& job, const std::vector<Benchmark>& held_out) {
+int64_t trained_samples(const std::vector<SplitSet>& sets) {
+  int64_t count = 0;
+  for (const SplitSet& each : sets) count += each.trained ? std::ssize(*each.trained) : each.set.size;
+  return count;
+}
+
+void hold_out_shares(TrainingJob& job, std::vector<SplitSet>& sets) {
+  job.state.held_out = hold_out(sets, job.state.held_out);
+  leave_out_scored(sets, {});
+  const auto is_split = [](const SplitSet& each) { return each.share > 0; };
+  const auto split = std::find_if(sets.begin(), sets.end(), is_split);
+  if (split == sets.end() || (!job.state.held_out.empty() && trained_samples(sets) > 0)) return;
+  if (job.settings.hold_out) {
+    fail(split->set.name, " has ", split->set.size,
+         " samples, which are too few or too alike to hold that share out with no frame in common. Give more data, or "
+         "name other data with ",
+         option("val"), ".");
+  }
+  for (SplitSet& each : sets) each = {std::move(each.set)};
+  job.state.held_out.clear();
+}
+
+// If nothing would be left, the user means to fit the validation data, as in a test of the model.
+void leave_out_validation(TrainingJob& job, OpenedData& data) {
+  if (data.validation.empty() || data.is_published_split) return;
+  std::vector<SplitSet> apart = data.sets;
+  leave_out_scored(apart, data.validation);
+  const int64_t shared = trained_samples(data.sets) - trained_samples(apart);
+  if (trained_samples(apart) > 0 && !job.settings.train_on_val) {
+    data.sets = std::move(apart);
+  } else if (shared > 0) {
+    job.summary.push_back(
+        text(shared, " of the samples that are trained on are validated on too, so the scores flatter the model."));
+  }
+}
+
+void add_training_data(TrainingJob& job, const OpenedData& data, ModelSettings trained_with) {
+  TrainSettings& s = job.settings;
+  for (size_t i = 0; i < data.sets.size(); ++i) {
+    const auto& [set, share, held, trained] = data.sets[i];
+    if (const int64_t shared = trained ? set.size - std::ssize(*trained) : 0;
+        shared > 0 && (held.empty() || trained->empty()))
+      job.summary.push_back(text("Left out of training: ", shared, " of the ", set.size, " samples of ", set.name,
+                                 ", whose frames are validated on."));
+    if (trained && trained->empty()) continue;
+    const auto [description, samples] = set.train_on(trained, job.model.settle(s.model_settings));
+    job.summary.push_back(text("Training on ", description,
+                               data.repeats[i] > 1 ? text(", ", data.repeats[i], " times an epoch") : "", set.remark));
+    job.mix.add(samples, data.repeats[i]);
+    job.data_key += content_key(set.size, set.frames, set.name);
+    if (set.sparse) trained_with.clear();  // Losses on the features need the flow of every pixel.
+  }
+  for (const SplitSet& each : data.sets) {
+    for (const auto& [name, value] : each.set.otherwise) {
+      if (job.model.settle(s.model_settings).at(name) == job.model.rule(name)->usual) s.model_settings[name] = value;
+    }
+  }
+  s.model_settings.merge(trained_with);
+}
+
+void add_validation_data(TrainingJob& job, const OpenedData& data) {
   const TrainSettings& s = job.settings;
-  const Task& task = task_of(job.model);
-  for (const Benchmark& benchmark : held_out) {
-    if (s.val && s.val->empty()) break;
+  const auto add = [&](Benchmark benchmark) {
     job.summary.push_back("Validating on " + benchmark.description);
-    job.validation.push_back(benchmark);
+    job.validation.push_back(std::move(benchmark));
+  };
+  for (const SplitSet& each : data.sets) {
+    if (!each.held.empty() && !(s.val && s.val->empty()))
+      add(each.set.score_on(each.held, most_scored(s, each.set.frame_size)));
   }
-  std::vector<DataSource> sources = s.val.value_or(std::vector<DataSource>());
-  for (const DataSource& source : s.val ? std::vector<DataSource>() : s.data) {
-    const std::optional<DataSource> part =
-        s.hold_out > 0.0 && !source.path.empty() ? std::nullopt : task.held_out(source);
-    if (part && std::find(sources.begin(), sources.end(), *part) == sources.end()) sources.push_back(*part);
-  }
-  for (const DataSource& source : sources) {
-    for (const Benchmark& benchmark : task.open_benchmarks(source, {s.crop.value(), s.skip_bad})) {
-      job.summary.push_back("Validating on " + benchmark.description);
-      job.validation.push_back(benchmark);
-    }
-    const auto is_same = [&](const DataSource& trained) {
-      return trained.path == source.path && !task.held_out(trained);
-    };
-    if (!source.path.empty() && std::any_of(s.data.begin(), s.data.end(), is_same)) {
-      job.summary.push_back(
-          text("Validation may use samples that are trained on (", source.name, "), and flatter the model."));
-    }
-  }
+  std::for_each(data.validation.begin(), data.validation.end(), add);
   if (job.validation.empty() && s.recipe == fine_tuning_name && !s.val && !s.hold_out)
     job.summary.push_back(text("There are too few samples to hold some out, so nothing is scored. Give ", option("val"),
                                " to see whether it helps."));
@@ -98,10 +157,28 @@ void open_validation_data(TrainingJob& job, const std::vector<Benchmark>& held_o
     fail<UsageError>(option("val-every"), " has nothing to score. Name a set with ", option("val"), ".");
 }
 
+// All that a validation score depends on, besides the weights.
+std::string validation_key(const TrainingJob& job) {
+  std::string key;
+  for (const Benchmark& benchmark : job.validation)
+    key += content_key(benchmark.size, benchmark.frames, text(benchmark.name, " at ", job.settings.crop.value()));
+  for (const auto& [name, value] : job.model.settle(job.settings.model_settings)) {
+    if (!job.model.rule(name)->training_only && !job.model.rule(name)->shapes_loss) key += text(name, " ", value, "; ");
+  }
+  return job.validation.empty() ? "" : key;
+}
+
 }  // namespace
 
 void open_data(TrainingJob& job, const Recipe& recipe, const ModelSettings& trained_with) {
-  open_validation_data(job, open_training_data(job, recipe, trained_with));
+  if (job.mix.size() > 0)
+    job.summary.push_back(text("Training on ", job.mix.size(), " samples of the application's own."));
+  OpenedData data = open_sources(job, recipe);
+  hold_out_shares(job, data.sets);
+  leave_out_validation(job, data);
+  add_training_data(job, data, trained_with);
+  add_validation_data(job, data);
+  job.state.validation_key = validation_key(job);
 }
 
 }  // namespace kinet

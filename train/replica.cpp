@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t most_skip_notices = 20;
 
 std::unique_ptr<Model> make_model(const TrainingJob& job, const Stream& stream) {
+  const ScopedGenerator for_ops(Random("model", job.settings.seed));
   std::unique_ptr<Model> model = job.model.make(
       stream, job.weights.empty() ? std::optional(job.settings.seed) : std::nullopt, job.settings.model_settings);
   if (!job.weights.empty()) model->parameters().load(job.weights);
@@ -76,13 +77,6 @@ bool Replica::validation_is_due() const {
 }
 
 void Replica::start() {
-  const std::array ours{state_.step, job_.schedule.steps, job_.mix.size(), int64_t{settings_.batch_size.value()}};
-  std::array first = ours;
-  team_.broadcast(member_, std::as_writable_bytes(std::span(first)));
-  if (first != ours) {
-    fail("the processes disagree. Step, length, samples and batch are ", join(ours), " for replica ", rank_, " but ",
-         join(first), " for replica 0. Give every host the same command, data and run folder.");
-  }
   if (folder_ == nullptr) return;
   const Loader& loader = feeder_.loader();
   run_.hooks.notice(text("Each replica's loader has ", loader.workers(), loader.workers() == 1 ? " thread" : " threads",
@@ -94,6 +88,7 @@ void Replica::start() {
 
 RunState Replica::run() {
   start();
+  score_earlier_best();
   validate_if_owed();
   step_clock_.lap();
   while (state_.step < job_.schedule.steps) {
@@ -128,7 +123,8 @@ RunState Replica::run() {
 
 bool Replica::compute_gradients(const LoadedBatch& batch) {
   const int64_t before = graph_log(stream_).launches;
-  stepper_.compute_gradients(batch.tensors, settings_.batch_size.value(), passes(std::ssize(batch.samples)));
+  stepper_.compute_gradients(batch.tensors, settings_.batch_size.value(), passes(std::ssize(batch.samples)),
+                             Random("step", settings_.seed).fork(state_.step), loader_options().first);
   const GraphLog log = graph_log(stream_);
   for (const std::string& failure : {log.failure, fusion_of(stream_).failure()}) {
     if (!failure.empty() && told_.insert(failure).second) run_.hooks.notice(failure);

@@ -58,7 +58,14 @@ class Replica {
   void take_first_buffers();
   /// The sums of this replica's share of the scores, and then the number of its samples that count.
   std::vector<double> score_share(const Benchmark& benchmark);
+  struct Validation {
+    Scalars scores;
+    double deciding = 0;  ///< The mean over the sets of their first metrics, so that higher is better.
+  };
+  /// Nothing if the run is to end instead. `title` begins each line that it prints.
+  std::optional<Validation> score_model(const std::string& title);
   Scalars validate();
+  void score_earlier_best();
   /// That before the first step, or one that a kill cut short.
   void validate_if_owed();
   /// The row of step 0 waits for the loss of the first weights, which step 1 computes.

@@ -40,6 +40,7 @@ std::vector<double> Replica::score_share(const Benchmark& benchmark) {
     working();
     if (state_.step == 0 && run_.hooks.should_stop()) break;
     try {
+      const ScopedGenerator for_ops(Random("validation", settings_.seed).fork(i));
       const std::vector<double> values = benchmark.score(*model_, i, working);
       std::transform(values.begin(), values.end(), sums.begin(), sums.begin(), std::plus());
       sums.back() += values.empty() ? 0 : 1;
@@ -57,8 +58,7 @@ std::vector<double> Replica::score_share(const Benchmark& benchmark) {
   return sums;
 }
 
-Scalars Replica::validate() {
-  state_.owes_validation = true;
+std::optional<Replica::Validation> Replica::score_model(const std::string& title) {
   take_first_buffers();
   Scalars scores;
   double deciding = 0;
@@ -66,12 +66,9 @@ Scalars Replica::validate() {
     std::vector<double> sums = score_share(benchmark);
     sums.push_back(deferred_ || (state_.step == 0 && run_.hooks.should_stop()) ? 1 : 0);
     team_.sum(member_, sums);
-    if (sums.back() > 0) {
-      state_.owes_validation = state_.step == 0;  // Otherwise the step is logged without it.
-      return {};
-    }
+    if (sums.back() > 0) return std::nullopt;
     const std::vector<double> results = benchmark.results({sums.begin(), sums.end() - 2}, sums.end()[-2]);
-    std::string line = text("Step ", state_.step, ", ", benchmark.name, ":");
+    std::string line = text(title, ", ", benchmark.name, ":");
     for (size_t i = 0; i < benchmark.metrics.size(); ++i) {
       const std::string& metric = benchmark.metrics[i];
       scores.emplace_back(job_.validation.size() == 1 ? "val_" + metric : text("val_", metric, "/", benchmark.name),
@@ -79,9 +76,28 @@ Scalars Replica::validate() {
       line += fmt::format(" {} {:.4f}", metric, scores.back().second);
     }
     deciding += (benchmark.lower_is_better ? -results[0] : results[0]) / static_cast<double>(job_.validation.size());
-    if (folder_ != nullptr) run_.hooks.notice(line + baseline_of(benchmark));
+    if (folder_ != nullptr)
+      run_.hooks.notice(text(line, ", over ", sums.end()[-2], benchmark.from_tallies ? " videos" : " samples",
+                             baseline_of(benchmark)));
   }
-  state_.owes_validation = false;
+  return Validation{std::move(scores), deciding};
+}
+
+void Replica::score_earlier_best() {
+  if (job_.earlier_best.empty()) return;
+  const NamedTensors latest = model_->parameters().state();
+  model_->parameters().load(job_.earlier_best);
+  if (const std::optional<Validation> best = score_model(best_weights_name); best && std::isfinite(best->deciding))
+    state_.best_score = best->deciding;
+  model_->parameters().load(latest);
+}
+
+Scalars Replica::validate() {
+  state_.owes_validation = true;
+  const std::optional<Validation> validation = score_model(text("Step ", state_.step));
+  state_.owes_validation = !validation && state_.step == 0;  // Otherwise the step is logged without it.
+  if (!validation) return {};
+  const auto& [scores, deciding] = *validation;
   state_.last_score = deciding;
   if (state_.step == 0) state_.first_score = deciding;
   if (deciding > state_.best_score.value_or(-INFINITY)) {

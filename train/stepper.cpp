@@ -72,8 +72,11 @@ void Stepper::send_finished_buckets() {
   cut_graph(model_.parameters().stream(), [this, count = finished_] { send_buckets(count); });
 }
 
-void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int passes) {
+void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int passes, Random random,
+                                int first_sample) {
   sent_ = 0;
+  random_ = random;
+  first_sample_ = first_sample;
   const Tensor counts = model_.counts(share);
   if (counts.defined()) {
     reducer_->sum(counts);
@@ -112,6 +115,7 @@ void Stepper::run_passes(const NamedTensors& share, const Tensor& counts, int ba
     if (counts.defined()) piece["counts"] = counts;
     // Otherwise a loss is a mean over its piece, and the weights make the sum a mean over the batch.
     const float weight = counts.defined() ? 1 : static_cast<float>(end - begin) / static_cast<float>(batch_size);
+    const ScopedGenerator for_ops(random_, first_sample_ + begin, end - begin);
     const Losses losses = model_.loss(piece);
     note_losses(losses, weight);
     backward(losses.total, optimizer_.loss_gradient(losses.total, weight), [&] {

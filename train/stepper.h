@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kinet/autograd/execution/replay.h>
+#include <kinet/core/base/random.h>
 #include <kinet/models/model.h>
 #include <kinet/train/distributed/reducer.h>
 #include <kinet/train/optim/optimizer.h>
@@ -21,8 +22,10 @@ class Stepper {
   Stepper(const Model& model, const Optimizer& optimizer, Team& team, int member, bool replayable);
 
   /// Leaves the loss and gradients of the whole batch, of `batch_size` samples, on every replica. `share` is this
-  /// replica's part of it, and goes through the model in `passes` pieces.
-  void compute_gradients(const NamedTensors& share, int batch_size, int passes);
+  /// replica's part of it, and goes through the model in `passes` pieces. Random ops draw from `random`, and
+  /// `first_sample` is the place of the share in the batch.
+  void compute_gradients(const NamedTensors& share, int batch_size, int passes, Random random = Random(0),
+                         int first_sample = 0);
 
   /// The previous update's result must have been read.
   void update(double learning_rate);
@@ -53,6 +56,8 @@ class Stepper {
   size_t finished_ = 0;
   size_t unfinished_ = 0;  // The parameters from here on have their whole gradient.
 
+  Random random_{0};  // These two are the step's.
+  int first_sample_ = 0;
   std::vector<std::string> terms_;
   Tensor host_losses_;
   Tensor host_update_;

@@ -1,9 +1,40 @@
 #include <kinet/core/base/option.h>
 #include <kinet/core/precision.h>
+#include <kinet/data/files/checksum.h>
+#include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/train/fine_tuning.h>
 #include <kinet/train/replica.h>
 
 namespace kinet {
+namespace {
+
+// A launcher also starts processes that are not meant as one run, as for a sweep.
+void require_one_run(const TrainingJob& job, Cluster& cluster, const Patience& patience) {
+  TrainSettings settings = job.settings;
+  for (DataSource& source : settings.data) source.path.clear();  // Each host may have its copy elsewhere.
+  settings.val.reset();
+  SettingKeys keys = keys_of_settings(settings);
+  keys["data"] = checksum(text(job.data_key, job.mix.size()), keys["data"]);
+  keys["val"] = checksum(job.state.validation_key);
+  keys["weights"] = checksum(checksum_of(job.weights, text(job.state.step)));
+  std::vector<double> first;
+  for (const auto& entry : keys) first.push_back(entry.second);
+  cluster.broadcast(std::as_writable_bytes(std::span(first)), patience);
+  std::vector<double> differing;
+  for (const auto& entry : keys) differing.push_back(entry.second != first[differing.size()] ? 1 : 0);
+  cluster.sum(differing, patience);
+  std::vector<std::string> flags;
+  for (size_t i = 0; const auto& entry : keys) {
+    if (differing[i++] > 0)
+      flags.push_back(entry.first == "model-settings" ? "the model's settings" : option(entry.first));
+  }
+  if (flags.empty()) return;
+  fail<UsageError>("the processes disagree in ", join(flags),
+                   ", so they are not one run. Give every host the same command, data and run folder.",
+                   option_or("independent", "").empty() ? "" : " For a run in each process, give --independent.");
+}
+
+}  // namespace
 
 TrainResult train(TrainingJob job, TrainHooks hooks) {
   const Placement placement = place_replicas(job.settings, {});
@@ -11,7 +42,7 @@ TrainResult train(TrainingJob job, TrainHooks hooks) {
 }
 
 TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks, std::shared_ptr<Cluster> cluster) {
-  const auto team = std::make_shared<Team>(placement.devices.size(), std::move(cluster), job.settings.timeout);
+  const auto team = std::make_shared<Team>(placement.devices.size(), cluster, job.settings.timeout);
   grow_batch(job, team->size());
   if (job.settings.batch_size.value() < team->size()) {
     fail<UsageError>("a global batch of ", *job.settings.batch_size, " cannot be shared by ", team->size(),
@@ -20,6 +51,7 @@ TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks,
   const Device device = placement.devices.at(0);
   const Precision precision = choose_precision(job.settings.precision, device, Precision::tf32);
   job.settings.precision = text(precision);
+  if (cluster) require_one_run(job, *cluster, team->patience());
   const auto run = std::make_shared<Run>(Run{std::move(job), placement, std::move(hooks)});
   if (team->rank_of(0) == 0) {
     TrainSettings& settings = run->job.settings;

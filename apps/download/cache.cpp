@@ -1,3 +1,4 @@
+#include <kinet/apps/download/hub.h>
 #include <kinet/apps/download/transfer.h>
 #include <kinet/apps/progress.h>
 #include <kinet/core/base/parse.h>
@@ -24,11 +25,6 @@ Path cache_folder() {
   fail("there is no home folder to download into. Set KINET_CACHE to a folder.");
 }
 
-bool hub_is_off() {
-  const std::string word = lower_case(environment("HF_HUB_OFFLINE"));
-  return word == "1" || word == "true" || word == "yes" || word == "on";
-}
-
 // A file that is not what was asked for is deleted, so that the next try starts afresh.
 std::string checked_digest(const Remote& remote, const Path& part, const std::string& told) try {
   const MappedFile file(part);
@@ -48,25 +44,32 @@ std::string checked_digest(const Remote& remote, const Path& part, const std::st
 
 }  // namespace
 
-// The file keeps its name, since that tells some settings of the authors' weights.
 Path download(const Remote& remote) {
   const Path folder = cache_folder() / "weights" / sha256_of(remote.url).substr(0, 16);
   Path file = folder / remote.name;
   const Path digest_file = folder / ".sha256";
   make_folder(folder);
   std::optional<Claim> claim;
-  while (claim.emplace(folder).held_by_another()) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  if (claim.emplace(folder).held_by_another())
+    Console().notice(text("Waiting for another process that is downloading ", remote.shown(),
+                          ". If it is suspended, resume or end it."));
+  while (claim->held_by_another() && claim.emplace(folder).held_by_another())
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
 
   if (is_file(file) && is_file(digest_file)) {
     const std::string digest = sha256_of(MappedFile(file).bytes());
     if (digest == read_file(digest_file) && digest.starts_with(remote.sha256)) return file;
     Console().notice(text(file.string(), " does not match its checksum."));
   }
-  if (remote.on_hub && hub_is_off())
+  if (remote.on_hub && hub_is_offline() && is_file(remote.in_hub_cache)) return remote.in_hub_cache;
+  if (remote.on_hub && hub_is_offline())
     fail(remote.shown(), " is not in the cache, and HF_HUB_OFFLINE forbids downloading it. Unset that.");
   Console().notice(text("Downloading ", remote.shown(), " into ", folder.string(), "."));
   const Path part = folder / ".part";
-  write_file(digest_file, {checked_digest(remote, part, transfer(remote, part))});
+  const std::string told = transfer(remote, part);
+  write_file(digest_file, {checked_digest(remote, part, told)});
+  if (told.empty() && remote.sha256.empty())
+    Console().notice(text("No checksum was given for ", remote.shown(), ", so only its format has been checked."));
   std::error_code error;
   std::filesystem::rename(part, file, error);
   if (error) cannot("write", file, error.value());

@@ -1,5 +1,4 @@
-#include <fmt/format.h>
-#include <kinet/apps/download/remote.h>
+#include <kinet/apps/download/hub.h>
 #include <kinet/apps/fetch_weights.h>
 #include <kinet/apps/progress.h>
 #include <kinet/core/base/parse.h>
@@ -21,11 +20,6 @@ constexpr std::array<std::pair<std::string_view, const char*>, 9> ptlflow_files{
                                                                                  {"neuflow2-sintel", "15c625f8"},
                                                                                  {"neuflow2-mixed", "acac1a70"}}};
 
-std::string server_of(const char* variable, const char* usual) {
-  const std::string server = environment(variable).empty() ? usual : environment(variable);
-  return server.ends_with('/') ? server : server + "/";
-}
-
 std::optional<Remote> published(const std::string& word) {
   for (const auto& [name, digest] : ptlflow_files) {
     const std::string file = text(name, "-", digest, ".ckpt");
@@ -40,35 +34,6 @@ std::optional<Remote> published(const std::string& word) {
   return std::nullopt;
 }
 
-std::string url_part(const std::string& word) {
-  std::string part;
-  for (const unsigned char c : word) {
-    const bool plain = (c < 128 && std::isalnum(c) != 0) || c == '-' || c == '_' || c == '.' || c == '~';
-    part += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
-  }
-  return part;
-}
-
-Remote on_hub(const std::string& word) {
-  std::vector<std::string> parts = split(word.substr(word.starts_with("hf://") ? 5 : 3), '/');
-  std::string revision = "main";
-  if (const size_t at = parts.size() > 1 ? parts[1].find('@') : std::string::npos; at != std::string::npos) {
-    revision = parts[1].substr(at + 1);
-    parts[1].resize(at);
-  }
-  const auto is_no_name = [](const std::string& part) { return part.find_first_not_of('.') == std::string::npos; };
-  if (parts.size() < 3 || is_no_name(revision) || std::any_of(parts.begin(), parts.end(), is_no_name))
-    fail<UsageError>(
-        "'", word,
-        "' does not name a file. Write hf:OWNER/REPO/FILE, as in hf:timm/resnet18.a1_in1k/model.safetensors.");
-  const std::string name = parts.back();
-  std::transform(parts.begin(), parts.end(), parts.begin(), url_part);
-  const std::string terms =
-      text("The terms for these weights are on the page of ", parts[0], "/", parts[1], " at Hugging Face.");
-  parts.insert(parts.begin() + 2, {"resolve", url_part(revision)});
-  return {server_of("HF_ENDPOINT", "https://huggingface.co") + join(parts, "/"), name, "", terms, true};
-}
-
 Remote at_url(const std::string& word) {
   const size_t hash = std::min(word.find('#'), word.size());
   Remote remote{.url = join(split(word.substr(0, hash), ' '), "%20"),
@@ -79,7 +44,14 @@ Remote at_url(const std::string& word) {
     const Remote known = published(std::string(name)).value();
     if (known.name == remote.name) std::tie(remote.sha256, remote.terms) = std::pair(known.sha256, known.terms);
   }
-  if (word.substr(hash).starts_with("#sha256=")) remote.sha256 = lower_case(word.substr(hash + 8));
+  if (hash == word.size()) return remote;
+  // A server never sees this part, so it can only be meant as a checksum.
+  const std::string mark = lower_case(word.substr(hash, 8));
+  remote.sha256 = lower_case(word.substr(hash + mark.size()));
+  if ((mark != "#sha256=" && mark != "#sha256:") || remote.sha256.empty() || remote.sha256.size() > 64 ||
+      remote.sha256.find_first_not_of("0123456789abcdef") != std::string::npos)
+    fail<UsageError>("'", word.substr(hash),
+                     "' is no checksum. End the address in #sha256= and its hexadecimal digits.");
   return remote;
 }
 
@@ -96,6 +68,11 @@ void refuse_unpublished(const std::string& word) {
 }
 
 }  // namespace
+
+std::string server_of(const char* variable, const char* usual) {
+  const std::string server = environment(variable).empty() ? usual : environment(variable);
+  return server.ends_with('/') ? server : server + "/";
+}
 
 std::string Remote::shown() const {
   std::string plain = split(url, '?').front();

@@ -1,6 +1,5 @@
 #include <kinet/apps/chosen_weights.h>
 #include <kinet/apps/entries.h>
-#include <kinet/apps/infer/folders.h>
 #include <kinet/apps/infer/inference.h>
 #include <kinet/apps/signals.h>
 #include <kinet/data/formats/flow_codec.h>
@@ -18,7 +17,9 @@ const FlagGroup frame_flags{
      {"slow", "N", "Slow motion: make the video N times as long, at its own frame rate"},
      {"drop-duplicates", nullptr,
       "For animation, in which a drawing is held for 2 to 4 frames: move through all of them"},
-     {"resume", nullptr, "Go on where the same command was stopped"},
+     {"resume", nullptr,
+      "Keep the work of a stopped job even if it ran for under ten seconds. The same command always goes on with it",
+      rare},
      {"gpus", "N", "Share a video among N GPUs, or among those with these ids, as in 2,3"},
      {"scale", "S",
       "Estimate motion on frames resized by S. Below 1 is faster, and follows larger motions (default: chosen for each "
@@ -126,7 +127,7 @@ Path output_for(const Input& input, const Path& folder, const Arguments& argumen
   return stays_video ? stem + (is_video_name(name) ? name.extension().string() : ".mp4") : stem + "/";
 }
 
-void infer_one(Inference&& run) {
+void infer_one(Inference&& run, bool skips_finished) {
   const TaskKind task = run.weights.model->task;
   for (const auto& [kind, group] : {std::pair{TaskKind::interpolation, frame_flags},
                                     {TaskKind::flow, motion_flags},
@@ -135,6 +136,8 @@ void infer_one(Inference&& run) {
       run.refuse_flags({flag.name}, "for " + run.weights.model->name);
   }
   if (task == TaskKind::tracking) run.refuse_flags({"time"}, "for " + run.weights.model->name);
+  if (skips_finished && run.is_done())
+    return run.console.notice(text(run.output.string(), " is there already, from the same job, so it stays."));
   try {
     (task == TaskKind::flow ? infer_flow : task == TaskKind::tracking ? infer_tracks : infer_frames)(run);
     run.finish();
@@ -162,15 +165,8 @@ int infer_several(const Arguments& arguments, const Weights& weights, const Devi
   make_folder(folder);
   int status = 0;
   for (size_t i = 0; i < inputs.size() && status < 2; ++i) {
-    std::error_code absent;
-    if (arguments.get("resume", false) && std::filesystem::exists(outputs[i], absent) &&
-        !is_folder(JobFolder::place_for(outputs[i])) &&
-        !std::filesystem::equivalent(inputs[i].path, outputs[i], absent)) {
-      Console().notice(text(outputs[i].string(), " is there already, so it stays."));
-      continue;
-    }
     try {
-      infer_one(Inference(arguments, weights, chosen, inputs[i], outputs[i]));
+      infer_one(Inference(arguments, weights, chosen, inputs[i], {outputs[i], false}), true);
     } catch (const Error& error) {
       status = report(command.name, error);
     }
@@ -181,6 +177,7 @@ int infer_several(const Arguments& arguments, const Weights& weights, const Devi
 int infer(const Arguments& arguments) {
   const std::vector<Input> inputs = inputs_of(arguments);
   const Path output = arguments.required("output", "what to write, as in -o middle.png");
+  for (const std::string& file : arguments.files) note_input(file);
   remove_unfinished_on_signal(output);
   const DeviceChoice chosen = choose_device(arguments, Precision::fp16);
   const Weights weights = chosen_weights(
@@ -188,7 +185,7 @@ int infer(const Arguments& arguments) {
   for (const std::string& line : notices_about(weights, arguments)) Console().notice(line);
   bind_thread(chosen.device);
   if (inputs.size() > 1) return infer_several(arguments, weights, chosen, inputs, output);
-  infer_one(Inference(arguments, weights, chosen, inputs[0], output));
+  infer_one(Inference(arguments, weights, chosen, inputs[0], {output}), false);
   return 0;
 }
 

@@ -1,20 +1,21 @@
 #include <fmt/format.h>
-#include <kinet/apps/infer/folders.h>
 #include <kinet/apps/infer/inference.h>
 #include <kinet/apps/model_flags.h>
 
 namespace kinet::apps {
 
-Inference::Inference(const Arguments& given, const Weights& read, const DeviceChoice& choice, Input from, Path to)
+Inference::Inference(const Arguments& given, const Weights& read, const DeviceChoice& choice, Input from, OutputSpec to)
     : arguments(given),
       weights(read),
       chosen(choice),
       input(std::move(from)),
-      output(std::move(to)),
+      output(std::move(to.path)),
+      named_by_user_(to.named_by_user),
       pictures_(input.list_pictures()) {
   const size_t needed = weights.model->task == TaskKind::tracking ? 1 : 2;
   if (input.kind == Input::pictures && pictures_.size() < needed)
     fail(input.path.string(), " has ", pictures_.size(), " pictures. Give a folder with ", needed, " or more.");
+  for (const Path& picture : pictures_) note_input(picture);
   if (input.kind == Input::video) refuse_flags({"input-fps"}, "for a video");
   if (input.kind == Input::pair) refuse_flags({"start", "duration"}, "for two pictures");
   if (!writes_video() || is_y4m_name(output))
@@ -88,12 +89,13 @@ void Inference::finish() {
   if (sink.count() == 0)
     fail(input.path.string(), " has one frame only", damage.empty() ? "" : ", and then " + damage,
          ". Give two or more.");
-  sink.finish();
+  const int64_t stale = sink.finish();
   if (job_) job_->finish();
+  if (!named_by_user_) mark_as_written(output, damage.empty() ? job_key() : "");
   heartbeat_.reset();
   if (input.kind != Input::pair) console.progress(1, "done", false);
   console.finish();
-  if (const int64_t stale = numbers_files_ ? remove_numbered_from(output, sink.count(), extension_) : 0)
+  if (stale > 0)
     console.notice(text("Deleted ", stale, " more numbered files of an earlier job from ", output.string(), "."));
   if (sink.skipped() > 0)
     console.notice(text("The first ", sink.skipped(), " frames are those of the job that was stopped."));

@@ -21,7 +21,7 @@ class Inference {
     bool resumable = false;
   };
 
-  Inference(const Arguments& given, const Weights& read, const DeviceChoice& choice, Input from, Path to);
+  Inference(const Arguments& given, const Weights& read, const DeviceChoice& choice, Input from, OutputSpec to);
 
   const Arguments& arguments;
   const Weights& weights;
@@ -54,6 +54,9 @@ class Inference {
   /// For a task class. It is valid until the second call after this one.
   ImageView view(const Frame& frame);
 
+  /// Whether the same job has already finished this output.
+  bool is_done();
+
   // One of these opens the output.
   FrameSink& open_file();
   /// Its files will end in `extension`.
@@ -76,12 +79,16 @@ class Inference {
   Notice notice();
   FrameSource& source();
   void show_progress(const Frame& frame);
-  void refuse_to_overwrite() const;
+  bool reads_pipe() const { return input.kind == Input::video && is_pipe(input.path); }
+  const std::vector<std::string>& description();
+  std::string job_key();
   Path start_job(const Pictures& how);
   VideoEncoding encoding_for(const Pictures& how);
   VideoFormat format_for(const Pictures& how);
 
+  bool named_by_user_;
   std::vector<Path> pictures_;
+  std::vector<std::string> description_;
   std::string extension_;
   bool numbers_files_ = false;
   Size size_;
@@ -92,6 +99,9 @@ class Inference {
   std::optional<Job> job_;
   std::optional<FrameSink> sink_;
 };
+
+/// Throws `UsageError` if `output` is named like a file, and is no folder yet.
+void require_folder_name(const Path& output);
 
 void infer_frames(Inference& run);
 void infer_flow(Inference& run);

@@ -28,10 +28,11 @@ std::vector<Path> Input::list_pictures() const {
 
 std::vector<Input> inputs_of(const Arguments& arguments) {
   const std::vector<Path> files(arguments.files.begin(), arguments.files.end());
-  // A picture is told by its content, so two files with names that mean nothing are a pair.
-  const bool may_be_pair = files.size() == 2 && !is_video_name(files[0]) && !is_video_name(files[1]);
+  // Two files whose names tell nothing are told by their content, which a pipe would give only once.
   const auto is_sequence = [&](const Path& file) {
-    return is_folder(file) || !(may_be_pair || has_image_extension(file));
+    if (is_folder(file) || is_video_name(file)) return true;
+    if (has_image_extension(file)) return false;
+    return files.size() != 2 || (is_file(file) && !is_pipe(file) && !is_still_image(MappedFile(file).bytes()));
   };
   const auto sequences = static_cast<size_t>(std::count_if(files.begin(), files.end(), is_sequence));
   if (sequences == 0 && files.size() >= 2)

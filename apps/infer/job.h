@@ -4,32 +4,34 @@
 #include <kinet/apps/progress.h>
 #include <kinet/apps/signals.h>
 #include <kinet/data/files/job_folder.h>
-#include <atomic>
 
 #include <chrono>
 
 namespace kinet::apps {
 
-/// Work that --resume can continue. If it ends early, its folder stays, unless there is little in it to lose.
+/// A line for each thing that decides a result: the version, the flags, and the content of the weights and `files`.
+std::vector<std::string> describe_job(const Arguments& arguments, const Path& weights, const std::vector<Path>& files);
+
+/// Work that the same command can continue. If it ends early, its folder stays, unless there is little in it to lose.
 class Job {
  public:
-  /// The result depends on the flags and on `files`.
-  Job(const Arguments& arguments, const std::vector<Path>& files, const Path& output, Console& console);
+  /// With `always_kept`, the folder stays however little there is.
+  Job(const Path& output, const std::vector<std::string>& description, bool always_kept, Console& console);
   ~Job();
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
   const Path& path() const { return folder_.path(); }
-  void finish() { finished_ = true; }
+  void finish();
 
  private:
   void leave() const;
 
   Console& console_;
-  bool resumes_;
-  std::atomic<bool> finished_ = false;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   JobFolder folder_;
+  bool always_kept_;
+  bool finished_ = false;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   OnEndingSignal on_signal_{[this] { leave(); }};
 };
 

@@ -1,55 +1,78 @@
-#include <kinet/apps/infer/folders.h>
+#include <fmt/format.h>
 #include <kinet/apps/infer/inference.h>
+#include <kinet/data/files/checksum.h>
+#include <kinet/data/formats/flow_codec.h>
 #include <kinet/data/formats/image_codec.h>
+
+#include <set>
 
 // The part of `Inference` that opens the output.
 namespace kinet::apps {
 namespace {
 
-bool same_file(const Path& a, const Path& b) {
-  std::error_code absent;
-  return std::filesystem::equivalent(a, b, absent);
+std::string numbered_name(int64_t index, const std::string& extension) {
+  return fmt::format("{:06}{}", index + 1, extension);
+}
+
+// Results are named after `pictures`, or without any, numbered.
+OutputSpec folder_of_results(const Path& folder, const std::string& extension, const std::vector<Path>& pictures) {
+  std::set<Path> names;
+  for (const Path& picture : pictures) {
+    const Path name = picture.stem().string() + extension;
+    if (!names.insert(name).second)
+      fail("two frames would both give ", (folder / name).string(), ". Rename ", picture.string(), ".");
+  }
+  const auto role_of = [names, extension](const Path& file) {
+    const int64_t number = parse_number<int64_t>(file.stem().native()).value_or(0);
+    if (names.empty() ? number > 0 && file.filename() == numbered_name(number - 1, extension)
+                      : names.contains(file.filename()))
+      return OutputSpec::result;
+    const bool both_pictures = has_image_extension(file) && has_image_extension("name" + extension);
+    return both_pictures || extension_of(file) == extension ? OutputSpec::similar : OutputSpec::unrelated;
+  };
+  return {.path = folder, .role_of = role_of, .deletes_other_results = pictures.empty()};
 }
 
 }  // namespace
 
-void Inference::refuse_to_overwrite() const {
-  std::vector<Path> inputs = pictures_;
-  inputs.insert(inputs.end(), arguments.files.begin(), arguments.files.end());
-  inputs.insert(inputs.end(), {weights.path, arguments.get("detections", std::string())});
-  if (input.path == "-" && is_file(output)) inputs.emplace_back("/dev/stdin");
-  for (const Path& each : inputs) {
-    if (output != "-" && same_file(each, output))
-      fail<UsageError>("the output would overwrite the input ", each.string(), ". Give -o another name.");
-  }
+void require_folder_name(const Path& output) {
+  const std::string extension = extension_of(output);
+  if (is_folder(output) || extension.find_first_not_of(".0123456789_-") == std::string::npos) return;
+  if (has_flow_extension(output) || has_image_extension(output))
+    fail<UsageError>("this gives a file for each frame. Give -o a folder, and --format ", extension.substr(1), ".");
+  fail<UsageError>("cannot tell what to write to ", output.string(),
+                   ". End the name in .mp4, .mkv, .mov, .webm, .gif or .y4m for a video, or in / for a folder.");
 }
 
+const std::vector<std::string>& Inference::description() {
+  if (!description_.empty()) return description_;
+  std::vector<Path> files = source().files();
+  if (arguments.has("detections")) files.emplace_back(arguments.get("detections", std::string()));
+  return description_ = describe_job(arguments, weights.path, files);
+}
+
+std::string Inference::job_key() { return text(fingerprint(join(description(), "\n"))); }
+
+bool Inference::is_done() { return !reads_pipe() && job_that_wrote(output) == job_key(); }
+
 Path Inference::start_job(const Pictures& how) {
-  if (!how.resumable || is_pipe(output) || (input.kind == Input::video && is_pipe(input.path))) {
+  if (!how.resumable || is_pipe(output) || reads_pipe()) {
     refuse_flags({"resume"}, "with a pipe");
     return {};
   }
-  std::vector<Path> files = input.kind == Input::video ? std::vector{input.path} : pictures_;
-  files.push_back(weights.path);
-  return job_.emplace(arguments, files, output, console).path();
+  return job_.emplace(output, description(), arguments.get("resume", false), console).path();
 }
 
-FrameSink& Inference::open_file() {
-  refuse_to_overwrite();
-  return sink_.emplace(output, PendingOutput::file);
-}
+FrameSink& Inference::open_file() { return sink_.emplace(OutputSpec{output, named_by_user_}); }
 
 FrameSink& Inference::open_folder(const std::string& extension, const Pictures& how) {
   require_folder_name(output);
-  for (const Path& picture : has_image_extension("name" + extension) ? pictures_ : std::vector<Path>()) {
-    if (!same_file(std::filesystem::absolute(picture).parent_path(), output)) continue;
-    fail<UsageError>("the pictures would go among the frames in ", output.string(), ". Give -o another folder.");
-  }
   extension_ = extension;
   numbers_files_ = how.rate || input.kind != Input::pictures;
-  if (!numbers_files_) require_own_names(output, pictures_, extension);
+  const OutputSpec folder = folder_of_results(output, extension, numbers_files_ ? std::vector<Path>() : pictures_);
+  require_writable(folder);
   frame_size();
-  return sink_.emplace(output, PendingOutput::folder, start_job(how));
+  return sink_.emplace(folder, start_job(how));
 }
 
 VideoEncoding Inference::encoding_for(const Pictures& how) {
@@ -95,12 +118,13 @@ FrameSink& Inference::open_pictures(const Pictures& how) {
     return sink;
   }
   if ("." + arguments.get("format", std::string()) != extension_of(output)) refuse_flags({"format"}, "for a video");
-  refuse_to_overwrite();
-  if (!is_pipe(output)) require_writable(output);
+  const OutputSpec video{output, named_by_user_};
   VideoEncoding encoding = encoding_for(how);
   VideoFormat format = format_for(how);
+  if (!is_pipe(output) && is_file(output)) source().files();  // It may be a part of a playlist that is not read yet.
+  if (!is_pipe(output)) require_writable(video);
   encoding.job = start_job(how);
-  return sink_.emplace(output, std::move(format), encoding);
+  return sink_.emplace(video, std::move(format), encoding);
 }
 
 std::string Inference::numbered(int64_t index) const { return numbered_name(index, extension_); }

@@ -31,7 +31,7 @@ void warn_of_cut(Inference& run, const Tracker& tracker, Size size) {
   if (lost < 0.05) return;
   run.console.notice(text("At an input size of ", tracker.settings().at("input-size"), ", ", std::lround(100 * lost),
                           "% of a ", size,
-                          " frame is cut off. Give --input-size a shape like the frames', or the word frame."));
+                          " frame is cut off. Give --fit whole, or an --input-size with the frames' shape."));
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ struct Rerun {
     std::vector<Tensor> inputs;
     std::vector<Tensor> leaves;
     const Replaced recording(Tape::current().no_grad_depth, 0);
+    const Replaced attached(detaching_depth(), 0);
     for (size_t i = 0; i < saved.size(); ++i) {
       const Tensor value = b.value(saved[i]);  // It throws if a parameter has changed.
       if (i >= given) continue;
@@ -64,7 +65,7 @@ Tensor checkpoint(const CustomForward& function, const std::vector<Tensor>& inpu
   Tensor out;
   {
     const Replaced watching(Tape::current().inputs_seen, &seen);
-    const NoGrad unrecorded;
+    const Replaced unrecorded(Tape::current().no_grad_depth, 1);  // Unlike `NoGrad`, it detaches no parameter's view.
     out = clone(function(detached));
   }
   std::vector<Tensor> all = inputs;

@@ -36,7 +36,13 @@ Tensor pick_along(const char* name, const Tensor& x, int axis, const Tensor& ind
   const Op op(name, {source, places});
   const Tensor out = op.empty(around_axis(shape, axis), x.dtype());
   if (out.numel() == 0) return out.reshape(shape);
-  op.run(kernels::Gather{static_cast<const int64_t*>(places.read_bytes()), whole_slices, read(source), write(out)});
+  op.require(x.size(axis) > 0, "axis ", axis, " of ", x.shape(), " has no element to pick");
+  op.run(kernels::Gather{static_cast<const int64_t*>(places.read_bytes()),
+                         whole_slices,
+                         read(source),
+                         write(out),
+                         {},
+                         op.stream().bad_index()});
   if (op.recording()) {
     op.record(out, [source = Op::target(source), places = Op::save("indices", places), whole_slices](Backward& b) {
       b.run(kernels::Gather{static_cast<const int64_t*>(b.value(places).read_bytes()),

@@ -16,18 +16,17 @@ Tensor generate(const char* name, const Shape& shape, const Stream& stream, Gene
   op.require(!random || !Tape::current().capturing, "a graph would repeat the same random numbers in every call");
   const uint64_t key = random ? default_generator().next() : 0;
   Tensor out = op.empty(shape);
-  op.run(Generate{
-      kind, {static_cast<uint32_t>(key), static_cast<uint32_t>(key >> 32)}, first, step, out.numel(), write(out)});
+  op.run(Generate{kind,
+                  {static_cast<uint32_t>(key), static_cast<uint32_t>(key >> 32)},
+                  first,
+                  step,
+                  out.numel(),
+                  write(out),
+                  random ? ScopedGenerator::numbers_before(shape) : 0});
   return out;
 }
 
 }  // namespace
-
-Random& default_generator() {
-  static std::atomic<uint64_t> threads = 0;
-  thread_local Random generator(threads++);
-  return generator;
-}
 
 Tensor arange(double start, double end, double step, const Stream& stream) {
   const double count = std::ceil((end - start) / step);

@@ -10,8 +10,6 @@ namespace kinet {
 
 using std::rand;  // It stays visible.
 
-/// Each thread has its own. The first thread to use one starts from the seed 0, and each later one from the next.
-KINET_API Random& default_generator();
 inline void manual_seed(uint64_t seed) { default_generator() = Random(seed); }
 
 /// start, start + step, ... short of `end`, in float32.

@@ -4,18 +4,23 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_build_library(nanobind-static)
+set(KINET_NANOBIND nanobind-static CACHE INTERNAL "")
+if(Python_SOABI MATCHES "[0-9]t-") # A free-threaded Python, for which nanobind goes by its library's name.
+  set(KINET_NANOBIND nanobind-static-ft CACHE INTERNAL "")
+endif()
+nanobind_build_library(${KINET_NANOBIND})
 set(KINET_PYTHON_SUFFIX .${Python_SOABI}.so CACHE INTERNAL "")
 
 file(GLOB sources CONFIGURE_DEPENDS module/*.cpp)
 kinet_objects(python_module ${sources})
-target_include_directories(python_module SYSTEM PRIVATE $<TARGET_PROPERTY:nanobind-static,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(python_module SYSTEM PRIVATE $<TARGET_PROPERTY:${KINET_NANOBIND},INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(python_module PRIVATE $<TARGET_PROPERTY:${KINET_NANOBIND},INTERFACE_COMPILE_DEFINITIONS>)
 kinet_objects(python_program program/main.cpp)
 
 # Lays the package out in `folder`, with its module linked to `library`.
 function(kinet_python_package target folder library)
   add_library(${target} MODULE)
-  target_link_libraries(${target} PRIVATE python_module nanobind-static ${library})
+  target_link_libraries(${target} PRIVATE python_module ${KINET_NANOBIND} ${library})
   # Nothing of kinet's, nor its copy of the CUDA runtime, may meet PyTorch's.
   target_link_options(${target} PRIVATE LINKER:--gc-sections,--exclude-libs,ALL)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX ${KINET_PYTHON_SUFFIX}

@@ -1,3 +1,4 @@
+#include <kinet/core/base/control_groups.h>
 #include <kinet/core/base/device.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
@@ -12,12 +13,12 @@ namespace kinet {
 namespace {
 
 // CPUs' worth of time that the control group allows, or 0 if it sets no limit.
-int cgroup_cpus() {
+int cgroup_cpus(const std::string& group) {
   double quota = 0;
   double period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  if (!(std::ifstream(group + "/cpu.max") >> quota >> period)) {
+    std::ifstream(group + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(group + "/cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? static_cast<int>(std::ceil(quota / period)) : 0;
 }
@@ -51,7 +52,9 @@ int available_cpus() {
   cpu_set_t mask;
   int cpus = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask)
                                                             : static_cast<int>(std::thread::hardware_concurrency());
-  for (const int limit : {cgroup_cpus(), environment_int("SLURM_CPUS_PER_TASK", 0)}) {
+  std::vector<int> limits{environment_int("SLURM_CPUS_PER_TASK", 0)};
+  for (const std::string& group : control_groups("cpu")) limits.push_back(cgroup_cpus(group));
+  for (const int limit : limits) {
     if (limit > 0) cpus = std::min(cpus, limit);
   }
   return std::max(cpus, 1);

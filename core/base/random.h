@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <kinet/core/base/api.h>
+#include <kinet/core/base/shape.h>
 
 namespace kinet {
 
@@ -45,6 +46,30 @@ class KINET_API Random {
   }
 
   uint64_t state_;
+};
+
+/// What random ops draw from. Each thread has its own. The first thread to use one starts from the seed 0, and each
+/// later one from the next.
+KINET_API Random& default_generator();
+
+/// While it lives, it is this thread's `default_generator`. The trainer makes one for each pass and each sample.
+class ScopedGenerator {
+ public:
+  /// The pass has `count` samples of the batch, from the one with the index `first` on.
+  explicit ScopedGenerator(Random start, int64_t first = 0, int64_t count = 1);
+  ~ScopedGenerator();
+  ScopedGenerator(const ScopedGenerator&) = delete;
+  ScopedGenerator& operator=(const ScopedGenerator&) = delete;
+
+  /// If the first axis of a random tensor runs over this pass's samples, how many of its numbers belong to the samples
+  /// before them. A sample then gets the same numbers however the batch is split.
+  static int64_t numbers_before(const Shape& shape);
+
+  Random random;
+
+ private:
+  int64_t first_sample_, samples_;
+  ScopedGenerator* outer_;
 };
 
 }  // namespace kinet

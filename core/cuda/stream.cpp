@@ -25,6 +25,7 @@ class CudaEvent final : public Event::Mark {
     const cudaError_t status = cudaEventQuery(handle_);
     discard(status);
     if (status != cudaErrorNotReady) stream_->check_queued(status, "cudaEventQuery");
+    if (status == cudaSuccess) stream_->check_bad_index();
     return status == cudaSuccess;
   }
 
@@ -99,6 +100,7 @@ CudaStream::~CudaStream() {
   const OnDevice on(device(), std::nothrow);
   discard(cudaStreamSynchronize(handle_));
   attachments_.clear();
+  if (bad_index_ != nullptr) discard(cudaFreeHost(bad_index_));
   discard(cudaStreamDestroy(handle_));
 }
 
@@ -143,6 +145,7 @@ void CudaStream::check_launch(const char* kernel, cudaError_t status) const {
     status = cudaStreamSynchronize(handle_);
     discard(status);
     if (status != cudaSuccess) fail(launch.describe(device()), ", failed: ", describe(status));
+    if (bad_index_ != nullptr) check_bad_index(launch.describe(device()));
   }
   note_launch(device(), launch);
 }
@@ -153,9 +156,27 @@ void CudaStream::check_queued(cudaError_t status, const char* call) const {
   blame_earlier_launches(device(), status, call);
 }
 
+int64_t* CudaStream::bad_index() {
+  std::call_once(bad_index_made_, [&] {
+    void* memory = pinned_memory(device())->allocate(sizeof(int64_t));
+    if (memory == nullptr) fail<OutOfMemory>("out of pinned memory on the host.");
+    bad_index_ = new (memory) int64_t(0);
+  });
+  return bad_index_;
+}
+
+void CudaStream::check_bad_index(const std::string& culprit) const {
+  const int64_t index = bad_index_ != nullptr ? std::atomic_ref(*bad_index_).exchange(0) : 0;
+  if (index == 0) return;
+  if (!culprit.empty()) fail(culprit, ": the index ", index, " is out of range");
+  fail("an earlier gather, index_select or embedding on ", device(), " was given the index ", index,
+       ", which is out of range. KINET_SYNC=1 names the call.");
+}
+
 void CudaStream::synchronize() {
   const OnDevice on(device());
   check_queued(cudaStreamSynchronize(handle_), "cudaStreamSynchronize");
+  check_bad_index();
 }
 
 Event CudaStream::record() {

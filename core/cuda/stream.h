@@ -4,6 +4,7 @@
 #include <kinet/core/cuda/runtime.h>
 #include <kinet/core/stream_backend.h>
 
+#include <atomic>
 #include <typeindex>
 
 namespace kinet {
@@ -27,6 +28,9 @@ class CudaStream final : public StreamBackend, public std::enable_shared_from_th
   /// Throws if `status` is a failure, listing the last launches: work queued earlier may be the cause.
   void check_queued(cudaError_t status, const char* call) const;
 
+  /// Throws, once, if a kernel has stored one. `culprit` names the kernel.
+  void check_bad_index(const std::string& culprit = "") const;
+
   /// This stream's one `Attachment`, such as a cuDNN handle with its plans, made from the stream on first use.
   template <class Attachment>
   Attachment& attachment() {
@@ -37,6 +41,7 @@ class CudaStream final : public StreamBackend, public std::enable_shared_from_th
   }
 
   KernelTallies tallies() const override;
+  int64_t* bad_index() override;
   void synchronize() override;
   Event record() override;
   void wait(const Event& event) override;
@@ -51,6 +56,8 @@ class CudaStream final : public StreamBackend, public std::enable_shared_from_th
   mutable std::mutex tallies_mutex_;
   KernelTallies tallies_;
   KernelTallies* counting_in_ = &tallies_;
+  std::once_flag bad_index_made_;
+  std::atomic<int64_t*> bad_index_ = nullptr;  // In pinned memory, so that no copy is needed. 0 is no fault.
   std::mutex attachments_mutex_;
   std::map<std::type_index, std::shared_ptr<void>> attachments_;
 };

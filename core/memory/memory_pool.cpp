@@ -2,11 +2,13 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/host_device.h>
 #include <kinet/core/base/parse.h>
+#include <kinet/core/memory/available.h>
 #include <kinet/core/memory/memory_pool.h>
+#include <malloc.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 
 namespace kinet {
 namespace {
@@ -20,14 +22,38 @@ class HostMemory final : public SystemMemory {
  public:
   void* allocate(size_t bytes) override {
     void* memory = nullptr;
-    if (posix_memalign(&memory, bytes >= huge_page ? huge_page : alignment, bytes) != 0) return nullptr;
+    if (!has_room_for(bytes) || posix_memalign(&memory, bytes >= huge_page ? huge_page : alignment, bytes) != 0)
+      return nullptr;
     if (bytes >= huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
+    held_ += malloc_usable_size(memory);
     return memory;
   }
-  void release(void* memory) noexcept override { std::free(memory); }
-  std::string describe() const override {
-    return text("the host, which has ", format_bytes(sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE)), " free");
+  void release(void* memory) noexcept override {
+    held_ -= malloc_usable_size(memory);
+    std::free(memory);
   }
+  std::string describe() const override { return text("the host, which has ", format_bytes(room()), " free"); }
+
+ private:
+  // The system is asked after every so many bytes, and as many stay free for the allocations in between.
+  static constexpr uint64_t unchecked_limit = 32 << 20;
+
+  static uint64_t room() {
+    const uint64_t held = held_;
+    const uint64_t untouched = held - std::min(held, resident_host_memory());
+    const uint64_t available = available_host_memory();
+    return available - std::min(available, untouched + unchecked_limit);
+  }
+
+  // Linux grants memory that it does not have, and kills the process that touches it.
+  static bool has_room_for(size_t bytes) {
+    if ((unchecked_ += bytes) < unchecked_limit) return true;
+    if (bytes > room()) return false;
+    unchecked_ = 0;
+    return true;
+  }
+
+  static inline std::atomic<uint64_t> held_ = 0, unchecked_ = 0;  // Over all the pools.
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <kinet/core/base/parse.h>
 #include <kinet/data/files/file.h>
 #include <kinet/data/files/limits.h>
+#include <kinet/data/files/ownership.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -64,6 +65,7 @@ void cannot(const char* action, const Path& path, int error) {
 std::string read_file(const Path& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) cannot("read", path, errno);
+  note_input(path);
   std::string bytes;
   std::error_code unknown;
   const auto require_room = [&](uintmax_t size) {
@@ -88,6 +90,7 @@ MappedFile::MappedFile(const Path& path) {
   if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
     const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) cannot("read", path, errno);
+    note_input(path);
     size_ = status.st_size;
     void* mapping = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
     close(descriptor);
@@ -173,6 +176,10 @@ void make_folder(const Path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) cannot("create the folder", folder, error.value());
+}
+
+std::string with_home_folder(const std::string& written) {
+  return written == "~" || written.starts_with("~/") ? environment("HOME") + written.substr(1) : written;
 }
 
 std::string extension_of(const Path& path) { return lower_case(path.extension()); }

@@ -85,6 +85,9 @@ KINET_API bool is_folder(const Path& path);
 /// Makes a folder and those above it.
 KINET_API void make_folder(const Path& folder);
 
+/// A path as it was typed, with the home folder in place of a leading tilde.
+std::string with_home_folder(const std::string& written);
+
 /// In lower case, with its dot.
 KINET_API std::string extension_of(const Path& path);
 

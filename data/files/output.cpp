@@ -8,6 +8,8 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <random>
+#include <set>
 
 namespace kinet {
 namespace {
@@ -15,6 +17,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view unfinished_prefix = ".kinet-unfinished-";
+
+// Processes in different containers, or on different hosts, may have one id.
+std::string own_prefix() {
+  static const std::string token = text(std::random_device()(), "-", std::random_device()());
+  return text(unfinished_prefix, token, "-", getpid(), "-");
+}
 
 Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
@@ -42,8 +50,29 @@ Path claim_unfinished(const Path& folder, std::optional<Claim>& claim, const std
   }
 }
 
-void write_pieces(const Path& path, const std::vector<std::string_view>& pieces, const Path& shown) {
-  OutputFile file(path, 0, shown);
+void remove_entries_starting(const Path& folder, std::string_view start) {
+  std::error_code ignored;
+  // Under another name, nothing more can be written into it.
+  for (const Path& path : entries_starting(folder, start)) {
+    fs::rename(path, path.native() + "-gone", ignored);
+    fs::remove_all(path.native() + "-gone", ignored);
+  }
+}
+
+// Only root may give a file away, so the owner is kept only if that is allowed.
+void copy_mode(const Path& from, const Path& to) {
+  struct stat status {};
+  if (stat(from.c_str(), &status) != 0) return;
+  [[maybe_unused]] const int refused = chown(to.c_str(), geteuid() == 0 ? status.st_uid : geteuid(), status.st_gid);
+  chmod(to.c_str(), status.st_mode & 0777);
+}
+
+void move_into_place(const Path& from, const Path& to) {
+  copy_mode(to, from);
+  if (std::rename(from.c_str(), to.c_str()) != 0) cannot("write", to, errno);
+}
+
+void write_pieces(OutputFile& file, const std::vector<std::string_view>& pieces) {
   for (const std::string_view piece : pieces) file.write(piece);
   file.sync();
 }
@@ -52,7 +81,7 @@ void write_pieces(const Path& path, const std::vector<std::string_view>& pieces,
 
 Path unfinished_in(const Path& folder) {
   static std::atomic<uint64_t> serial = 0;
-  return folder / text(unfinished_prefix, getpid(), "-", serial++);
+  return folder / text(own_prefix(), serial++);
 }
 
 OutputFile::OutputFile(const Path& path, uint64_t keep, const Path& shown)
@@ -83,14 +112,17 @@ void OutputFile::sync() {
 
 void write_file(const Path& path, const std::vector<std::string_view>& pieces) {
   std::error_code ignored;
-  if (fs::is_other(path, ignored)) return write_pieces(path, pieces, path);  // A pipe or a device is not replaced.
+  std::optional<OutputFile> file;
+  if (fs::is_other(path, ignored))
+    return write_pieces(file.emplace(path), pieces);  // A pipe or a device is not replaced.
 
   const Path target = through_link(path);
   std::optional<Claim> claim;
   const Path unfinished =
-      claim_unfinished(folder_of(target), claim, [&](const Path& name) { const OutputFile empty(name, 0, path); });
+      claim_unfinished(folder_of(target), claim, [&](const Path& name) { file.emplace(name, 0, path); });
   try {
-    write_pieces(unfinished, pieces, path);
+    copy_mode(target, unfinished);
+    write_pieces(file.value(), pieces);
     if (std::rename(unfinished.c_str(), target.c_str()) != 0) cannot("write", path, errno);
   } catch (...) {
     fs::remove(unfinished, ignored);
@@ -103,14 +135,6 @@ void write_file(const Path& path, const std::vector<std::string_view>& pieces) {
   }
 }
 
-void require_writable(const Path& path) {
-  if (is_folder(path)) cannot("write", path, EISDIR);
-  if (!is_folder(folder_of(path))) {
-    fail("cannot write ", path.string(), ": there is no folder ", folder_of(path).string(), ". Create it first.");
-  }
-  if (access((is_file(path) ? path : folder_of(path)).c_str(), W_OK) != 0) cannot("write", path, errno);
-}
-
 Claim::Claim(const Path& path)
     : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
       held_(flock(descriptor_, LOCK_EX | LOCK_NB) == 0),
@@ -120,20 +144,19 @@ Claim::~Claim() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-PendingOutput::PendingOutput(const Path& output, Kind kind, const Path& place)
-    : output_(through_link(output)), name_(output.filename()), kind_(kind) {
-  if (kind == file) require_writable(output);
-  if (kind == folder && is_file(output))
-    fail("cannot write files into ", output.string(), ": it is a file. Name a folder.");
-  if (!output_.has_filename()) output_ = output_.parent_path();
-  if (kind == folder) make_folder(folder_of(output_));
+PendingOutput::PendingOutput(OutputSpec output, const Path& job_folder)
+    : output_(std::move(output)), target_(through_link(output_.path)) {
+  require_writable(output_);
+  if (!target_.has_filename()) target_ = target_.parent_path();
+  if (output_.role_of) make_folder(folder_of(target_));
   const auto make = [&](const Path& name) {
-    if (mkdir(name.c_str(), 0777) != 0 && errno != EEXIST) cannot("write", output, errno);
+    const bool becomes_output = output_.role_of && !is_folder(target_);
+    if (mkdir(name.c_str(), becomes_output ? 0777 : 0700) != 0 && errno != EEXIST) cannot("write", output_.path, errno);
   };
-  if (place.empty()) {
-    hidden_ = claim_unfinished(is_folder(output_) ? output_ : folder_of(output_), claim_, make);
+  if (job_folder.empty()) {
+    hidden_ = claim_unfinished(is_folder(target_) ? target_ : folder_of(target_), claim_, make);
   } else {
-    make(hidden_ = place / "output");
+    make(hidden_ = job_folder / name_in_job);
     remove_abandoned_files(hidden_);
   }
 }
@@ -143,25 +166,27 @@ PendingOutput::~PendingOutput() {
   if (claim_) fs::remove_all(hidden_, ignored);
 }
 
-void PendingOutput::finish() const {
-  const auto move = [](const Path& from, const Path& to) {
-    if (std::rename(from.c_str(), to.c_str()) != 0) cannot("write", to, errno);
-  };
-  if (kind_ == file || !is_folder(output_)) return move(path(), output_);
-  const std::vector<Path> files = list_folder(hidden_).files;
-  for (const Path& each : files) require_writable(output_ / each.filename());
-  for (const Path& each : files) move(each, output_ / each.filename());
+int64_t PendingOutput::finish() const {
+  require_writable(output_);
+  const std::vector<Path> made = list_folder(hidden_).files;
+  for (const Path& file : made) mark_as_written(file);
+  if (!output_.role_of || !is_folder(target_)) {
+    move_into_place(path(), target_);
+    return 0;
+  }
+  const std::vector<Path> earlier = list_folder(target_).files;
+  std::set<Path> replaced;
+  for (const Path& file : made) require_writable({*replaced.insert(target_ / file.filename()).first, false});
+  for (const Path& file : made) move_into_place(file, target_ / file.filename());
+  int64_t deleted = 0;
+  for (const Path& file : output_.deletes_other_results ? earlier : std::vector<Path>()) {
+    if (!replaced.contains(file) && output_.role_of(file) == OutputSpec::result) deleted += fs::remove(file) ? 1 : 0;
+  }
+  return deleted;
 }
 
-void remove_unfinished_files(const Path& folder, int process) {
-  const std::string start = process == 0 ? text(unfinished_prefix) : text(unfinished_prefix, process, "-");
-  std::error_code ignored;
-  // Under another name, nothing more can be written into it.
-  for (const Path& path : entries_starting(folder, start)) {
-    fs::rename(path, path.native() + "-gone", ignored);
-    fs::remove_all(path.native() + "-gone", ignored);
-  }
-}
+void remove_unfinished_files(const Path& folder) { remove_entries_starting(folder, unfinished_prefix); }
+void remove_own_unfinished_files(const Path& folder) { remove_entries_starting(folder, own_prefix()); }
 
 void remove_abandoned_files(const Path& folder) {
   std::error_code ignored;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/data/files/file.h>
+#include <kinet/data/files/ownership.h>
 
 #include <optional>
 
@@ -28,11 +28,8 @@ class OutputFile {
 };
 
 /// Writes the pieces one after another. The file appears whole or not at all, also after a crash or on a full disk,
-/// and an earlier file stays until then.
+/// and an earlier file stays until then. It keeps that file's mode.
 void write_file(const Path& path, const std::vector<std::string_view>& pieces);
-
-/// Throws now if `write_file` could not create `path`, so that no work is done in vain.
-void require_writable(const Path& path);
 
 /// Marks a file or a folder as in use, for as long as this and its process live.
 class Claim {
@@ -54,34 +51,34 @@ class Claim {
 /// A file or a folder of files that is made out of sight. It takes its place on `finish`, and is deleted otherwise.
 class PendingOutput {
  public:
-  enum Kind : uint8_t { file, folder };
+  static constexpr const char* name_in_job = "output";
 
-  /// If `place` is given, the output is made in that folder, where it also stays if it is not finished.
-  PendingOutput(const Path& output, Kind kind, const Path& place = {});
+  /// If `job_folder` is given, the output is made in that, where it also stays if it is not finished.
+  explicit PendingOutput(OutputSpec output, const Path& job_folder = {});
   ~PendingOutput();
   PendingOutput(const PendingOutput&) = delete;
   PendingOutput& operator=(const PendingOutput&) = delete;
 
   /// Where to write. A file has its final name there.
-  Path path() const { return kind_ == file ? hidden_ / name_ : hidden_; }
-  /// Other files of a folder that already exists stay.
-  void finish() const;
+  Path path() const { return output_.role_of ? hidden_ : hidden_ / output_.path.filename(); }
+  /// Returns how many results of an earlier job it has deleted from the folder.
+  int64_t finish() const;
 
  private:
-  Path output_;
-  Path name_;
-  Kind kind_;
+  OutputSpec output_;
+  Path target_;  // Where a link leads.
   Path hidden_;
   std::optional<Claim> claim_;  // Of a hidden folder of its own.
 };
 
-/// A new name in `folder` for something that the next two functions may delete.
+/// A name in `folder` that no other process will choose, for something that the next three functions may delete.
 Path unfinished_in(const Path& folder);
 
-/// Deletes what writers left in `folder` when they were killed. No writer may be at work there, unless it is the one
-/// that `process` names: then only its files go.
-void remove_unfinished_files(const Path& folder, int process = 0);
-/// The same for the writers that have gone, while others may be at work.
+/// Deletes what writers left in `folder` when they were killed. No writer may be at work there.
+void remove_unfinished_files(const Path& folder);
+/// Deletes what this process is writing there.
+void remove_own_unfinished_files(const Path& folder);
+/// Deletes what the writers that have gone left there, while others may be at work.
 void remove_abandoned_files(const Path& folder);
 
 }  // namespace kinet

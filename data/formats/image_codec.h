@@ -10,6 +10,9 @@ enum class ImageFormat : uint8_t { png, jpeg, ppm, pgm, bmp };
 /// The format that `write_image` would use. Throws `UsageError` for an extension that it does not know.
 ImageFormat image_format_for(const Path& path);
 
+/// Whether the bytes begin as a still picture does, also in a format that `decode_image` only names.
+bool is_still_image(std::string_view bytes);
+
 /// Its errors do not name a file.
 Image decode_image(std::string_view bytes);
 std::string encode_image(const Image& image, ImageFormat format);

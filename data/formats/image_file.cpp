@@ -10,6 +10,14 @@ namespace kinet {
 
 using namespace std::string_view_literals;
 
+bool is_still_image(std::string_view bytes) {
+  static constexpr std::array marks{"P5"sv, "P6"sv, "\x89PNG"sv, "\xFF\xD8"sv, "BM"sv, "II*\0"sv, "MM\0*"sv};
+  static constexpr std::array brands{"WEBP"sv, "heic"sv, "mif1"sv, "avif"sv};
+  const std::string_view brand = bytes.substr(std::min<size_t>(bytes.size(), 8), 4);
+  return std::any_of(marks.begin(), marks.end(), [&](std::string_view mark) { return bytes.starts_with(mark); }) ||
+         std::find(brands.begin(), brands.end(), brand) != brands.end();
+}
+
 Image decode_image(std::string_view bytes) {
   if (bytes.empty()) fail("the file is empty. Copy or download it again.");
   if (bytes.starts_with("P5") || bytes.starts_with("P6")) return decode_pnm(bytes);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <set>
 
 namespace kinet {
 namespace {
@@ -92,7 +93,11 @@ void for_mot_rows(const Path& file, const std::function<void(const MotRow& box, 
 
 std::map<int, std::vector<Track>> read_mot_frames(const Path& file) {
   std::map<int, std::vector<Track>> frames;
-  for_mot_rows(file, [&](const MotRow& row, const TableRow& /*line*/) {
+  std::set<std::pair<int, int>> seen;
+  for_mot_rows(file, [&](const MotRow& row, const TableRow& line) {
+    if (row.id >= 0 && !seen.emplace(row.frame, row.id).second)
+      line.refuse(
+          text("frame ", row.frame, " has the id ", row.id, " twice, as it would if two runs had been appended"));
     frames[row.frame].push_back({row.id, 1, row.score, row.box});
   });
   return frames;

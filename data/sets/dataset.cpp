@@ -1,4 +1,5 @@
 #include <kinet/core/base/error.h>
+#include <kinet/data/files/limits.h>
 #include <kinet/data/sets/dataset.h>
 
 #include <algorithm>
@@ -9,6 +10,10 @@ void Mix::add(std::shared_ptr<const Dataset> dataset, int repeats) {
   const int64_t count = dataset->size();
   if (count < 1 || repeats < 1 || count % dataset->group_size() != 0) {
     fail("a mix cannot hold ", repeats, " times a set of ", count, " samples in groups of ", dataset->group_size());
+  }
+  if (count > (limits::epoch_samples - size_) / repeats) {
+    fail<UsageError>(repeats, " times ", count, " samples take an epoch over the limit of ", limits::epoch_samples,
+                     ". Give a smaller multiplier, and more epochs.");
   }
   const SampleShapes shapes = dataset->shapes();
   for (const auto& [name, shape] : shapes) {
@@ -52,6 +57,7 @@ void Mix::draw(uint64_t seed, SampleKey key, const SampleBuffers& out) const {
   }
   const int64_t index = (key.index - part.begin) % part.dataset->size();
   const int64_t group = key.index - index % part.dataset->group_size();
+  const ScopedGenerator for_ops(Random("sample's ops", seed).fork(key.epoch).fork(key.index));
   part.dataset->draw(index, Random("sample", seed).fork(key.epoch).fork(group), out);
 }
 

@@ -1,58 +1,50 @@
 #pragma once
 
 #include <kinet/core/base/random.h>
-#include <kinet/data/files/file.h>
+#include <kinet/data/files/checksum.h>
 
-#include <kinet/core/base/shape.h>
 #include <memory>
-#include <optional>
 
-// Setting a part of the training data aside for validation, so that no frame is in both.
+// Setting a part of the training data aside for validation. Frames are known by their content, so no move, copy or
+// link puts one on both sides.
 namespace kinet {
 
-struct HoldOut {
-  double share = 0;
-  int64_t most_scored = 0;  ///< Of the samples that are held out. They are spread over all of those.
-  bool required = false;    ///< Otherwise a set that is too small is left whole.
+using Indices = std::vector<int64_t>;
+/// The fingerprints of a sample's frames. One thread at a time may call it.
+using FramesOf = std::function<std::vector<Fingerprint>(int64_t index)>;
 
-  /// Unless it was asked for, fewer large frames are scored, so that training starts soon.
-  HoldOut for_frames_of(Size size) const;
-};
+/// For samples that are files. Null if `files` is.
+FramesOf fingerprints_of_files(const std::function<std::vector<Path>(int64_t index)>& files);
 
 /// At most `count` of the numbers under `size`, evenly spaced.
-std::vector<int64_t> spread_over(int64_t size, int64_t count);
+Indices spread_over(int64_t size, int64_t count);
 
-/// How many samples at the end of each clip are held out: whole clips if some add up to about the share, and otherwise
-/// a stretch of each.
-std::vector<int64_t> ends_to_hold_out(const std::string& name, const std::vector<int64_t>& lengths, const HoldOut& how);
+/// How many samples at the end of each clip make up `share`: whole clips if some add up to about that, and otherwise a
+/// stretch of each.
+std::vector<int64_t> ends_to_hold_out(const std::vector<int64_t>& lengths, double share);
 
-struct Division {
-  std::vector<int64_t> trained, scored;  ///< Both are empty if nothing is held out.
-};
-
-/// `frames` gives a sample's files. A clip is a folder, and a sample that shares a file with a held-out one is dropped.
-Division divide_samples(const std::string& name, int64_t size, const std::function<std::vector<Path>(int64_t)>& frames,
-                        const HoldOut& how);
+/// Those samples of a set. `place` names a sample's first frame, and the samples of one folder are a clip.
+Indices samples_to_hold_out(int64_t size, const std::function<std::string(int64_t index)>& place, double share);
 
 /// Some samples of a `TripletSet` or a `PairSet`.
 template <class Set>
-Set subset(Set set, std::vector<int64_t> chosen) {
-  const auto indices = std::make_shared<const std::vector<int64_t>>(std::move(chosen));
+Set subset(Set set, Indices chosen) {
+  const auto indices = std::make_shared<const Indices>(std::move(chosen));
   set.size = std::ssize(*indices);
   set.files = [indices, files = set.files](int64_t i) { return files(indices->at(i)); };
+  set.frames = [indices, frames = set.frames](int64_t i) { return frames(indices->at(i)); };
   set.read = [indices, read = set.read](int64_t i, Random random) { return read(indices->at(i), random); };
   return set;
 }
 
-/// Takes samples out of such a set, and returns those that are to be scored.
+/// At most `most_scored` of the held-out samples, spread over them.
 template <class Set>
-std::optional<Set> hold_out_samples(Set& set, const HoldOut& how) {
-  Division division = set.files && how.share > 0 ? divide_samples(set.name, set.size, set.files, how) : Division();
-  if (division.scored.empty()) return std::nullopt;
-  Set scored = subset(set, std::move(division.scored));
-  scored.name += "-held-out";
-  set = subset(set, std::move(division.trained));
-  return scored;
+Set held_out_subset(const Set& set, const Indices& held, int64_t most_scored) {
+  Indices scored = spread_over(std::ssize(held), most_scored);
+  for (int64_t& index : scored) index = held[index];
+  Set part = subset(set, std::move(scored));
+  part.name += "-held-out";
+  return part;
 }
 
 }  // namespace kinet

@@ -8,10 +8,8 @@
 namespace kinet {
 namespace {
 
-// A shell leaves the tilde alone in the middle of a word.
 Path absolute_path(std::string_view written) {
-  const Path path = written.starts_with("~/") ? Path(environment("HOME")) / written.substr(2) : Path(written);
-  std::string whole = std::filesystem::absolute(path);
+  std::string whole = std::filesystem::absolute(with_home_folder(std::string(written)));
   while (whole.size() > 1 && (whole.ends_with('/') || whole.ends_with("/."))) whole.pop_back();
   return whole;
 }

@@ -97,6 +97,20 @@ void require_view(const char* role, const ImageView& view, Size size, Device dev
   require_device(role, view, device);
 }
 
+// Much research code keeps floats from 0 to 255. A few pixels on the host show that, and cost next to nothing.
+void require_input(const char* role, const ImageView& view, Size size, Device device) {
+  require_view(role, view, size, device);
+  if (view.device.is_cuda() || !is_floating(view.type)) return;
+  constexpr int64_t side = 8;
+  const auto parts = PixelLayout(view).components<const uint8_t>();
+  for (int64_t i = 0; i < side * side; ++i) {
+    const uint8_t* row = parts.of[i % 3].row<uint8_t>(i / side * view.size.height / side);
+    const double value = load_element(row, view.type, i % side * view.size.width / side * parts.step);
+    if (value > 16 && std::isfinite(value))
+      fail<UsageError>(role, " holds the value ", value, ", but floats run from 0 to 1. Divide it by 255.");
+  }
+}
+
 void require_view(const char* role, const FlowView& view, Size size, Device device) {
   require_view(role, as_image(view), size, device);
 }

@@ -17,4 +17,7 @@ inline MutableImageView as_image(const FlowView& view) {
   return {view.data, view.size, view.stride, PixelOrder::grey_alpha, DType::float32, view.device, view.stream};
 }
 
+/// `require_view` for pixels that are read. It also refuses floats on the host that run up to 255.
+void require_input(const char* role, const ImageView& view, Size size, Device device);
+
 }  // namespace kinet

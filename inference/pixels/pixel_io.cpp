@@ -1,5 +1,6 @@
 #include <kinet/autograd/copy.h>
 #include <kinet/autograd/op.h>
+#include <kinet/autograd/ops.h>
 #include <kinet/inference/pixels/pixel_io.h>
 
 #include <algorithm>
@@ -56,6 +57,13 @@ Tensor PixelIo::unpack(const ImageView& view, const Tensor& uploaded, bool alpha
 
 Tensor PixelIo::read(const ImageView& view, bool alpha, bool clamped) {
   return unpack(view, upload(view).device, alpha, clamped);
+}
+
+Tensor PixelIo::read_to_keep(const ImageView& view, bool alpha, bool clamped) {
+  Tensor image = read(view, alpha, clamped);
+  if (is_floating(view.type) && !view.stream && !all_finite(sum(image)))
+    fail<NonFinite>("the frame holds NaN or infinity, so it was left out. Mend it, or go on with the next one.");
+  return image;
 }
 
 std::pair<Tensor, Tensor> PixelIo::read_pair(const ImageView& first, const ImageView& last, bool alpha, bool clamped) {

@@ -23,6 +23,9 @@ class PixelIo {
 
   /// [1, H, W, 3] RGB in [0, 1], or with `alpha` four channels. YUV has levels beyond those, which `clamped` cuts off.
   Tensor read(const ImageView& view, bool alpha = false, bool clamped = true);
+  /// The same for a frame that later results will depend on. Throws `NonFinite` now if it would spoil them, unless that
+  /// would make the application's own stream wait.
+  Tensor read_to_keep(const ImageView& view, bool alpha = false, bool clamped = true);
   /// The same for two frames. If `first` has the bytes that `last` had in the call before, it is not uploaded again.
   std::pair<Tensor, Tensor> read_pair(const ImageView& first, const ImageView& last, bool alpha = false,
                                       bool clamped = true);

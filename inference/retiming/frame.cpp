@@ -2,7 +2,6 @@
 #include <kinet/autograd/op.h>
 #include <kinet/inference/retiming/frame.h>
 #include <kinet/kernels/planes.h>
-#include <numeric>
 
 #include <bit>
 
@@ -32,29 +31,6 @@ kernels::Planes<Byte> planes_at(Byte* data, const VideoFormat& format) {
   return planes;
 }
 
-// Differences are in levels of 8 bits. A small thing that moves shows in its own block.
-template <class Sample>
-bool blocks_agree(const Sample* ours, const Sample* theirs, int64_t width, int64_t height, int bits) {
-  constexpr int side = 8;
-  constexpr double most_in_a_block = 8;
-  constexpr double most_overall = 1.5;
-  const double unit = 1 << (bits - 8);
-  double total = 0;
-  std::vector<int> columns;
-  for (int64_t top = 0; top < height; top += side) {
-    columns.assign(ceil_div<int64_t>(width, side) * side, 0);
-    for (int64_t y = top; y < std::min(top + side, height); ++y) {
-      for (int64_t x = 0; x < width; ++x) columns[x] += std::abs(ours[y * width + x] - theirs[y * width + x]);
-    }
-    for (auto block = columns.begin(); block != columns.end(); block += side) {
-      const int sum = std::accumulate(block, block + side, 0);
-      if (sum > most_in_a_block * unit * side * side) return false;
-      total += sum;
-    }
-  }
-  return total <= most_overall * unit * static_cast<double>(width * height);
-}
-
 }  // namespace
 
 std::string_view Frame::bytes() const {
@@ -62,22 +38,15 @@ std::string_view Frame::bytes() const {
   return {static_cast<const char*>(planes.read_bytes()), static_cast<size_t>(planes.numel())};
 }
 
-bool is_duplicate(const Frame& first, const Frame& last) {
-  if (first.bytes().size() != last.bytes().size() || first.picture.bits() != last.picture.bits()) return false;
-  const int bits = first.format ? first.format->bits : first.picture.bits();
-  const char* ours = first.bytes().data();
-  const char* theirs = last.bytes().data();
-  for (int plane = 0; plane < (first.format ? first.format->plane_count() : 1); ++plane) {
-    const Size size = first.format ? first.format->plane_size(plane) : first.size();
-    const int64_t width = int64_t{size.width} * (first.format ? 1 : first.picture.channels());
-    const auto agree = [&]<class Sample>(Sample) {
-      return blocks_agree(reinterpret_cast<const Sample*>(ours), reinterpret_cast<const Sample*>(theirs), width,
-                          size.height, bits);
-    };
-    if (!(bits > 8 ? agree(uint16_t{}) : agree(uint8_t{}))) return false;
-    const int64_t bytes = width * size.height * (bits > 8 ? 2 : 1);
-    ours += bytes;
-    theirs += bytes;
+bool is_repeat(const Frame& first, const Frame& last, Likeness likeness) {
+  if (!first.format) return is_repeat(first.picture, last.picture, likeness);
+  if (first.bytes().size() != last.bytes().size()) return false;
+  const VideoFormat& format = *first.format;
+  for (int64_t plane = 0, start = 0; plane < format.plane_count(); ++plane) {
+    const Size size = format.plane_size(static_cast<int>(plane));
+    if (!is_repeat(first.bytes().data() + start, last.bytes().data() + start, size, format.bits, likeness))
+      return false;
+    start += format.row_bytes(static_cast<int>(plane)) * size.height;
   }
   return true;
 }

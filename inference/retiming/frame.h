@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kinet/data/files/file.h>
+#include <kinet/data/formats/repeats.h>
 #include <kinet/data/formats/video_format.h>
 #include <kinet/inference/pixels/pixel_io.h>
 #include <array>
@@ -35,8 +36,7 @@ inline Moment lasting_until(const Frame& frame, const Frame& next) {
   return {frame.moment.time, next.moment.time - frame.moment.time};
 }
 
-/// Whether the two differ by no more than compression does to a frame that is repeated.
-bool is_duplicate(const Frame& first, const Frame& last);
+bool is_repeat(const Frame& first, const Frame& last, Likeness likeness);
 
 /// [1, H, W, 3] RGB, or with `alpha` four channels. Video has levels beyond black and white, which `clamped` cuts off.
 Tensor read_frame(PixelIo& pixels, const Frame& frame, bool alpha, bool clamped);

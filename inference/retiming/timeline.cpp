@@ -1,3 +1,4 @@
+#include <kinet/data/files/limits.h>
 #include <kinet/inference/retiming/timeline.h>
 
 #include <algorithm>
@@ -19,7 +20,8 @@ bool Timeline::has_frames(size_t count) {
 size_t Timeline::frames_in_span() {
   if (!retiming_.drop_duplicates) return 1;
   size_t count = 1;
-  while (count <= longest_drawing && has_frames(count + 1) && is_duplicate(*window_[0], *window_[count])) ++count;
+  while (count <= longest_drawing && has_frames(count + 1) && is_repeat(*window_[0], *window_[count], held_drawing))
+    ++count;
   holding_ = count > longest_drawing || (holding_ && count > 1);
   return holding_ ? 1 : count;
 }
@@ -34,6 +36,7 @@ void Timeline::add_times(double from, double to, bool moves, std::vector<Moment>
   if (retiming_.rate) {
     const double step = 1 / (retiming_.rate->value() * retiming_.slow.value());
     const double tolerance = std::min({time_tolerance, step / 4, period_ / 4});
+    limits::require_pause(from, to, 1 / step);
     if (!origin_) origin_ = from;
     for (;; ++place_) {
       const double time = *origin_ + static_cast<double>(place_) * step;

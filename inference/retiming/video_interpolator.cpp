@@ -1,4 +1,5 @@
 #include <kinet/core/base/option.h>
+#include <kinet/data/files/limits.h>
 #include <kinet/inference/retiming/frame_maker.h>
 #include <kinet/inference/retiming/timeline.h>
 #include <kinet/inference/retiming/video_interpolator.h>
@@ -124,7 +125,7 @@ void VideoInterpolator::push(const ImageView& frame, std::optional<double> time)
   State::Position& at = state().at;
   interpolating::Interpolation& running = state().maker.running();
   if (at.finished) fail<UsageError>("the video has been finished. Call reset() to begin another.");
-  require_view("the frame", frame, at.newest ? at.newest->size() : frame.size, running.stream().device());
+  require_input("the frame", frame, at.newest ? at.newest->size() : frame.size, running.stream().device());
   if (at.newest && at.newest->has_alpha() != has_alpha(frame))
     fail("only some of the video's frames have alpha. Give all of them in one order.");
   const double period = 1 / state().input_rate.value();
@@ -133,11 +134,13 @@ void VideoInterpolator::push(const ImageView& frame, std::optional<double> time)
     fail<UsageError>("a frame cannot have the time ", shown, at.newest ? text(" after ", at.newest->moment.time) : "",
                      ". Give rising times in seconds, or none.");
   }
+  if (const Retiming& retiming = state().retiming; retiming.rate && at.newest)
+    limits::require_pause(at.newest->moment.time, shown, retiming.rate->value() * retiming.slow.value());
   running.require_room_for(frame.size);
   Frame kept{.moment = {shown, period}};
   running.call(
       [&] {
-        kept.image = running.pixels().read(frame, has_alpha(frame), false);
+        kept.image = running.pixels().read_to_keep(frame, has_alpha(frame), false);
         if (!state().retiming.drop_duplicates) return;
         kept.picture = Image(frame.size);
         running.pixels().write(kept.image, kept.picture.view());
@@ -154,7 +157,13 @@ std::optional<double> VideoInterpolator::pull(const MutableImageView& out) {
   interpolating::Interpolation& running = state().maker.running();
   require_view("the output", out, at.span.first->size(), running.stream().device());
   const Span::Slot slot = at.span.slots[at.slot];
-  running.call([&] { state().write(slot.place, out); });
+  try {
+    running.call([&] { state().write(slot.place, out); });
+  } catch (const NonFinite&) {
+    // Another try would fail too, and so would the other new frames between the same two.
+    at.slot = slot.place > 0 ? at.span.slots.size() : at.slot + 1;
+    throw;
+  }
   ++at.slot;
   return slot.moment.time;
 }

@@ -45,7 +45,7 @@ class KINET_API VideoInterpolator {
   /// Whether `pull` has a frame to give.
   bool ready();
   /// Writes the output's next frame, and returns its time. Nothing if more input is needed, or all has been given. If
-  /// it throws, the next call tries the same frame again.
+  /// it throws, the next call tries the same frame again, or after `NonFinite` goes on behind it.
   std::optional<double> pull(const MutableImageView& out);
 
   /// Drops the frames that it holds, and begins a new video.

@@ -49,7 +49,7 @@ struct Map {
   }
 };
 
-std::vector<Detection> find_peaks(const NamedTensors& heads, float threshold, size_t most) {
+std::vector<Detection> find_peaks(const NamedTensors& heads, float threshold) {
   Map scores(heads, "hm");
   for (float& value : scores.values) value = 1 / (1 + std::exp(-value));
   scores.average_with_mirror_image();
@@ -65,14 +65,13 @@ std::vector<Detection> find_peaks(const NamedTensors& heads, float threshold, si
   }
   std::stable_sort(peaks.begin(), peaks.end(),
                    [](const Detection& a, const Detection& b) { return a.score > b.score; });
-  peaks.resize(std::min(peaks.size(), most));
   return peaks;
 }
 
 }  // namespace
 
-std::vector<Detection> decode(const NamedTensors& heads, float threshold, size_t most) {
-  std::vector<Detection> detections = find_peaks(heads, threshold, most);
+std::vector<Detection> decode(const NamedTensors& heads, float threshold) {
+  std::vector<Detection> detections = find_peaks(heads, threshold);
   Map sizes(heads, "wh");
   sizes.average_with_mirror_image();
   const Map offsets(heads, "reg");

@@ -17,9 +17,9 @@ struct Detection {
   Box box;
 };
 
-/// The best peaks of the heatmap that are above `threshold`, best first, in cells. If the heads are of two images, the
+/// All the peaks of the heatmap that are above `threshold`, best first, in cells. If the heads are of two images, the
 /// second is the mirror image of the first, and shares in the scores and sizes.
-std::vector<Detection> decode(const NamedTensors& heads, float threshold, size_t most = 100);
+std::vector<Detection> decode(const NamedTensors& heads, float threshold);
 
 /// From the cells of a crop to the frame's pixels.
 Detection in_frame(Detection detection, const Crop& crop);

@@ -56,10 +56,17 @@ std::vector<float> previous_heatmap(float least, const Association& association,
 }  // namespace
 
 Crop crop_for(const TrackingConfig& config, Size frame) {
-  return config.input_size ? Crop::fitting(frame, *config.input_size) : Crop::unscaled(frame);
+  if (!config.input_size) return Crop::unscaled(frame);
+  Crop crop = Crop::fitting(frame, *config.input_size);
+  // A strip that is narrower than a cell of the heatmap holds no object.
+  const int rows = static_cast<int>(frame.height * crop.scale()) - 4;
+  if (config.fits_whole)
+    crop.size.height = std::max(crop.size.height, round_up(std::max(rows, 0), TrackingModel::stride));
+  return crop;
 }
 
-Sequence::Sequence(const TrackingConfig& config) : association_(config.new_threshold, config.max_age) {}
+Sequence::Sequence(const TrackingConfig& config)
+    : config_(config), association_(config.new_threshold, config.max_age) {}
 
 Tensor Sequence::fit(const Runner& runner, const Tensor& frame, int bits, const Crop& crop) {
   if (!previous_.defined() || positions_.stream() != frame.stream()) {
@@ -81,14 +88,13 @@ Tensor Sequence::fit(const Runner& runner, const Tensor& frame, int bits, const 
 
 std::vector<Track> Sequence::next(const Runner& runner, const Tensor& frame, int bits,
                                   const std::vector<Track>* supplied) {
-  const TrackingConfig& config = runner.model.tracking_config();
   const bool first = !previous_.defined();
   const Size size = size_of(frame);
   if (!first && size != size_) {
     fail("the frames differ in size, ", size_, " and ", size, ". Resize one of them, or begin a new video.");
   }
   const NoGrad unrecorded;
-  const Crop crop = crop_for(config, size);
+  const Crop crop = crop_for(config_, size);
   const Tensor input = fit(runner, frame, bits, crop);
 
   std::vector<Detection> given;
@@ -102,8 +108,8 @@ std::vector<Track> Sequence::next(const Runner& runner, const Tensor& frame, int
   if (previous.stream() != input.stream()) previous = previous.copy_to(input.stream());
   const NamedTensors heads = heads_on_host(
       runner,
-      {input, previous, upload_heatmap(runner, previous_heatmap(config.pre_threshold, association, crop), crop.size)});
-  std::vector<Detection> detections = decode(heads, config.threshold);
+      {input, previous, upload_heatmap(runner, previous_heatmap(config_.pre_threshold, association, crop), crop.size)});
+  std::vector<Detection> detections = decode(heads, config_.threshold);
   for (Detection& detection : detections) detection = in_frame(detection, crop);
   association.step(detections, supplied != nullptr ? &centres : nullptr);
   association_ = std::move(association);

@@ -30,6 +30,7 @@ class Sequence {
  private:
   Tensor fit(const Runner& runner, const Tensor& frame, int bits, const Crop& crop);
 
+  TrackingConfig config_;
   Association association_;
   Size size_;
   Tensor previous_;

@@ -36,13 +36,19 @@ class Footage {
         descriptor_(make_nameless_file()),
         file_(descriptor_, folder_ / "the decoded frames (TMPDIR sets their folder)") {}
 
-  void add_video(const Path& path, double bytes) {
+  /// Takes no more than the videos' bytes so far may come to. If those are too few for a triplet, it takes nothing.
+  void add_video(const Path& path, double most_so_far) {
     std::unique_ptr<VideoReader> reader = open_video(path);
     const double seconds = reader->seconds();
-    const auto room =
-        std::max(static_cast<int64_t>(bytes / static_cast<double>(reader->format().frame_bytes())), int64_t{3});
-    if (seconds * reader->format().rate.value() <= static_cast<double>(room))
-      return add_stretch(path, *reader, 0, room);
+    const auto room = static_cast<int64_t>((most_so_far - static_cast<double>(end_)) /
+                                           static_cast<double>(reader->format().frame_bytes()));
+    videos_left_out += room < 3 ? 1 : 0;
+    if (room < 3) return;
+    if (seconds * reader->format().rate.value() <= static_cast<double>(room)) {
+      add_stretch(path, *reader, 0, room);
+      if (reader->read()) is_whole = false;  // Its container has not told its length.
+      return;
+    }
     is_whole = false;
     const int64_t stretches = std::max<int64_t>(room / stretch_frames, 1);
     for (int64_t i = 0; i < stretches; ++i) {
@@ -57,6 +63,11 @@ class Footage {
   std::vector<Path> names(int64_t index) const {
     const Stored* first = &frames_[firsts_.at(index)];
     return {first[0].name, first[1].name, first[2].name};
+  }
+
+  std::vector<Fingerprint> fingerprints(int64_t index) const {
+    const Stored* first = &frames_[firsts_.at(index)];
+    return {first[0].fingerprint, first[1].fingerprint, first[2].fingerprint};
   }
 
   // Containers round times, so one near the middle is the middle.
@@ -83,6 +94,7 @@ class Footage {
 
   bool is_whole = true;
   int64_t left_out = 0;
+  int64_t videos_left_out = 0;
 
  private:
   struct Stored {
@@ -90,6 +102,7 @@ class Footage {
     std::shared_ptr<const VideoFormat> format;
     int64_t offset;
     double time;
+    Fingerprint fingerprint;
   };
 
   int make_nameless_file() const {
@@ -102,19 +115,23 @@ class Footage {
 
   void add_stretch(const Path& path, VideoReader& reader, double start, int64_t most) {
     const auto format = std::make_shared<const VideoFormat>(reader.format());
-    Tensor before;
+    Frame before;
     double earlier_change = 0;
-    std::optional<VideoFrame> frame;
-    for (int64_t count = 0; count < most && (frame = reader.read());) {
-      if (frame->moment.time < start - time_tolerance && start > 0) continue;
-      frames_.push_back({path / text(std::llround(frame->moment.time * 1000), "ms"), format, end_, frame->moment.time});
-      file_.write({static_cast<const char*>(frame->planes.read_bytes()), static_cast<size_t>(frame->planes.numel())});
-      end_ += frame->planes.numel();
-      const double change = count > 0 ? mean_difference(before, frame->planes, *format) : 0;
-      // Across a cut or beside a repeated frame, the middle one does not lie between the others.
+    int64_t different = 0;  // The last frames, of which none repeats the one before it.
+    std::optional<VideoFrame> read;
+    for (int64_t count = 0; count < most && (read = reader.read());) {
+      const Frame frame{.planes = read->planes, .format = format, .moment = read->moment};
+      const double time = frame.moment.time;
+      if (time < start - time_tolerance && start > 0) continue;
+      frames_.push_back({path / text(std::llround(time * 1000), "ms"), format, end_, time, fingerprint(frame.bytes())});
+      file_.write(frame.bytes());
+      end_ += frame.planes.numel();
+      different = count > 0 && is_repeat(before, frame, still_picture) ? 1 : different + 1;
+      const double change = count > 0 ? mean_difference(before.planes, frame.planes, *format) : 0;
+      // Across a cut, the middle frame does not lie between the others.
       const bool is_even = std::max(change, earlier_change) <= 4 * std::min(change, earlier_change) + 0.5;
-      if (++count >= 3) is_even ? firsts_.push_back(frames_.size() - 3) : void(++left_out);
-      before = frame->planes;
+      if (++count >= 3) is_even&& different >= 3 ? firsts_.push_back(frames_.size() - 3) : void(++left_out);
+      before = frame;
       earlier_change = change;
     }
     if (!reader.damage().empty())
@@ -130,31 +147,30 @@ class Footage {
   std::vector<size_t> firsts_;  // Of each triplet.
 };
 
-TripletSet open_footage(const Path& path) {
-  std::vector<Path> videos;
-  const auto add = [&](const Listing& listing) {
-    std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(videos), is_video_name);
-  };
-  is_folder(path) ? for_folders(path, add) : add({{path}});
-  if (videos.empty()) return {};
+TripletSet open_footage(const Path& path, const std::vector<Path>& videos) {
   const auto footage = std::make_shared<Footage>();
-  for (const Path& video : videos) footage->add_video(video, most_bytes / static_cast<double>(videos.size()));
+  for (size_t i = 0; i < videos.size(); ++i)
+    footage->add_video(videos[i], most_bytes * static_cast<double>(i + 1) / static_cast<double>(videos.size()));
   if (footage->size() == 0)
     fail(path.string(), " has no three frames in a row without a cut or a repeated one. Give more footage.");
   int64_t uneven = 0;
   for (int64_t i = 0; i < footage->size(); ++i) uneven += footage->time(i) != 0.5F ? 1 : 0;
-  return {.layout =
-              text(footage->is_whole ? "video" : "stretches spread over the video",
-                   footage->left_out > 0 ? text(", without ", footage->left_out, " at cuts and repeated frames") : ""),
+  return {.layout = text(
+              footage->is_whole ? "video" : "stretches spread over the video",
+              footage->videos_left_out > 0
+                  ? text(", without ", footage->videos_left_out, " of the ", videos.size(), " videos for lack of room")
+                  : "",
+              footage->left_out > 0 ? text(", without ", footage->left_out, " at cuts and repeated frames") : ""),
           .size = footage->size(),
           .any_time = 4 * uneven > footage->size(),
           .is_video = true,
           .files = [footage](int64_t index) { return footage->names(index); },
-          .read = [footage](int64_t index, Random /*unused*/) { return footage->read(index); }};
+          .read = [footage](int64_t index, Random /*unused*/) { return footage->read(index); },
+          .frames = [footage](int64_t index) { return footage->fingerprints(index); }};
 }
 
 }  // namespace
 
-void use_videos_as_data() { footage_reader() = open_footage; }
+void use_videos_as_data() { footage_reader() = {is_video_name, open_footage}; }
 
 }  // namespace kinet

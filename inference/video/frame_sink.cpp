@@ -2,16 +2,20 @@
 
 namespace kinet {
 
-FrameSink::FrameSink(const Path& output, PendingOutput::Kind kind, const Path& job) : output_(output) {
-  if (kind == PendingOutput::folder) pending_.emplace(output, kind, job);
-  if (kind == PendingOutput::file) require_writable(output);
+FrameSink::FrameSink(const OutputSpec& output, const Path& job) : output_(output) {
+  if (output.role_of) {
+    pending_.emplace(output, job);
+  } else {
+    require_writable(output);
+  }
+  if (!job.empty()) progress_.emplace(job);
   thread_ = std::thread([this] { work(); });
 }
 
-FrameSink::FrameSink(const Path& output, VideoFormat format, const VideoEncoding& encoding)
+FrameSink::FrameSink(const OutputSpec& output, VideoFormat format, const VideoEncoding& encoding)
     : output_(output), format_(std::move(format)) {
-  if (!is_pipe(output)) pending_.emplace(output, PendingOutput::file, encoding.job);
-  video_ = create_video(output, pending_ ? pending_->path() : output, format_, encoding);
+  if (!is_pipe(output.path)) pending_.emplace(output, encoding.job);
+  video_ = create_video(output.path, pending_ ? pending_->path() : output.path, format_, encoding);
   thread_ = std::thread([this] { work(); });
 }
 
@@ -26,14 +30,19 @@ void FrameSink::work() try {
   tasks_.close(std::current_exception());
 }
 
-void FrameSink::later(std::function<void()> task) {
-  ++count_;
-  if (!tasks_.send(std::move(task))) tasks_.check();
+void FrameSink::later(const std::string& name, std::function<void()> task) {
+  auto write_and_record = [this, file = place_of(name), number = ++count_, task = std::move(task)] {
+    if (!pending_ && !video_) require_writable(output_);
+    task();
+    if (progress_) progress_->commit(file, {number, 0, std::filesystem::file_size(file)});
+  };
+  if (!tasks_.send(std::move(write_and_record))) tasks_.check();
 }
 
 // Results are written in order, so the earlier run's come first, while the thread has nothing to do.
 bool FrameSink::skip(const std::string& name, Moment moment) {
-  if (count_ > skipped_ || !pending_ || !(video_ ? video_->skip(moment) : is_file(place_of(name)))) return false;
+  if (count_ > skipped_ || !(video_ ? video_->skip(moment) : progress_ && progress_->recover(place_of(name))))
+    return false;
   skipped_ = ++count_;
   return true;
 }
@@ -51,15 +60,15 @@ void FrameSink::write(const std::string& name, Moment moment, const Frame& frame
 }
 
 void FrameSink::add(const std::string& name, Moment moment, Image picture) {
-  later([this, name, moment, frame = Frame{std::move(picture)}] { write(name, moment, frame); });
+  later(name, [this, name, moment, frame = Frame{std::move(picture)}] { write(name, moment, frame); });
 }
 
 void FrameSink::add(const std::string& name, Moment moment, std::function<SharedFrame()> get) {
-  later([this, name, moment, get = std::move(get)] { write(name, moment, *get()); });
+  later(name, [this, name, moment, get = std::move(get)] { write(name, moment, *get()); });
 }
 
 void FrameSink::add_file(const std::string& name, std::function<void(const Path&)> write) {
-  later([this, name, write = std::move(write)] { write(place_of(name)); });
+  later(name, [this, name, write = std::move(write)] { write(place_of(name)); });
 }
 
 void FrameSink::drain() {
@@ -68,10 +77,10 @@ void FrameSink::drain() {
   tasks_.check();
 }
 
-void FrameSink::finish() {
+int64_t FrameSink::finish() {
   drain();
   if (video_) video_->finish();
-  if (pending_) pending_->finish();
+  return pending_ ? pending_->finish() : 0;
 }
 
 }  // namespace kinet

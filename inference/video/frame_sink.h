@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kinet/core/threads/channel.h>
-#include <kinet/data/files/output.h>
+#include <kinet/data/files/job_folder.h>
 #include <kinet/inference/retiming/frame.h>
 
 #include <kinet/data/formats/video/video.h>
@@ -14,8 +14,8 @@ namespace kinet {
 class FrameSink {
  public:
   /// Files. A folder's are made in the folder `job`, if that is set, and stay there if they are not finished.
-  FrameSink(const Path& output, PendingOutput::Kind kind, const Path& job = {});
-  FrameSink(const Path& output, VideoFormat format, const VideoEncoding& encoding);
+  explicit FrameSink(const OutputSpec& output, const Path& job = {});
+  FrameSink(const OutputSpec& output, VideoFormat format, const VideoEncoding& encoding);
   ~FrameSink();
   FrameSink(const FrameSink&) = delete;
   FrameSink& operator=(const FrameSink&) = delete;
@@ -39,19 +39,21 @@ class FrameSink {
   int64_t skipped() const { return skipped_; }
   /// Waits until all results are written. No more can be added.
   void drain();
-  void finish();
+  /// Returns how many results of an earlier job it has deleted.
+  int64_t finish();
 
  private:
   void work();
-  void later(std::function<void()> task);
+  void later(const std::string& name, std::function<void()> task);
   void write(const std::string& name, Moment moment, const Frame& frame);
-  Path place_of(const std::string& name) const { return pending_ ? pending_->path() / name : output_; }
+  Path place_of(const std::string& name) const { return pending_ ? pending_->path() / name : output_.path; }
 
-  Path output_;
+  OutputSpec output_;
   bool limits_bits_ = false;
   int64_t count_ = 0;
   int64_t skipped_ = 0;
   std::optional<PendingOutput> pending_;
+  std::optional<ProgressLog> progress_;  // Of a folder. A video's writer has its own.
   VideoFormat format_;
   std::unique_ptr<VideoWriter> video_;
   FrameConverter converter_;

@@ -30,6 +30,8 @@ class FrameSource {
 
   /// Null for pictures.
   const VideoFormat* video() const { return format_.get(); }
+  /// All that it reads.
+  std::vector<Path> files() const { return video_ ? video_->files() : pictures_; }
   Ratio rate() const { return rate_; }
   /// The excerpt's length. 0 if unknown.
   double seconds() const;

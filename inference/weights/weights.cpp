@@ -83,7 +83,7 @@ Weights require_finite(Weights weights) {
 Weights weights_of(const ModelInfo& model, const TensorFile& file, const Path& path,
                    const std::vector<std::string>& outside) {
   auto [state, settings, left_out] = model.adapt(file.tensors);
-  settings.merge(model.recall(file.metadata, path.filename()));
+  settings.merge(naming_file(path, [&] { return model.recall(file.metadata, file.key); }));
   for (const auto& [key, value] : file.metadata) {
     if (!key.starts_with(setting_prefix)) continue;
     const std::string name = key.substr(setting_prefix.size());
@@ -102,11 +102,6 @@ Weights weights_in(TensorFile file, const Path& path, const std::string& expecte
   std::optional<Weights> found = recognise_weights(file, path);
   if (!found) refuse_misfit(path, file.tensors, expected.empty() ? nullptr : &find_model(expected));
   found->require_model(expected);
-  try {
-    found->settle({});
-  } catch (const UsageError& error) {
-    fail(path.string(), " stores a setting that this kinet does not know (", error.what(), "). Update kinet.");
-  }
   return require_finite(std::move(*found));
 }
 
@@ -117,6 +112,9 @@ Path weights_file(const Path& path) {
 }
 
 ModelSettings Weights::settle(ModelSettings given) const {
+  for (const SettingRule& rule : model->rules) {
+    if (given.contains(rule.name)) given.insert(rule.implies.begin(), rule.implies.end());
+  }
   for (const auto& [name, value] : settings) {
     const std::string& chosen = given.emplace(name, value).first->second;
     if (chosen == value || model->rule(name) == nullptr || !model->rule(name)->shapes_weights) continue;
@@ -184,12 +182,24 @@ std::optional<Weights> recognise_weights(TensorFile& file, const Path& path) {
   }
   if (model == nullptr) return std::nullopt;
   require_known_format(file, path);
-  return weights_of(*model, file, path, outside);
+  Weights weights = weights_of(*model, file, path, outside);
+  ModelSettings settled;
+  try {
+    settled = weights.settle({});
+  } catch (const UsageError& error) {
+    fail(path.string(), " stores a setting that this kinet does not know (", error.what(), "). Update kinet.");
+  }
+  for (const SettingRule& rule : model->rules) {
+    if (rule.measure != nullptr && settled.at(rule.name) == rule.usual)
+      weights.settings[rule.name] = rule.measure(*weights.instantiate(Stream::create(Device::cpu(), {.threads = 1})));
+  }
+  return weights;
 }
 
 void describe_weights(TensorFile& file, const std::string& model, const ModelSettings& settings) {
   file.metadata["kinet.model"] = model;
   file.metadata[version_key] = text(version);
+  file.metadata.try_emplace(weights_checksum_key);
   const ModelInfo* known = built_in_model(model);
   for (const auto& [name, value] : known != nullptr ? known->stored_part(settings) : settings)
     file.metadata[text(setting_prefix, name)] = value;

@@ -23,9 +23,10 @@ template <bool Adaptive>
 void update_range(const Update args, int64_t begin, int64_t end) {
   const Update::Factors factors = args.factors();
   for (int64_t first = begin; first < end; first += parameter_alignment) {
-    if (!args.changes(first)) continue;
+    if (!args.changes(args.owner(first))) continue;
+    const UpdateCount count = args.counts[args.owner(first)];
     KINET_SIMD()
-    for (int64_t i = first; i < first + parameter_alignment; ++i) args.apply<Adaptive>(factors, i);
+    for (int64_t i = first; i < first + parameter_alignment; ++i) args.apply<Adaptive>(factors, count, i);
   }
 }
 
@@ -35,6 +36,7 @@ void update(CpuStream& stream, const Update& args) {
   });
 }
 
+void count_updates(CpuStream& stream, const CountUpdates& args) { run_rows(stream, args, 1024); }
 void muon_pass(CpuStream& stream, const MuonPass& args) { run_rows(stream, args, 32); }
 void quintic_factor(CpuStream& stream, const QuinticFactor& args) { run_rows(stream, args, grain_for(args.side)); }
 
@@ -45,6 +47,7 @@ HWY_AFTER_NAMESPACE();
 namespace kinet::kernels {
 
 KINET_DISPATCH(PlanUpdate, plan_update)
+KINET_DISPATCH(CountUpdates, count_updates)
 KINET_DISPATCH(Update, update)
 KINET_DISPATCH(MuonPass, muon_pass)
 KINET_DISPATCH(QuinticFactor, quintic_factor)

@@ -19,7 +19,8 @@ template <bool Adaptive>
 __global__ void __launch_bounds__(block_size, resident_blocks) update_kernel(Update args) {
   const Update::Factors factors = args.factors();
   for (const int64_t i : grid_stride_x(args.count)) {
-    if (args.changes(i)) args.apply<Adaptive>(factors, i);
+    const int owner = args.owner(i);
+    if (args.changes(owner)) args.apply<Adaptive>(factors, args.counts[owner], i);
   }
 }
 
@@ -36,6 +37,7 @@ void run(CudaStream& stream, const Update& args) {
          args);
 }
 
+KINET_RUN_ROWS(CountUpdates, 36 * args.parameters)
 KINET_RUN_ROWS(MuonPass, 16 * args.update.count)
 KINET_RUN_ROWS(QuinticFactor, 12 * args.rows() * args.side)
 

@@ -1,18 +1,10 @@
 // IFRNet's entries in the catalogue: their recipes and settings.
-#include <kinet/core/base/parse.h>
 #include <kinet/models/entry.h>
 #include <kinet/models/ifrnet/bundled_recipes.h>
 #include <kinet/models/ifrnet/ifrnet.h>
 
 namespace kinet {
 namespace {
-
-// The authors' files are called IFRNet_Vimeo90K.pth, IFRNet_S_GoPro.pth and so on.
-ModelSettings recall_times(const std::map<std::string, std::string>& /*metadata*/, const std::string& file_name) {
-  const std::string name = lower_case(file_name);
-  if (name.find("gopro") != std::string::npos) return {{"times", "any"}};
-  return name.find("vimeo") != std::string::npos ? ModelSettings{{"times", "middle"}} : ModelSettings();
-}
 
 ModelInfo ifrnet(const char* name, const IfrnetConfig& config, bool bundled = false) {
   const Recipe vimeo{.name = "vimeo",
@@ -40,7 +32,6 @@ ModelInfo ifrnet(const char* name, const IfrnetConfig& config, bool bundled = fa
        .pixels_per_pass = int64_t{6} * 224 * 224,
        .construct = [config](const Stream& stream, auto seed,
                              const ModelSettings&) { return make_ifrnet_with_plain_loss(config, stream, seed); },
-       .recall = recall_times,
        .has_bundled_weights = bundled,
        .published_weights = "https://github.com/ltkong218/IFRNet"});
 }

@@ -49,6 +49,11 @@ ModelInfo neuflow_entry() {
                     "0.2");
 }
 
+// The authors' own code saves the weights under "model", and PTLFlow under "state_dict".
+ModelSettings recall_convention(const std::map<std::string, std::string>& /*metadata*/, const std::string& key) {
+  return key == "model" ? ModelSettings{{"convention", "authors"}} : ModelSettings();
+}
+
 ModelInfo neuflow2_entry() {
   const Recipe things{.batch_size = 256,
                       .per_device = 32,
@@ -83,6 +88,7 @@ ModelInfo neuflow2_entry() {
                  correlation_rule()},
        .pixels_per_pass = int64_t{4} * 768 * 384,
        .construct = [](const Stream& stream, auto seed, const ModelSettings&) { return make_neuflow2(stream, seed); },
+       .recall = recall_convention,
        .published_weights = ptlflow_address,
        .encoder = "backbone"},
       "0.9");

@@ -1,4 +1,5 @@
 // RPKNet's entry in the catalogue: its recipes and settings.
+#include <kinet/core/base/error.h>
 #include <kinet/models/entry.h>
 #include <kinet/models/rpknet/rpknet.h>
 #include <kinet/models/rpknet/short_runs.h>
@@ -6,11 +7,24 @@
 namespace kinet {
 namespace {
 
-ModelSettings recall_norm_groups(const std::map<std::string, std::string>& metadata, const std::string& /*file_name*/) {
+// PTLFlow's checkpoints record the model's arguments, and these change the result but no tensor's shape.
+ModelSettings recall_arguments(const std::map<std::string, std::string>& metadata, const std::string& /*key*/) {
+  static const std::map<std::string, std::string> fixed{{"input_bgr_to_rgb", "false"},
+                                                        {"pyramid_ranges", "[32, 8]"},
+                                                        {"enc_norm_type", "group"},
+                                                        {"enc_stem_stride", "2"}};
+  ModelSettings settings;
   for (const auto& [key, value] : metadata) {
-    if (key.ends_with(".group_norm_num_groups")) return {{"norm-groups", value}};
+    if (!key.starts_with("hyper_parameters.") && !key.starts_with("hparams.")) continue;
+    const std::string argument = key.substr(key.rfind('.') + 1);
+    if (argument == "group_norm_num_groups") settings["norm-groups"] = value;
+    if (argument == "input_pad_one_side" && value == "true") settings["padding"] = "bottom";
+    if (fixed.contains(argument) && fixed.at(argument) != value) {
+      fail("it was trained with ", argument, " = ", value, ", but kinet's RPKNet has only ", fixed.at(argument),
+           " and would give another flow. Run it in PTLFlow, or train with that value.");
+    }
   }
-  return {};
+  return settings;
 }
 
 // Those of the original release, with the crops of PTLFlow 0.4.2.
@@ -54,7 +68,7 @@ std::vector<ModelInfo> rpknet_models() {
        .pixels_per_pass = int64_t{480} * 352,
        .construct = [](const Stream& stream, auto seed,
                        const ModelSettings&) { return make_guided_rpknet(stream, seed); },
-       .recall = recall_norm_groups,
+       .recall = recall_arguments,
        .has_bundled_weights = true,
        .published_weights = "https://github.com/hmorimitsu/ptlflow",
        .encoder = "fnet"},

@@ -42,7 +42,9 @@ TEST(DlaVectors, Inference) {
     EXPECT_LE(relative_error(heads.at(name), vectors["out." + name]), dla_output_limit) << name;
 
   std::map<std::string, std::vector<float>> top;
-  for (const auto& [score, category, cell, back, box] : tracking::decode(heads, 0, 20)) {
+  std::vector<tracking::Detection> best = tracking::decode(heads, 0);
+  best.resize(20);
+  for (const auto& [score, category, cell, back, box] : best) {
     top["scores"].push_back(score);
     top["classes"].push_back(static_cast<float>(category - 1));
     top["cells"].insert(top["cells"].end(), {cell.x, cell.y});

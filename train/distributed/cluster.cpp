@@ -1,3 +1,4 @@
+#include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/train/distributed/cluster.h>
 
@@ -9,6 +10,16 @@ int launched_processes() {
     if (const int count = environment_int(name, 0); count > 0) return count;
   }
   return 1;
+}
+
+void refuse_torch_launchers() {
+  const int count = environment_int("WORLD_SIZE", 1);
+  if (count <= 1 || (launched_processes() > 1 && environment("TORCHELASTIC_RUN_ID").empty())) return;
+  fail<UsageError>(
+      "WORLD_SIZE is ", count,
+      ", as torchrun and Kubeflow's PyTorchJob set it, but kinet cannot join their "
+      "processes, and each would train alone. On one host, start one process with --gpus N. On several, use "
+      "mpirun, srun or Kubeflow's MPIJob. For a run in each process, give --independent.");
 }
 
 }  // namespace kinet

@@ -36,6 +36,9 @@ class KINET_API Cluster {
 /// How many processes mpirun or srun started, by the environment; 1 without a launcher.
 KINET_API int launched_processes();
 
+/// Throws `UsageError` if one of PyTorch's launchers has started several processes.
+void refuse_torch_launchers();
+
 /// Starts MPI if a launcher started several processes, and otherwise returns null. It gives up after `timeout`
 /// seconds. It is in the library kinet_mpi, so that other programs do not depend on MPI.
 KINET_API std::shared_ptr<Cluster> join_cluster(double timeout);

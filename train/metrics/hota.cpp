@@ -48,16 +48,14 @@ std::vector<double> tally_hota(const std::vector<FrameOverlaps>& frames) {
   const Alignment alignment(frames);
   std::map<Ids, std::array<double, hota_thresholds>> matches;
   for (const FrameOverlaps& frame : frames) {
-    std::vector<std::vector<double>> gains(frame.objects.size(), std::vector<double>(frame.tracks.size()));
-    std::vector<std::vector<double>> overlaps = gains;
-    for (const auto& [object, track, overlap] : frame.pairs) {
-      gains[object][track] = alignment.of(ids_of(frame, object, track)) * overlap;
-      overlaps[object][track] = overlap;
-    }
-    for (const auto& [object, track] : best_pairs(gains)) {
+    std::vector<Edge> edges;
+    edges.reserve(frame.pairs.size());
+    for (const auto& [object, track, overlap] : frame.pairs)
+      edges.push_back({object, track, alignment.of(ids_of(frame, object, track)) * overlap});
+    for (const int edge : best_matching(edges)) {
+      const auto& [object, track, overlap] = frame.pairs[edge];
       auto& counts = matches[ids_of(frame, object, track)];
-      for (int i = 0; i < hota_thresholds; ++i)
-        counts.at(i) += overlaps[object][track] >= (i + 1) / 20.0 - 1e-15 ? 1 : 0;
+      for (int i = 0; i < hota_thresholds; ++i) counts.at(i) += overlap >= (i + 1) / 20.0 - 1e-15 ? 1 : 0;
     }
   }
   std::vector<double> tallies(size_t{2} * hota_thresholds);

@@ -2,16 +2,45 @@
 #include <kinet/train/metrics/track_metrics.h>
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 namespace kinet {
 namespace {
-
-using Table = std::vector<std::vector<double>>;
 
 double shared_area(const Box& a, const Box& b) {
   const double width = double{std::min(a.right, b.right)} - std::max(a.left, b.left);
   const double height = double{std::min(a.bottom, b.bottom)} - std::max(a.top, b.top);
   return width > 0 && height > 0 ? width * height : 0;
+}
+
+// The places of the annotations and tracks whose boxes meet, by a sweep from left to right.
+std::vector<std::pair<int, int>> meeting_boxes(const std::vector<Annotation>& annotations,
+                                               const std::vector<Track>& tracks) {
+  const auto box = [&](int side, int place) -> const Box& {
+    return side == 0 ? annotations[place].box : tracks[place].box;
+  };
+  std::vector<std::tuple<float, int, int>> starts;
+  for (const int side : {0, 1}) {
+    for (int place = 0; place < (side == 0 ? std::ssize(annotations) : std::ssize(tracks)); ++place) {
+      if (box(side, place).left < box(side, place).right) starts.emplace_back(box(side, place).left, side, place);
+    }
+  }
+  std::sort(starts.begin(), starts.end());
+  std::array<std::vector<int>, 2> open;
+  std::vector<std::pair<int, int>> pairs;
+  for (const auto& start : starts) {
+    const int side = std::get<1>(start);
+    const int place = std::get<2>(start);
+    std::erase_if(open.at(1 - side), [&](int other) { return box(1 - side, other).right <= box(side, place).left; });
+    for (const int other : open.at(1 - side)) {
+      if (shared_area(box(side, place), box(1 - side, other)) > 0)
+        pairs.emplace_back(side == 0 ? place : other, side == 0 ? other : place);
+    }
+    open.at(side).push_back(place);
+  }
+  std::sort(pairs.begin(), pairs.end());
+  return pairs;
 }
 
 class Scorer {
@@ -22,91 +51,96 @@ class Scorer {
     std::vector<Annotation> objects;
     std::copy_if(annotations.begin(), annotations.end(), std::back_inserter(objects),
                  std::mem_fn(&Annotation::is_object));
-    std::erase_if(tracks, [&](const Track& track) { return track.coasting || is_ignored(track, annotations); });
+    tracks = counted(tracks, annotations);
     tallies_[truths] += static_cast<double>(objects.size());
     tallies_[predictions] += static_cast<double>(tracks.size());
 
-    note_overlaps(objects, tracks);
-
-    // One more match is worth more than any gain in overlap.
-    Table gains(objects.size(), std::vector<double>(tracks.size()));
-    for (size_t i = 0; i < objects.size(); ++i) {
-      for (size_t j = 0; j < tracks.size(); ++j) {
-        const double value = overlap(objects[i], tracks[j]);
-        if (value == 0) continue;
-        gains[i][j] = static_cast<double>(objects.size()) + value;
-        ++together_[{objects[i].track, tracks[j].id}];
-      }
+    FrameOverlaps& frame = overlaps_.emplace_back();
+    for (const Annotation& object : objects) frame.objects.push_back(object.track);
+    for (const Track& track : tracks) frame.tracks.push_back(track.id);
+    std::vector<Edge> edges;
+    std::set<Ids> close;  // A frame counts once for two ids, even if it has several boxes of one.
+    for (const auto& [i, j] : meeting_boxes(objects, tracks)) {
+      const double value = overlap(objects[i], tracks[j]);
+      if (value > 0) frame.pairs.push_back({i, j, value});
+      if (value < least_overlap) continue;
+      edges.push_back(
+          {i, j, static_cast<double>(objects.size()) + value});  // One more match is worth more than any overlap.
+      close.emplace(objects[i].track, tracks[j].id);
     }
-    // An object keeps the track that it last had, for as long as they overlap.
-    for (size_t i = 0; i < objects.size(); ++i) {
-      const auto last = last_.find(objects[i].track);
-      for (size_t j = 0; j < tracks.size() && last != last_.end(); ++j) {
-        if (tracks[j].id != last->second || gains[i][j] == 0) continue;
-        ++tallies_[matches];
-        std::fill(gains[i].begin(), gains[i].end(), 0);
-        for (std::vector<double>& row : gains) row[j] = 0;
-      }
-    }
-    for (const auto& [i, j] : best_pairs(gains)) {
-      int& last = last_.emplace(objects[i].track, tracks[j].id).first->second;
-      ++tallies_[matches];
-      tallies_[switches] += last != tracks[j].id ? 1 : 0;
-      last = tracks[j].id;
-    }
+    for (const Ids& ids : close) ++together_[ids];
+    match(frame, std::move(edges));
   }
 
   // Each object is paired with one track for the whole video.
   std::vector<double> finish() {
-    std::map<int64_t, size_t> rows;
-    std::map<int, size_t> columns;
-    for (const auto& [pair, frames] : together_) {
-      rows.emplace(pair.first, rows.size());
-      columns.emplace(pair.second, columns.size());
+    std::map<int64_t, int> rows;
+    std::map<int64_t, int> columns;
+    std::vector<Edge> edges;
+    for (const auto& [ids, frames] : together_) {
+      edges.push_back({rows.emplace(ids.first, rows.size()).first->second,
+                       columns.emplace(ids.second, columns.size()).first->second, static_cast<double>(frames)});
     }
-    Table gains(rows.size(), std::vector<double>(columns.size()));
-    for (const auto& [pair, frames] : together_) gains[rows[pair.first]][columns[pair.second]] = frames;
-    for (const auto& [i, j] : best_pairs(gains)) tallies_[identified] += gains[i][j];
+    for (const int edge : best_matching(edges)) tallies_[identified] += edges[edge].gain;
     const std::vector<double> hota = tally_hota(overlaps_);
     std::copy(hota.begin(), hota.end(), tallies_.begin() + hota_tallies);
     return tallies_;
   }
 
  private:
-  void note_overlaps(const std::vector<Annotation>& objects, const std::vector<Track>& tracks) {
-    FrameOverlaps& frame = overlaps_.emplace_back();
-    for (const Track& track : tracks) frame.tracks.push_back(track.id);
-    for (int i = 0; i < std::ssize(objects); ++i) {
-      frame.objects.push_back(objects[i].track);
-      for (int j = 0; j < std::ssize(tracks); ++j) {
-        if (const double value = overlap(objects[i], tracks[j], 0); value > 0) frame.pairs.push_back({i, j, value});
-      }
+  using Ids = std::pair<int64_t, int64_t>;
+  static constexpr double least_overlap = 0.5;
+
+  void match(const FrameOverlaps& frame, std::vector<Edge> edges) {
+    // An object keeps the track that it last had, for as long as they overlap.
+    std::vector<bool> object_kept(frame.objects.size());
+    std::vector<bool> track_kept(frame.tracks.size());
+    const auto is_taken = [&](const Edge& edge) { return object_kept[edge.row] || track_kept[edge.column]; };
+    for (const Edge& edge : edges) {
+      const auto last = last_.find(frame.objects[edge.row]);
+      if (is_taken(edge) || last == last_.end() || last->second != frame.tracks[edge.column]) continue;
+      object_kept[edge.row] = track_kept[edge.column] = true;
+      ++tallies_[matches];
+    }
+    std::erase_if(edges, is_taken);
+    for (const int edge : best_matching(edges)) {
+      const int64_t track = frame.tracks[edges[edge].column];
+      int64_t& last = last_.emplace(frame.objects[edges[edge].row], track).first->second;
+      ++tallies_[matches];
+      tallies_[switches] += last != track ? 1 : 0;
+      last = track;
     }
   }
 
-  // 0 if they cannot match.
-  double overlap(const Annotation& object, const Track& track, double least = 0.5) const {
+  // Of two boxes that meet. 0 if they cannot match.
+  double overlap(const Annotation& object, const Track& track) const {
     if (!object.is_object() || (by_class_ && object.label != track.category)) return 0;
     const double shared = shared_area(object.box, track.box);
-    const double joined = shared_area(object.box, object.box) + shared_area(track.box, track.box) - shared;
-    return shared > 0 && shared >= least * joined ? shared / joined : 0;
+    return shared / (shared_area(object.box, object.box) + shared_area(track.box, track.box) - shared);
   }
 
-  bool is_ignored(const Track& track, const std::vector<Annotation>& annotations) const {
-    const auto covers = [&](const Annotation& region) {
-      return region.ignores(by_class_ ? track.category : 1) &&
-             2 * shared_area(region.box, track.box) > track.box.area();
-    };
-    return std::any_of(annotations.begin(), annotations.end(), covers) &&
-           std::none_of(annotations.begin(), annotations.end(),
-                        [&](const Annotation& each) { return overlap(each, track) > 0; });
+  std::vector<Track> counted(const std::vector<Track>& tracks, const std::vector<Annotation>& annotations) const {
+    std::vector<bool> covered(tracks.size());
+    std::vector<bool> matchable(tracks.size());
+    for (const auto& [i, j] : meeting_boxes(annotations, tracks)) {
+      const Track& track = tracks[j];
+      if (overlap(annotations[i], track) >= least_overlap) matchable[j] = true;
+      if (annotations[i].ignores(by_class_ ? track.category : 1) &&
+          2 * shared_area(annotations[i].box, track.box) > track.box.area())
+        covered[j] = true;
+    }
+    std::vector<Track> kept;
+    for (size_t j = 0; j < tracks.size(); ++j) {
+      if (!tracks[j].coasting && (!covered[j] || matchable[j])) kept.push_back(tracks[j]);
+    }
+    return kept;
   }
 
   bool by_class_;
   std::vector<double> tallies_ = std::vector<double>(tally_count);
   std::vector<FrameOverlaps> overlaps_;
-  std::map<int64_t, int> last_;
-  std::map<std::pair<int64_t, int>, int> together_;
+  std::map<int64_t, int64_t> last_;
+  std::map<Ids, int> together_;
 };
 
 }  // namespace
@@ -122,7 +156,7 @@ std::vector<double> track_scores(const std::vector<double>& tallies) {
   const auto share = [](double part, double whole) { return part / std::max(whole, 1.0); };
   const double errors = tallies[truths] + tallies[predictions] - 2 * tallies[matches] + tallies[switches];
   const HotaScores higher = hota_scores(&tallies[hota_tallies], tallies[truths] + tallies[predictions]);
-  return {1 - share(errors, tallies[truths]),
+  return {tallies[truths] > 0 ? 1 - errors / tallies[truths] : NAN,
           share(2 * tallies[identified], tallies[truths] + tallies[predictions]),
           share(tallies[matches], tallies[predictions]),
           share(tallies[matches], tallies[truths]),

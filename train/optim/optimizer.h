@@ -32,6 +32,9 @@ struct OptimizerOptions {
   /// A parameter follows the last group that it is in. Muon takes none.
   std::vector<ParameterGroup> groups = {};
   bool graphs = true;  ///< A GPU replays the step as a CUDA graph, from the third on.
+  /// A step whose gradient is not finite changes nothing. Unless this is set or that step's `result` has been asked
+  /// for, a later step throws `NonFinite`.
+  bool skip_nonfinite = false;
 };
 
 /// What became of a step.
@@ -42,8 +45,8 @@ struct UpdateResult {
   bool overflowed = false;  ///< It was skipped only because the scaled gradients overflowed, and the scale was lowered.
 };
 
-/// AdamW, Adam or SGD, with PyTorch's arithmetic. A parameter that no gradient reached is left as it is. Adam's bias
-/// correction counts the steps of the whole model, not of each parameter. Nothing here waits for the device.
+/// AdamW, Adam or SGD, with PyTorch's arithmetic. A parameter that no gradient reached is left as it is. Nothing here
+/// waits for the device.
 ///
 /// Muon (Jordan et al., 2024) is AdamW for vectors. A weight of more axes is taken as a matrix with a row for each
 /// index of its first, and moves along its orthogonalised momentum, scaled to the size of AdamW's steps so that one
@@ -60,10 +63,11 @@ class KINET_API Optimizer {
   void step(double learning_rate) const;
 
   /// The last step's outcome, on the device. `read_result` interprets a host copy of it.
-  const Tensor& result() const { return plan_; }
+  const Tensor& result() const;
   static UpdateResult read_result(const Tensor& host_copy);
 
-  /// Host copies of the moments, by parameter and in PyTorch's order, the number of updates, and any loss scale.
+  /// Host copies of each parameter's moments and count of updates, as PyTorch has them, the number of all updates, and
+  /// any loss scale.
   NamedTensors state() const;
   void load(const NamedTensors& state) const;
 
@@ -75,20 +79,24 @@ class KINET_API Optimizer {
   /// The kernels of a step. They read all that changes from the device's memory, so a graph can replay them.
   void update() const;
 
-  struct Replayed;
+  /// Throws for an earlier step that was skipped unseen. A GPU is not waited for, so it may report a step late.
+  void report_skipped_steps() const;
+
+  struct Steps;
 
   OptimizerOptions options_;
   FlatParameters flat_;
   Tensor owners_;
   Tensor first_moments_;
   Tensor second_moments_;
+  Tensor counts_;  // A `kernels::UpdateCount` for each parameter.
   Tensor learning_rate_;
   // With groups: [groups + 1, parameters], 1 or 0. The last row has those of no group. Muon's one group is its
   // matrices.
   Tensor members_;
   Tensor plan_;
   std::shared_ptr<const MuonMatrices> matrices_;
-  std::shared_ptr<Replayed> replayed_;
+  std::shared_ptr<Steps> steps_;
 };
 
 }  // namespace kinet

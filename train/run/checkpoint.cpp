@@ -1,10 +1,11 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
+#include <kinet/data/files/checksum.h>
 #include <kinet/data/formats/tensors/safetensors.h>
+#include <kinet/inference/weights/weights.h>
 #include <kinet/train/run/checkpoint.h>
 
 #include <sys/stat.h>
-#include <zlib.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -96,21 +97,16 @@ void for_each_note(State& state, const Visit& visit) {
   visit("last-score", state.last_score);
   visit("owes-validation", state.owes_validation);
   visit("usual-loss", state.usual_loss);
+  visit("validation-key", state.validation_key);
+  visit("held-out", state.held_out);
+  visit("first-settings", state.first_settings);
 }
 
 std::string checksum_of(const TensorFile& file) {
-  uLong sum = 0;
-  const auto add = [&](std::string_view bytes) {
-    if (!bytes.empty()) sum = crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  };
-  for (const auto& [key, value] : file.metadata) add(key == "kinet.settings" || key == "kinet.state" ? value : "");
-  for (const auto& [name, tensor] : file.tensors) {
-    const Tensor host =
-        tensor.device().is_cuda() || !tensor.layout().is_dense() ? tensor.copy_to(Device::cpu()) : tensor;
-    add(name);
-    add({static_cast<const char*>(host.read_bytes()), static_cast<size_t>(host.numel() * size_of(host.dtype()))});
-  }
-  return text("crc32:", sum);
+  std::string described;
+  for (const auto& [key, value] : file.metadata)
+    described += key == "kinet.settings" || key == "kinet.state" ? value : "";
+  return kinet::checksum_of(file.tensors, described);
 }
 
 Path checkpoint_file(const Path& path) {
@@ -185,6 +181,17 @@ Checkpoint read_one(const Path& path) {
 
 }  // namespace
 
+SettingKeys keys_of_settings(const TrainSettings& settings) {
+  SettingKeys keys;
+  for_each_setting(settings, [&](const char* flag, const auto& field) {
+    if (!is_placement_setting(flag))
+      keys[flag] = checksum(Fields::store(field).dump(-1, ' ', false, Json::error_handler_t::replace));
+  });
+  keys["weights"] =
+      static_cast<uint32_t>(settings.weights.empty() ? 0 : file_fingerprint(weights_file(settings.weights), 1 << 20));
+  return keys;
+}
+
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
   TensorFile file;
   for (const auto& [prefix, tensors] :
@@ -205,8 +212,7 @@ void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
   for_each_counter(checkpoint.state, [&](const char* key, const auto& field) { state[key] = Fields::store(field); });
   for_each_note(checkpoint.state, [&](const char* key, const auto& field) { state[key] = Fields::store(field); });
   file.metadata = {{version_key, version}, {"kinet.settings", settings.dump()}, {"kinet.state", state.dump()}};
-  const std::string checksum = checksum_of(file);
-  file.metadata[checksum_key] = checksum;
+  file.metadata.emplace(checksum_key, checksum_of(file));
   write_safetensors(path, file);
 }
 

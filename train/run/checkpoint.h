@@ -6,6 +6,11 @@
 
 namespace kinet {
 
+/// A checksum of each setting that is no placement setting, by its flag.
+using SettingKeys = std::map<std::string, uint32_t>;
+/// Weights count by their content.
+SettingKeys keys_of_settings(const TrainSettings& settings);
+
 /// How far a run has come.
 struct RunState {
   int64_t step = 0;  ///< Steps done.
@@ -16,8 +21,12 @@ struct RunState {
   std::optional<double> best_score;        ///< Negated if a lower one is better.
   std::optional<double> first_score = {};  ///< These two likewise: before the first step, and at the last validation.
   std::optional<double> last_score = {};
-  bool owes_validation = false;  ///< This step's was due, and has not been finished.
-  double usual_loss = 0;         ///< The highest that the loss's running mean has been.
+  bool owes_validation = false;         ///< This step's was due, and has not been finished.
+  double usual_loss = 0;                ///< The highest that the loss's running mean has been.
+  std::string validation_key = {};      ///< Stands for the samples and settings that the scores are of.
+  std::vector<uint64_t> held_out = {};  ///< The keys of the samples that are held out.
+  SettingKeys first_settings =
+      {};  ///< As they were given when the run began, so that the same command can continue it.
 };
 
 /// All that resuming needs. docs/training.md describes the file.
@@ -31,6 +40,7 @@ struct Checkpoint {
 };
 
 constexpr const char* checkpoint_name = "checkpoint.safetensors";
+constexpr const char* best_weights_name = "best.safetensors";
 constexpr const char* previous_checkpoint_name = "checkpoint.previous.safetensors";
 
 /// It changes whenever the folder's checkpoint is replaced.

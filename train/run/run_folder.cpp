@@ -12,12 +12,12 @@ namespace kinet {
 namespace {
 
 constexpr const char* weights_name = "weights.safetensors";
-constexpr const char* best_name = "best.safetensors";
+constexpr const char* preview_name = "preview.png";
 constexpr const char* metrics_name = "metrics.jsonl";
 constexpr std::string_view line_start = "{\"step\": ";
 
 bool holds_run(const Path& folder) {
-  const std::array names{checkpoint_name, previous_checkpoint_name, weights_name, best_name, metrics_name};
+  const std::array names{checkpoint_name, previous_checkpoint_name, weights_name, best_weights_name, metrics_name};
   return std::any_of(names.begin(), names.end(), [&](const char* name) { return is_file(folder / name); });
 }
 
@@ -53,6 +53,7 @@ std::pair<Path, std::unique_ptr<FolderLock>> first_free(const Path& path) {
   const std::string name = path.has_filename() ? path : path.parent_path();
   for (int number = 1;; ++number) {
     const Path numbered = number == 1 ? name : text(name, "-", number);
+    if (is_file(numbered / preview_name)) continue;
     if (std::unique_ptr<FolderLock> lock = take_if_free(numbered)) return {numbered, std::move(lock)};
   }
 }
@@ -81,6 +82,7 @@ RunFolder::RunFolder(Path path, std::unique_ptr<FolderLock> lock) : path_(std::m
 }
 
 std::unique_ptr<RunFolder> RunFolder::create(const Path& out, const std::string& model) {
+  if (!out.empty() && !holds_run(out) && is_file(out / preview_name)) require_writable({out / preview_name, false});
   auto [path, lock] = out.empty() ? first_free(Path("runs") / model) : std::pair(out, take_if_free(out));
   if (lock) return std::unique_ptr<RunFolder>(new RunFolder(path, std::move(lock)));
   if (!holds_run(path)) refuse_busy(path);
@@ -138,7 +140,8 @@ void RunFolder::log(int64_t step, const Scalars& scalars) {
 
 void RunFolder::save_preview(int64_t step, const Image& picture) {
   in_folder([&](const Path& folder) {
-    write_image(folder / "preview.png", picture);
+    write_image(folder / preview_name, picture);
+    mark_as_written(folder / preview_name);
     events_.value().add_image(step, "preview", picture);
   });
 }
@@ -155,8 +158,9 @@ void RunFolder::save(const Checkpoint& checkpoint) {
 }
 
 void RunFolder::save_best(const TrainSettings& settings, const NamedTensors& weights) const {
-  in_folder(
-      [&](const Path& folder) { write_weights(folder / best_name, settings.model, weights, settings.model_settings); });
+  in_folder([&](const Path& folder) {
+    write_weights(folder / best_weights_name, settings.model, weights, settings.model_settings);
+  });
 }
 
 std::optional<int64_t> RunFolder::go_back(const TrainSettings& settings) {

@@ -4,6 +4,8 @@
 #include <kinet/train/optim/schedule.h>
 #include <kinet/train/run/settings.h>
 
+#include <set>
+
 namespace kinet {
 namespace {
 
@@ -20,6 +22,12 @@ void require_range(const char* flag, const std::optional<Number>& value, double 
 }
 
 }  // namespace
+
+bool is_placement_setting(const std::string& flag) {
+  static const std::set<std::string> flags{"device",  "gpus",     "replicas", "threads",
+                                           "workers", "queue-mb", "timeout",  "no-graphs"};
+  return flags.contains(flag);
+}
 
 void validate(const TrainSettings& s) {
   require_range("batch-size", s.batch_size, 1, 65536);

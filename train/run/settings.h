@@ -61,6 +61,7 @@ struct TrainSettings {
   std::optional<double> hold_out = {};
   std::string freeze = {};  ///< Names of parts of the model, with commas between them.
   std::optional<bool> freeze_statistics = {};
+  bool train_on_val = false;
 
   bool operator==(const TrainSettings& other) const = default;
 };
@@ -111,7 +112,11 @@ void for_each_setting(Settings& s, const Visit& visit) {
   visit("hold-out", s.hold_out);
   visit("freeze", s.freeze);
   visit("freeze-statistics", s.freeze_statistics);
+  visit("train-on-val", s.train_on_val);
 }
+
+/// Whether a setting only says where and with what means a run computes. Hosts and restarts may differ in those.
+bool is_placement_setting(const std::string& flag);
 
 /// Throws `UsageError` for a value that is out of range or a name that is unknown.
 KINET_API void validate(const TrainSettings& settings);

@@ -30,6 +30,10 @@ struct Benchmark {
   std::string baseline_name = {};
   std::function<double(int64_t index)> baseline = nullptr;
 
+  /// The fingerprints of a sample's files, by which training leaves them out. May be null.
+  std::function<std::vector<uint64_t>(int64_t index)> frames = nullptr;
+  std::string why_uncounted = "give no score";  ///< Completes "N samples ...".
+
   /// The length of what `score` gives.
   size_t width() const { return from_tallies ? tallies : metrics.size(); }
 

@@ -45,7 +45,9 @@ Benchmark benchmark_of(const PairSet& set, bool tolerant) {
           .description = describe(set, tolerant),
           .describe = [set](int64_t index) { return set.describe(index); },
           .baseline_name = "zero flow",
-          .baseline = set.is_generated && !set.files ? Baseline(std::bind_front(score_zero_flow, set)) : nullptr};
+          .baseline = set.is_generated && !set.files ? Baseline(std::bind_front(score_zero_flow, set)) : nullptr,
+          .frames = set.frames,
+          .why_uncounted = "have no valid pixel"};
 }
 
 bool is_sparse(const PairSet& set) {
@@ -59,12 +61,19 @@ class FlowTask final : public Task {
 
   std::vector<TrainingSet> open_training(const DataSource& source, const Recipe& recipe,
                                          const SetOptions& options) const override {
-    PairSet set = open_pairs(source, Split::train, options.size);
-    const std::optional<PairSet> held =
-        hold_out_samples(set, options.hold_out.for_frames_of(check_pairs(set, options.tolerant)));
-    return {{.description = describe(set, options.tolerant),
-             .samples = training_samples(set, options.size, recipe.augmentation, recipe.name),
-             .held_out = held ? std::optional(benchmark_of(*held, options.tolerant)) : std::nullopt,
+    const PairSet set = open_pairs(source, Split::train, options.size);
+    return {{.name = set.name,
+             .size = set.size,
+             .frame_size = check_pairs(set, options.tolerant),
+             .frames = set.frames,
+             .place = [set](int64_t index) { return set.files(index).front(); },
+             .train_on = [=](const std::optional<Indices>& kept, const ModelSettings&) -> TrainingSet::Samples {
+               const PairSet part = kept ? subset(set, *kept) : set;
+               return {describe(part, options.tolerant),
+                       training_samples(part, options.size, recipe.augmentation, recipe.name)};
+             },
+             .score_on = [=](const Indices& held,
+                             int64_t most) { return benchmark_of(held_out_subset(set, held, most), options.tolerant); },
              .sparse = is_sparse(set)}};
   }
 

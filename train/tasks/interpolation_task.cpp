@@ -25,6 +25,7 @@ std::vector<double> score(const InterpolationModel& model, const TripletSet& set
   const Stream& stream = model.parameters().stream();
   const Protocol& protocol = set.protocol;
   const Triplet triplet = set.read(index, Random(0));
+  if (!set.is_published && !set.is_synthetic && has_repeated_frame(triplet)) return {};
   const Tensor truth = central_part(to_tensor(triplet.frames[1]), protocol.central_crop);
   const Padding padding{.bottom = std::max<int64_t>(protocol.zero_padded_to.height - truth.size(1), 0),
                         .right = std::max<int64_t>(protocol.zero_padded_to.width - truth.size(2), 0)};
@@ -62,7 +63,9 @@ Benchmark benchmark_of(const TripletSet& set, bool tolerant) {
           .description = describe(set, tolerant),
           .describe = [set](int64_t index) { return set.describe(index); },
           .baseline_name = "a cross-fade",
-          .baseline = set.is_synthetic ? Baseline(std::bind_front(score_cross_fade, set)) : nullptr};
+          .baseline = set.is_synthetic ? Baseline(std::bind_front(score_cross_fade, set)) : nullptr,
+          .frames = set.frames,
+          .why_uncounted = "have a repeated frame"};
 }
 
 // Any folder of pictures would pass for frames. Those that are videos may still be trained on.
@@ -88,13 +91,25 @@ class InterpolationTask final : public Task {
                                          const SetOptions& options) const override {
     std::vector<TrainingSet> sets;
     refuse_other_task(source, Split::train);
-    for (TripletSet& set : open_triplets(source, Split::train, options.size)) {
-      const std::optional<TripletSet> held =
-          hold_out_samples(set, options.hold_out.for_frames_of(check_triplets(set, options.tolerant)));
-      if (held) set.group_size = 1;
+    for (const TripletSet& set : open_triplets(source, Split::train, options.size)) {
+      const auto train_on = [=](const std::optional<Indices>& kept, const ModelSettings&) -> TrainingSet::Samples {
+        TripletSet part = kept ? subset(set, *kept) : set;
+        if (kept) part.group_size = 1;
+        return {describe(part, options.tolerant), training_samples(part, options.size, recipe.augmentation != "none")};
+      };
       sets.push_back(
-          {describe(set, options.tolerant), training_samples(set, options.size, recipe.augmentation != "none")});
-      if (held) sets.back().held_out = benchmark_of(*held, options.tolerant);
+          {.name = set.name,
+           .size = set.size,
+           .frame_size = check_triplets(set, options.tolerant),
+           .frames = set.frames,
+           .place = [set](int64_t index) { return set.files(index).front(); },
+           .train_on = train_on,
+           .score_on = [=](const Indices& held,
+                           int64_t most) { return benchmark_of(held_out_subset(set, held, most), options.tolerant); }});
+      if (recipe.name == "vimeo" && set.is_published && !set.has_flows)
+        sets.back().remark =
+            "\n  It has no flow labels, so the paper's distillation loss is left out. The authors make them with "
+            "LiteFlowNet, as flow/*/*/flow_t0.flo and flow_t1.flo.";
       (set.any_time ? sets.back().settings : sets.back().otherwise)["times"] = set.any_time ? "any" : "middle";
     }
     return sets;

@@ -9,13 +9,27 @@
 
 namespace kinet {
 
+/// A set that has been opened, before any of its samples are held out.
 struct TrainingSet {
-  std::string description;  ///< For people: its name, size and layout.
-  std::shared_ptr<const Dataset> samples;
-  ModelSettings settings;   ///< What the model must have in order to learn it, such as the number of classes.
-  ModelSettings otherwise;  ///< What it has unless another set, the weights or the user say.
-  std::optional<Benchmark> held_out = {};
-  bool sparse = false;  ///< Only some pixels have labels.
+  struct Samples {
+    std::string description;  ///< For people: its name, size and layout.
+    std::shared_ptr<const Dataset> dataset;
+  };
+
+  std::string name;
+  int64_t size = 0;
+  Size frame_size;
+  FramesOf frames;                                  ///< Null if its samples are drawn, and then none can be held out.
+  std::function<std::string(int64_t index)> place;  ///< As for `samples_to_hold_out`.
+  /// Those samples, or without a list all of them.
+  std::function<Samples(const std::optional<Indices>& kept, const ModelSettings& settings)> train_on;
+  std::function<Benchmark(const Indices& held, int64_t most_scored)> score_on;
+
+  ModelSettings settings = {};   ///< What the model must have in order to learn it, such as the number of classes.
+  ModelSettings otherwise = {};  ///< What it has unless another set, the weights or the user say.
+  std::map<std::string, int64_t> at_least = {};  ///< Settings that are raised to these values.
+  bool sparse = false;                           ///< Only some pixels have labels.
+  std::string remark = {};                       ///< It follows the description.
 };
 
 struct SetOptions {
@@ -23,7 +37,6 @@ struct SetOptions {
   bool tolerant = false;  ///< One good sample is enough to open a set.
   /// For scoring interpolation, in place of the benchmark's own.
   std::optional<double> scale;
-  HoldOut hold_out = {};
 };
 
 /// All that training and evaluation need to know about one kind of model: its data and its scores.

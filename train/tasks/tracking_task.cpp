@@ -15,7 +15,8 @@ namespace {
 
 std::vector<double> score(const TrackingModel& model, const ObjectSet& set, int64_t index,
                           const Benchmark::Working& working) {
-  const TrackingConfig& config = model.tracking_config();
+  TrackingConfig config = model.tracking_config();
+  config.fits_whole = config.fits_whole && !set.is_benchmark;
   const bool by_class = set.classes.size() > 1;
   if (by_class && config.classes != std::ssize(set.classes)) {
     fail("the set ", set.name, " has ", set.classes.size(), " classes, but the weights have ", config.classes,
@@ -41,6 +42,31 @@ std::vector<double> score(const TrackingModel& model, const ObjectSet& set, int6
 // All classes together, as a grey picture of the frame's size.
 Tensor shown(const Tensor& heatmap) { return repeat_pixels(concat(std::vector(3, sum(heatmap, {3}))), 4); }
 
+// Those of its pictures, and last one of its boxes.
+std::vector<Fingerprint> fingerprints_of(const Video& video) {
+  std::vector<Fingerprint> frames;
+  uint32_t boxes = 0;
+  for (const AnnotatedFrame& frame : video.frames) {
+    frames.push_back(file_fingerprint(frame.file));
+    for (const Annotation& each : frame.annotations)
+      boxes = checksum({reinterpret_cast<const char*>(&each.box), sizeof(each.box)}, boxes + each.label);
+  }
+  frames.push_back(boxes);
+  return frames;
+}
+
+ObjectAugmentation augmentation_for(const ObjectSet& set, const ModelSettings& settings, Size size, bool augment) {
+  const auto number = [&](const char* name) { return setting_number<double>(settings, name); };
+  return {.size = size,
+          .targets = {static_cast<int>(set.classes.size()), static_cast<int>(number("max-objects")),
+                      number("hm-disturb"), number("lost-disturb"), number("fp-disturb")},
+          .augment = augment,
+          .frame_distance = static_cast<int>(number("max-frame-dist")),
+          .same_crop = settings.at("same-aug") == "true",
+          .shift = number("shift-disturb"),
+          .scale = number("scale-disturb")};
+}
+
 Benchmark benchmark_of(const std::shared_ptr<const ObjectSet>& set, bool tolerant) {
   return {.name = set->name,
           .size = std::ssize(set->videos),
@@ -50,7 +76,9 @@ Benchmark benchmark_of(const std::shared_ptr<const ObjectSet>& set, bool toleran
           .description = check_objects(*set, tolerant),
           .tallies = tally_count,
           .from_tallies = track_scores,
-          .describe = [set](int64_t index) { return set->videos[index].name; }};
+          .describe = [set](int64_t index) { return set->videos[index].name; },
+          .frames = set->videos.at(0).draw ? FramesOf()
+                                           : [set](int64_t index) { return fingerprints_of(set->videos[index]); }};
 }
 
 class TrackingTask final : public Task {
@@ -60,30 +88,39 @@ class TrackingTask final : public Task {
 
   std::vector<TrainingSet> open_training(const DataSource& source, const Recipe& recipe,
                                          const SetOptions& options) const override {
-    ObjectSet set = open_objects(source, Split::train, options.size);
-    const auto held = std::make_shared<const ObjectSet>(
-        set.generate ? ObjectSet() : hold_out_videos(set, options.hold_out.for_frames_of(options.size)));
-    require_boxes(set, source);
-    const auto number = [&](const char* name) { return setting_number<double>(recipe.settings, name); };
-    const ObjectAugmentation augmentation{
-        .size = options.size,
-        .targets = {static_cast<int>(set.classes.size()), static_cast<int>(number("max-objects")), number("hm-disturb"),
-                    number("lost-disturb"), number("fp-disturb")},
-        .augment = recipe.augmentation != "none",
-        .frame_distance = static_cast<int>(number("max-frame-dist")),
-        .same_crop = recipe.settings.at("same-aug") == "true",
-        .shift = number("shift-disturb"),
-        .scale = number("scale-disturb")};
-    for (std::string& name : set.classes) std::replace(name.begin(), name.end(), ',', ' ');
-    const ModelSettings needed{{"classes", text(set.classes.size())},
-                               {"class-names", join(set.classes, ",")},
-                               {"input-size", text(options.size)}};
-    const std::string description = check_objects(set, options.tolerant);
-    return {{description,
-             training_samples(std::move(set), augmentation),
-             needed,
-             {},
-             held->videos.empty() ? std::nullopt : std::optional(benchmark_of(held, options.tolerant))}};
+    const auto set = std::make_shared<const ObjectSet>(open_objects(source, Split::train, options.size));
+    const auto places = std::make_shared<const std::vector<std::pair<size_t, size_t>>>(frame_places(*set));
+    const auto frame_at = [=](int64_t i) -> const AnnotatedFrame& {
+      return set->videos[(*places)[i].first].frames[(*places)[i].second];
+    };
+    size_t most_boxes = set->generate ? most_synthetic_objects : 1;
+    for (int64_t i = 0; i < std::ssize(*places); ++i) most_boxes = std::max(most_boxes, frame_at(i).annotations.size());
+    std::vector<std::string> names = set->classes;
+    for (std::string& name : names) std::replace(name.begin(), name.end(), ',', ' ');
+    return {
+        {.name = set->name,
+         .size = std::ssize(*places),
+         .frame_size = options.size,
+         .frames = source.path.empty() ? FramesOf()
+                                       : [=](int64_t i) { return std::vector{file_fingerprint(frame_at(i).file)}; },
+         .place = [=](int64_t i) { return text((*places)[i].first, "/", (*places)[i].second); },
+         .train_on = [=](const std::optional<Indices>& kept, const ModelSettings& settings) -> TrainingSet::Samples {
+           ObjectSet part = kept ? subset(*set, *kept) : *set;
+           require_boxes(part, source);
+           std::string description = check_objects(part, options.tolerant);
+           return {std::move(description),
+                   training_samples(std::move(part),
+                                    augmentation_for(*set, settings, options.size, recipe.augmentation != "none"))};
+         },
+         .score_on =
+             [=](const Indices& held, int64_t most) {
+               return benchmark_of(std::make_shared<const ObjectSet>(held_out_subset(*set, held, most)),
+                                   options.tolerant);
+             },
+         .settings = {{"classes", text(names.size())},
+                      {"class-names", join(names, ",")},
+                      {"input-size", text(options.size)}},
+         .at_least = {{"max-objects", most_boxes}}}};
   }
 
   std::vector<Benchmark> open_benchmarks(const DataSource& source, const SetOptions& options) const override {
@@ -92,6 +129,7 @@ class TrackingTask final : public Task {
     const auto set = std::make_shared<const ObjectSet>(open_objects(source, Split::test, options.size));
     if (set->generate)
       fail<UsageError>("the scenes of ", set->name, " have no end, so they cannot be scored. Use synthetic-val.");
+    require_truth(*set, source);
     return {benchmark_of(set, options.tolerant)};
   }
 

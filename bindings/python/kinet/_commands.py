@@ -65,7 +65,7 @@ def run(command: str, arguments: list[str], talk: Callable[[IO[bytes], IO[bytes]
         finally:
             process.kill()
             listener.join()
-    if process.returncode != 0:
+    if process.returncode not in (0, os.EX_TEMPFAIL):  # The second is a run that was stopped, and has saved.
         message = "".join(error).strip() or f"kinet's {command} process ended with status {process.returncode}."
         raise (UsageError if process.returncode == 2 else Error)(message)
     return output

@@ -38,15 +38,23 @@ class Frame:
         return tuple(self.data) if isinstance(self.data, tuple | list) else (self.data,)
 
 
+def capsule_of(array: Any, **options: int) -> Any:
+    """Only DLPack 1.0 can say that an array is read-only, and earlier libraries do not take the request for it."""
+    try:
+        return array.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:
+        return array.__dlpack__(**options)
+
+
 def export(array: Any) -> Any:
     """The array's DLPack capsule. On a GPU, the default stream then waits for the work that fills the array."""
     kind, index = array.__dlpack_device__()
     if kind not in CUDA_DEVICES:
-        return array.__dlpack__()
+        return capsule_of(array)
     torch = sys.modules.get("torch")
     # PyTorch exports only the tensors of its current device.
     with torch.cuda.device(index) if torch and isinstance(array, torch.Tensor) else nullcontext():
-        return array.__dlpack__(stream=DEFAULT_STREAM)
+        return capsule_of(array, stream=DEFAULT_STREAM)
 
 
 def borrow(role: str, array: Any, writable: bool = False) -> _native.Array:
@@ -93,8 +101,6 @@ class Pixels:
             raise UsageError(f"{role} is an empty batch. Give it at least one picture.")
         items = [[arrays[0].item(i)] for i in range(self.shapes[0][0])] if self.batched else [arrays]
         self.images = [_native.Image(role, item, *coding) for item in items]
-        for image in [] if writable else self.images:
-            image.require_unit_range(role)
         self.sample = planes[0]
         self.library = library_of(self.sample)
 

@@ -33,7 +33,9 @@ class Run:
 
     @property
     def weights(self) -> Path:
-        return self.folder / "weights.safetensors"
+        """Those with the best validation score, or the latest if nothing was validated."""
+        best = self.folder / "best.safetensors"
+        return best if best.exists() else self.folder / "weights.safetensors"
 
 
 def flags_for(name: str, value: Setting) -> list[str]:

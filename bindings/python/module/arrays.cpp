@@ -214,20 +214,6 @@ ArrayImage image_in(const std::string& role, const std::vector<Array>& arrays, c
   return image;
 }
 
-// Much research code keeps floats from 0 to 255. A few pixels on the host show that, and cost next to nothing.
-void require_unit_range(const ArrayImage& image, const std::string& role) {
-  const ImageView view = image.view;
-  if (view.device.is_cuda() || !is_floating(view.type) || is_yuv(view.order)) return;
-  constexpr int64_t side = 8;
-  const auto parts = PixelLayout(view).components<const uint8_t>();
-  for (int64_t i = 0; i < side * side; ++i) {
-    const uint8_t* row = parts.of[i % 3].row<uint8_t>(i / side * view.size.height / side);
-    const double value = load_element(row, view.type, i % side * view.size.width / side * parts.step);
-    if (value > 16 && std::isfinite(value))
-      fail<UsageError>(role, " holds the value ", value, ", but floats run from 0 to 1. Divide it by 255.");
-  }
-}
-
 ArrayFlow flow_in(const std::string& role, const Array& array) {
   if (array.ndim() != 3 || (array.shape(2) != 2 && array.shape(0) != 2) || array.dtype() != nb::dtype<float>())
     fail<UsageError>(role, " has the shape (", join(shape_of(array)), "). Give float32 of (height, width, 2).");
@@ -296,7 +282,6 @@ void add_arrays(nb::module_& module) {
              std::transform(planes.begin(), planes.end(), arrays.begin(), [](const Held& held) { return held.array; });
              new (image) ArrayImage(image_in(role, arrays, order, matrix, full_range, bits));
            })
-      .def("require_unit_range", require_unit_range)
       .def_prop_ro("width", [](const ArrayImage& image) { return image.view.size.width; })
       .def_prop_ro("height", [](const ArrayImage& image) { return image.view.size.height; })
       .def_prop_ro("type", [](const ArrayImage& image) { return text(image.view.type); })

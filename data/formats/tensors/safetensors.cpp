@@ -1,4 +1,5 @@
 #include <kinet/core/base/error.h>
+#include <kinet/data/files/checksum.h>
 #include <kinet/data/files/limits.h>
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/tensors/safetensors.h>
@@ -20,6 +21,10 @@ constexpr std::array type_names{"F32", "F16", "BF16", "F64", "U8", "U16", "I32",
 
 constexpr const char* damaged = "its safetensors header is damaged. Copy or download it again.";
 constexpr const char* cut_off = "the file is truncated. Copy or download it again.";
+
+Tensor dense_on_host(const Tensor& tensor) {
+  return tensor.device().is_cuda() || !tensor.layout().is_dense() ? tensor.copy_to(Device::cpu()) : tensor;
+}
 
 Tensor read_tensor(const std::string& name, const json& entry, std::string_view data, const Stream& stream,
                    uint64_t& room) {
@@ -47,6 +52,17 @@ Tensor read_tensor(const std::string& name, const json& entry, std::string_view 
 }
 
 }  // namespace
+
+std::string checksum_of(const NamedTensors& tensors, std::string_view start) {
+  uint32_t sum = checksum(start);
+  for (const auto& [name, tensor] : tensors) {
+    const Tensor host = dense_on_host(tensor);
+    sum = checksum(
+        {static_cast<const char*>(host.read_bytes()), static_cast<size_t>(host.numel() * size_of(host.dtype()))},
+        checksum(name, sum));
+  }
+  return text("crc32:", sum);
+}
 
 bool is_safetensors(std::string_view bytes) { return bytes.size() > 8 && bytes[7] == 0 && bytes[8] == '{'; }
 
@@ -80,6 +96,14 @@ TensorFile decode_safetensors(std::string_view bytes) try {
       entry.get_to(file.metadata);
     }
   }
+  if (file.metadata.contains(weights_checksum_key) &&
+      file.metadata[weights_checksum_key] != checksum_of(file.tensors)) {
+    fail(
+        "it is damaged: its checksum does not match. Copy it again. If you have changed its tensors on purpose, save "
+        "them "
+        "without the metadata key ",
+        weights_checksum_key, ".");
+  }
   return file;
 } catch (const json::exception&) {
   fail(damaged);
@@ -93,6 +117,8 @@ TensorFile read_safetensors(const Path& path) {
 void write_safetensors(const Path& path, const TensorFile& file) {
   json header = json::object();
   if (!file.metadata.empty()) header["__metadata__"] = file.metadata;
+  if (file.metadata.contains(weights_checksum_key))
+    header["__metadata__"][weights_checksum_key] = checksum_of(file.tensors);
   std::vector<Tensor> dense;
   std::vector<std::string_view> pieces(2);
   size_t end = 0;
@@ -100,8 +126,7 @@ void write_safetensors(const Path& path, const TensorFile& file) {
   for (const int element : {8, 4, 2, 1}) {
     for (const auto& [name, tensor] : file.tensors) {
       if (size_of(tensor.dtype()) != element) continue;
-      const bool ready = !tensor.device().is_cuda() && tensor.layout().is_dense();
-      dense.push_back(ready ? tensor : tensor.copy_to(Device::cpu()));
+      dense.push_back(dense_on_host(tensor));
       const size_t size = tensor.numel() * element;
       pieces.emplace_back(static_cast<const char*>(dense.back().read_bytes()), size);
       header[name] = {{"dtype", type_names.at(static_cast<size_t>(tensor.dtype()))},

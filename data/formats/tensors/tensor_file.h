@@ -10,6 +10,7 @@ struct TensorFile {
   NamedTensors tensors;  ///< On the host, in their stored types.
   /// From PyTorch, the plain values beside the weights, such as "epoch" and "hyper_parameters.args.lr".
   std::map<std::string, std::string> metadata;
+  std::string key = {};  ///< From PyTorch, the entry that the weights lie under, such as "state_dict".
 };
 
 enum class Contents : uint8_t {

@@ -39,7 +39,7 @@ class Reader {
       fail("it holds no single state_dict that kinet can find", keys.empty() ? "" : " among its keys ", join(keys),
            ". Save one with torch.save(model.state_dict(), FILE).");
     }
-    TensorFile file;
+    TensorFile file{.key = key_};
     for (const auto& [name, value] : contents == Contents::weights ? weights : optimizer_state(top, weights)) {
       if (Container::is_tensor(*value)) {
         file.tensors[name] = container_.tensor(*value);
@@ -105,7 +105,10 @@ class Reader {
     for (const char* key :
          {"state_dict", "model_state_dict", "model", "net", "network", "params", "weights", "module"}) {
       const Value* inner = find(own, key);
-      if (Entries found = inner != nullptr ? find_weights(*inner, depth + 1) : Entries(); !found.empty()) return found;
+      Entries found = inner != nullptr ? find_weights(*inner, depth + 1) : Entries();
+      if (found.empty()) continue;
+      key_ = key;
+      return found;
     }
     std::vector<Entries> candidates;
     for (const auto& entry : own) {
@@ -161,6 +164,7 @@ class Reader {
   }
 
   Container container_;
+  std::string key_;
   size_t work_ = 0;
 };
 

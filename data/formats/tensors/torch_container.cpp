@@ -22,6 +22,14 @@ DType element_type(const Value& global) {
   return found->second;
 }
 
+// Unsigned integers, as counters and the states of generators have them. uint64 keeps its bits, and uint32 is widened
+// later.
+DType named_type(std::string_view name) {
+  if (name != "uint16" && name != "uint32" && name != "uint64")
+    fail("it holds a tensor of ", name.substr(0, 60), ", which kinet does not read. Save the weights as float32.");
+  return name == "uint16" ? DType::uint16 : name == "uint32" ? DType::int32 : DType::int64;
+}
+
 Shape shape_of(const Value& tuple) {
   if (tuple.kind != Value::sequence) damaged("a tensor's sizes are not a tuple");
   Shape shape;
@@ -35,7 +43,7 @@ const Value& tensor_arguments(const Value& value) {
   const Value* arguments = value.arguments;
   for (int depth = 0; depth < 8; ++depth) {
     const std::string_view name = function->text;
-    if (name == "_rebuild_tensor_v2" || name == "_rebuild_tensor") return *arguments;
+    if (name == "_rebuild_tensor_v3" || name == "_rebuild_tensor_v2" || name == "_rebuild_tensor") return *arguments;
     const Value& first = (*arguments)[0];
     if (name == "_rebuild_from_type_v2" || name == "_rebuild_from_type") {
       function = &first;
@@ -113,11 +121,15 @@ Tensor Container::tensor(const Value& value) {
   const Value& arguments = tensor_arguments(value);
   if (arguments[0].kind != Value::persistent) damaged("a tensor has no storage");
   const Value& reference = *arguments[0].arguments;
-  const DType type = element_type(reference[1]);
+  // A type that has no class of storage lies in an untyped one, and is named behind the other arguments.
+  const DType unit = element_type(reference[1]);
+  const bool names_type = arguments.items.size() > 6 && arguments[6].kind == Value::global;
+  const bool widens = names_type && arguments[6].text == "uint32";
+  const DType type = names_type ? named_type(arguments[6].text) : unit;
   const int64_t width = size_of(type);
   const std::string_view bytes = storage(reference[2].as_text());
   const int64_t count = std::ssize(bytes) / width;
-  if (count != reference[4].as_count() || std::ssize(bytes) % width != 0)
+  if (std::ssize(bytes) / size_of(unit) != reference[4].as_count() || std::ssize(bytes) % width != 0)
     damaged("a storage's bytes do not match its count");
 
   const Shape shape = shape_of(arguments[2]);
@@ -149,7 +161,9 @@ Tensor Container::tensor(const Value& value) {
     for (int64_t i = 0; i < (step == 1 ? 1 : length); ++i)
       to += bytes.copy(to, piece, (offset + first.of[0] + i * step) * width);
   });
-  return tensor;
+  if (!widens) return tensor;
+  const auto* narrow = static_cast<const uint32_t*>(tensor.read_bytes());
+  return Tensor::from_bytes(std::vector<int64_t>(narrow, narrow + shape.numel()).data(), shape, DType::int64, stream_);
 }
 
 }  // namespace kinet::torch

@@ -1,6 +1,7 @@
+#include <kinet/data/files/checksum.h>
 #include <kinet/data/files/output.h>
+#include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/data/formats/tensors/torch_writer.h>
-#include <zlib.h>
 
 #include <array>
 
@@ -38,13 +39,16 @@ class Archive {
   void add(const std::string& name, std::string_view bytes) {
     const std::string path = "archive/" + name;
     const std::string size = little_endian(bytes.size(), 4);
-    const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-    // The version, no flags, method or time, the first day of 1980, and no extra field.
-    const std::string fields = text(little_endian(20, 8), little_endian(33, 2), little_endian(checksum, 4), size, size,
-                                    little_endian(path.size(), 4));
-    directory_ += text("PK\x01\x02", little_endian(20, 2), fields, std::string(10, '\0'),
+    // The version, no flags, method or time, and the first day of 1980.
+    const std::string fields = text(little_endian(20, 8), little_endian(33, 2), little_endian(checksum(bytes), 4), size,
+                                    size, little_endian(path.size(), 2));
+    directory_ += text("PK\x01\x02", little_endian(20, 2), fields, std::string(12, '\0'),
                        little_endian(members_.size(), 4), path);
-    members_.append(text("PK\x03\x04", fields, path)).append(bytes);
+    // As in PyTorch, an extra field aligns the bytes, so that they can be mapped as tensors.
+    const size_t padding = (64 - (members_.size() + 34 + path.size()) % 64) % 64;
+    members_.append(text("PK\x03\x04", fields, little_endian(4 + padding, 2), path, "FB", little_endian(padding, 2)))
+        .append(padding, 'Z')
+        .append(bytes);
     ++count_;
   }
 
@@ -77,9 +81,11 @@ void write_checkpoint(const Path& path, const TensorFile& file, Wrapping wrappin
     state += pickled(name) + pickled(tensor, text(key++)) + "s";
   }
   if (wrapping == Wrapping::checkpoint) {
-    state = text("}", pickled("state_dict"), state, "s", pickled("epoch"), pickled(int64_t{0}), "s");
+    // The pickle's memo lets "model" be the same dictionary. Lightning does not migrate a file of this version.
+    state = text("}", pickled("state_dict"), state, "q\x01s", pickled("model"), "h\x01s", pickled("epoch"),
+                 pickled(int64_t{0}), "s", pickled("pytorch-lightning_version"), pickled("2.0.0"), "s");
     for (const auto& [name, value] : file.metadata) {
-      if (name.starts_with("kinet.")) state += pickled(name) + pickled(value) + "s";
+      if (name.starts_with("kinet.") && name != weights_checksum_key) state += pickled(name) + pickled(value) + "s";
     }
   }
   archive.add("data.pkl", text("\x80\x02", state, "."));

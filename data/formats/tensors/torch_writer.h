@@ -6,7 +6,7 @@ namespace kinet::torch {
 
 enum class Wrapping : uint8_t {
   none,       ///< The file is the `state_dict`.
-  checkpoint  ///< That lies under "state_dict", beside "epoch" and the metadata.
+  checkpoint  ///< That lies under "state_dict" and under "model", beside "epoch" and the metadata.
 };
 
 /// Writes what `torch.save` would, whole or not at all. `torch.load` takes it with `weights_only=True`.

@@ -1,3 +1,4 @@
+#include <kinet/data/files/checksum.h>
 #include <kinet/data/formats/tensors/zip.h>
 
 #include <algorithm>
@@ -81,8 +82,7 @@ std::string_view Zip::read(const std::string& name) {
   if (cost > room_) fail("it unpacks to over the limit of 100 times its size, or 64 GB. Zip it without compression.");
   room_ -= cost;
   if (member.method != 0) content = unpacked_[name] = unpack(content, member.size);
-  if (member.checksum != 0 &&
-      member.checksum != crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size())) {
+  if (member.checksum != 0 && member.checksum != checksum(content)) {
     damaged("the checksum of ", name.substr(0, 100), " is wrong");
   }
   return checked_[name] = content;

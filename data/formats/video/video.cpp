@@ -1,3 +1,5 @@
+#include <kinet/data/files/limits.h>
+#include <kinet/data/files/ownership.h>
 #include <kinet/data/formats/video/containers.h>
 
 #include <set>
@@ -33,6 +35,7 @@ class EvenRate final : public VideoWriter {
  private:
   int64_t end_of(Moment moment) {
     if (!origin_) origin_ = moment.time;
+    limits::require_pause(next_moment().time, moment.time + moment.duration, rate_.value());
     return std::llround((moment.time + moment.duration - *origin_) * rate_.value());
   }
 
@@ -56,6 +59,7 @@ std::unique_ptr<VideoReader> open_video(const Path& path, const VideoDecoding& d
   OpenFile file =
       path == "-" ? OpenFile(stdin, [](FILE*) { return 0; }) : OpenFile(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) cannot("read", path, errno);
+  note_input(path == "-" ? "/dev/stdin" : path);
   std::string mark(y4m_mark.size(), '\0');
   mark.resize(std::fread(mark.data(), 1, mark.size(), file.get()));
   if (std::ferror(file.get()) != 0) cannot("read", name, errno);
@@ -86,7 +90,7 @@ bool is_y4m_name(const Path& path) { return path == "-" || extension_of(path) ==
 
 bool is_video_name(const Path& path) {
   static const std::set<std::string> known{".mp4", ".m4v",  ".mov", ".mkv", ".webm", ".avi", ".ts",  ".mts", ".m2ts",
-                                           ".mpg", ".mpeg", ".flv", ".wmv", ".ogv",  ".mxf", ".nut", ".gif"};
+                                           ".mpg", ".mpeg", ".flv", ".wmv", ".ogv",  ".mxf", ".nut", ".gif", ".3gp"};
   return is_y4m_name(path) || known.contains(extension_of(path));
 }
 

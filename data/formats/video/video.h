@@ -33,6 +33,8 @@ class VideoReader {
   double seconds() const { return seconds_; }
   /// Nothing after the last frame that can be decoded.
   virtual std::optional<VideoFrame> read() = 0;
+  /// The video's own file, and for a playlist also those of its parts.
+  virtual std::vector<Path> files() const = 0;
   /// Empty, or the first damage so far, as in "it is truncated in frame 3".
   const std::string& damage() const { return damage_; }
 

@@ -1,6 +1,6 @@
 #include <kinet/core/base/parse.h>
+#include <kinet/data/files/job_folder.h>
 #include <kinet/data/files/limits.h>
-#include <kinet/data/files/output.h>
 #include <kinet/data/formats/video/containers.h>
 #include <unistd.h>
 
@@ -99,6 +99,8 @@ class Y4mReader final : public VideoReader {
     return std::nullopt;
   }
 
+  std::vector<Path> files() const override { return {name_}; }
+
  private:
   [[noreturn]] void truncated() const { fail("it is truncated in frame ", done_ + 1); }
 
@@ -124,17 +126,15 @@ class Y4mReader final : public VideoReader {
 class Y4mWriter final : public VideoWriter {
  public:
   Y4mWriter(const Path& name, const Path& place, const VideoFormat& format, const VideoEncoding& encoding)
-      : rate_(format.rate) {
-    const std::string header = header_for(format);
-    const uint64_t frame_bytes = mark.size() + format.frame_bytes();
-    if (!encoding.job.empty() && is_file(place))
-      earlier_ = (std::max<uint64_t>(std::filesystem::file_size(place), header.size()) - header.size()) / frame_bytes;
+      : place_(place), rate_(format.rate), header_(header_for(format)) {
+    if (!encoding.job.empty()) written_ = progress_.emplace(encoding.job).recover_all(place);
+    earlier_ = written_.results;
     if (name == "-") {
       file_.emplace(dup(STDOUT_FILENO), "standard output");
     } else {
-      file_.emplace(place, earlier_ == 0 ? 0 : header.size() + earlier_ * frame_bytes, name);
+      file_.emplace(place, written_.end, name);
     }
-    if (earlier_ == 0) file_->write(header);
+    if (earlier_ == 0) file_->write(header_);
     if (!encoding.source.empty()) encoding.notice("Y4M holds frames alone, so any sound and subtitles are left out.");
   }
 
@@ -143,6 +143,9 @@ class Y4mWriter final : public VideoWriter {
   void write(const Tensor& planes, Moment /*moment*/) override {
     file_->write(mark);
     file_->write({static_cast<const char*>(planes.read_bytes()), static_cast<size_t>(planes.numel())});
+    const uint64_t bytes = (written_.results == 0 ? header_.size() : 0) + mark.size() + planes.numel();
+    written_ = {written_.results + 1, written_.end, written_.end + bytes};
+    if (progress_) progress_->commit(place_, written_);
   }
 
   void finish() override { file_->sync(); }
@@ -151,8 +154,12 @@ class Y4mWriter final : public VideoWriter {
  private:
   static constexpr std::string_view mark = "FRAME\n";
 
+  Path place_;
   Ratio rate_;
-  uint64_t earlier_ = 0;  // Whole frames that are there already.
+  std::string header_;
+  std::optional<ProgressLog> progress_;
+  ProgressLog::Piece written_;  // The last frame.
+  int64_t earlier_ = 0;         // The frames of an earlier run that have not been skipped yet.
   std::optional<OutputFile> file_;
 };
 

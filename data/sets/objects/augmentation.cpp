@@ -58,11 +58,8 @@ void change_colours(std::span<float> rgb, Random& random) {
 
 class ObjectSamples final : public Dataset {
  public:
-  ObjectSamples(ObjectSet set, const ObjectAugmentation& options) : set_(std::move(set)), options_(options) {
-    for (size_t video = 0; video < set_.videos.size(); ++video) {
-      for (size_t frame = 0; frame < set_.videos[video].frames.size(); ++frame) places_.emplace_back(video, frame);
-    }
-  }
+  ObjectSamples(ObjectSet set, const ObjectAugmentation& options)
+      : set_(std::move(set)), options_(options), places_(frame_places(set_)) {}
 
   int64_t size() const override { return set_.generate ? scenes_per_epoch : std::ssize(places_); }
   SampleShapes shapes() const override { return target_shapes(options_.size, options_.targets); }

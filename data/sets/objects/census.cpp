@@ -3,6 +3,7 @@
 #include <kinet/data/sets/set_checks.h>
 #include <kinet/data/synthetic/scene.h>
 
+#include <algorithm>
 #include <numeric>
 
 namespace kinet {
@@ -48,6 +49,17 @@ void require_boxes(const ObjectSet& set, const DataSource& source) {
   if (const Census census(set); !set.generate && census.total() == 0)
     fail(source.path.string(), " has no boxes to train on. Check that its labels were exported.",
          census.what_is_left_out());
+}
+
+void require_truth(const ObjectSet& set, const DataSource& source) {
+  for (const Video& video : set.videos) {
+    for (const AnnotatedFrame& frame : video.frames) {
+      const std::vector<Annotation>& truth = frame.truth ? *frame.truth : frame.annotations;
+      if (std::any_of(truth.begin(), truth.end(), std::mem_fn(&Annotation::is_object))) return;
+    }
+  }
+  fail(source.path.string(), " has no boxes to score against. Check that its labels were exported.",
+       Census(set).what_is_left_out());
 }
 
 std::string check_objects(const ObjectSet& set, bool tolerant) {

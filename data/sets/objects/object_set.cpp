@@ -20,7 +20,7 @@ Video synthetic_video(Size size, const Random& random) {
   const double shorter = std::min(size.width, size.height) / side;
   const auto scene =
       std::make_shared<Scene>(size, random, 0.03F * static_cast<float>(std::min(size.width, size.height)),
-                              Shapes{2, 4, 0.1 * shorter, 0.22 * shorter, 0.6F, true});
+                              Shapes{2, most_synthetic_objects, 0.1 * shorter, 0.22 * shorter, 0.6F, true});
   const auto time = [](int number) { return static_cast<float>(number) - frames_per_scene / 2.0F; };
   Video video{.draw = [scene, time](int number) { return scene->draw(time(number)); }};
   const Heatmap view{nullptr, size};
@@ -116,6 +116,7 @@ ObjectSet open_layout(const DataSource& source, Split split, Size scene_size) {
 ObjectSet open_objects(const DataSource& source, Split split, Size scene_size) {
   ObjectSet set = open_layout(source, split, scene_size);
   set.name = source.label();
+  set.is_benchmark = set.layout.starts_with("KITTI") || (!set.videos.empty() && set.videos[0].name.starts_with("MOT"));
   if (!set.generate && (set.videos.empty() || set.classes.empty())) {
     const std::string any = text(video_layouts()[0].expected, ", ", video_layouts()[1].expected,
                                  ", or a JSON file in COCO's or Label Studio's format. Export YOLO's, Pascal VOC's and "
@@ -161,24 +162,31 @@ Image Video::picture(const AnnotatedFrame& frame) const {
        ". Give the pictures as they were labelled, or scale the labels with them.");
 }
 
-ObjectSet hold_out_videos(ObjectSet& set, const HoldOut& how) {
-  std::vector<int64_t> lengths;
-  lengths.reserve(set.videos.size());
-  for (const Video& video : set.videos) lengths.push_back(std::ssize(video.frames));
-  const std::vector<int64_t> ends = ends_to_hold_out(set.name, lengths, how);
-  std::vector<Video> held;
-  for (size_t i = 0; i < ends.size(); ++i) {
-    std::vector<AnnotatedFrame>& frames = set.videos[i].frames;
-    if (ends[i] > 0) held.push_back({set.videos[i].name, {frames.end() - ends[i], frames.end()}});
-    frames.resize(frames.size() - ends[i]);
+std::vector<std::pair<size_t, size_t>> frame_places(const ObjectSet& set) {
+  std::vector<std::pair<size_t, size_t>> places;
+  for (size_t video = 0; video < set.videos.size(); ++video) {
+    for (size_t frame = 0; frame < set.videos[video].frames.size(); ++frame) places.emplace_back(video, frame);
   }
-  std::erase_if(set.videos, [](const Video& video) { return video.frames.empty(); });
+  return places;
+}
+
+ObjectSet subset(const ObjectSet& set, const Indices& frames) {
+  ObjectSet part{.name = set.name, .layout = set.layout, .classes = set.classes, .left_out = set.left_out};
+  const std::vector<std::pair<size_t, size_t>> places = frame_places(set);
+  for (size_t i = 0; i < frames.size(); ++i) {
+    const auto [video, frame] = places.at(frames[i]);
+    if (i == 0 || places[frames[i - 1]].first != video) part.videos.push_back({set.videos[video].name});
+    part.videos.back().frames.push_back(set.videos[video].frames[frame]);
+  }
+  return part;
+}
+
+ObjectSet held_out_subset(const ObjectSet& set, const Indices& held_frames, int64_t most_scored) {
+  std::vector<Video> held = subset(set, held_frames).videos;
   ObjectSet scored{.name = set.name + "-held-out", .layout = set.layout, .classes = set.classes};
-  if (held.empty()) return scored;
   // A tracker is scored on stretches, so fewer videos are better than shorter ones.
-  const int64_t length =
-      std::max(how.most_scored / std::ssize(held), std::min<int64_t>(std::ssize(held[0].frames), 16));
-  for (const int64_t i : spread_over(std::ssize(held), std::max<int64_t>(how.most_scored / length, 1))) {
+  const int64_t length = std::max(most_scored / std::ssize(held), std::min<int64_t>(std::ssize(held[0].frames), 16));
+  for (const int64_t i : spread_over(std::ssize(held), std::max<int64_t>(most_scored / length, 1))) {
     held[i].frames.resize(std::min<size_t>(held[i].frames.size(), length));
     scored.videos.push_back(std::move(held[i]));
   }

@@ -50,7 +50,10 @@ struct ObjectSet {
   /// Set in place of `videos` where there is a new one for each sample.
   std::function<Video(Random random)> generate;
   std::map<std::string, int64_t> left_out = {};  ///< The boxes that are not trained on, by a clause that says why.
+  bool is_benchmark = false;  ///< KITTI's or MOTChallenge's own, whose published scores are of cropped frames.
 };
+
+constexpr int most_synthetic_objects = 4;  ///< In a frame of the built-in scenes.
 
 /// Recognises the source's layout and reads its labels, but no picture. Synthetic scenes are made at `scene_size`.
 ObjectSet open_objects(const DataSource& source, Split split, Size scene_size);
@@ -64,14 +67,21 @@ std::optional<DataSource> held_out_objects(const DataSource& source);
 /// Whether a folder or a file has one of the layouts.
 bool holds_object_labels(const Path& root);
 
-/// Takes whole videos, or the ends of them, out of the set, and returns those that are to be scored.
-ObjectSet hold_out_videos(ObjectSet& set, const HoldOut& how);
+/// Each frame's video and its place in that. The next two functions number the frames so.
+std::vector<std::pair<size_t, size_t>> frame_places(const ObjectSet& set);
+/// Those frames alone. Their numbers must rise.
+ObjectSet subset(const ObjectSet& set, const Indices& frames);
+/// Some stretches of the held-out frames, with about `most_scored` frames in all.
+ObjectSet held_out_subset(const ObjectSet& set, const Indices& held_frames, int64_t most_scored);
 
 /// A tracker's results for a video, with an entry for each frame. The file may number them from 1, or as the labels do.
 Tracks read_results_for(const Video& video, const Path& file);
 
 /// Throws if it has none.
 void require_boxes(const ObjectSet& set, const DataSource& source);
+
+/// Throws if there is no box to score a tracker against.
+void require_truth(const ObjectSet& set, const DataSource& source);
 
 /// Checks the set as `check_samples` does, and describes it for people.
 std::string check_objects(const ObjectSet& set, bool tolerant);

@@ -59,7 +59,10 @@ void draw_targets(const CroppedFrame& current, const CroppedFrame& previous, con
   const Centres before = draw_previous(previous, options, random, out.at("previous_heatmap"));
   const Crop cells = current.crop.in_cells();
   const auto heatmap = [&](int category) { return Heatmap{out.at("hm") + category - 1, cells.size, options.classes}; };
-  for (int64_t slot = 0; slot < std::min<int64_t>(options.slots, std::ssize(current.annotations)); ++slot) {
+  if (std::ssize(current.annotations) > options.slots)
+    fail("a frame has ", current.annotations.size(), " boxes, but the loss has room for ", options.slots,
+         ". Raise max-objects.");
+  for (int64_t slot = 0; slot < std::ssize(current.annotations); ++slot) {
     const Annotation& annotation = current.annotations[slot];
     const Box whole = cells.to_picture(annotation.box);
     const Box box = heatmap(1).clip(whole);

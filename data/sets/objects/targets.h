@@ -9,7 +9,7 @@ namespace kinet {
 
 struct TargetOptions {
   int classes;
-  int slots;  ///< Only the first so many annotations of a frame count.
+  int slots;  ///< At least the annotations of any frame.
   /// The previous heatmap imitates a tracker's mistakes. Blobs move by this share of their box, times a normal draw.
   double jitter = 0;
   double lost = 0;         ///< The chance that one is left out.

@@ -99,6 +99,7 @@ std::string PairSet::describe(int64_t index) const {
 PairSet open_pairs(const DataSource& source, Split split, Size scene_size) {
   PairSet set = open_unnamed(source, split, scene_size);
   set.name = source.label();
+  set.frames = fingerprints_of_files(set.files);
   if (set.size > 0) return set;
   const std::string own = set.is_generated ? "photographs"
                           : is_file(source.path)

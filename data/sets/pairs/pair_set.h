@@ -2,6 +2,7 @@
 
 #include <kinet/core/base/random.h>
 #include <kinet/data/formats/flow.h>
+#include <kinet/data/sets/hold_out.h>
 #include <kinet/data/sets/source.h>
 
 #include <array>
@@ -28,6 +29,7 @@ struct PairSet {
   std::function<std::vector<Path>(int64_t index)> files;
   /// Only generated training pairs depend on `random`.
   std::function<FlowPair(int64_t index, Random random)> read;
+  FramesOf frames = nullptr;  ///< Null if `files` is.
 
   std::string describe(int64_t index) const;
 };

@@ -26,8 +26,8 @@ const std::vector<TripletLayout>& triplet_layouts();
 /// A text file with a sample on each line.
 TripletSet open_triplet_list(const Path& list);
 
-/// Every three consecutive pictures of `root` and of each folder under it.
-TripletSet open_frame_folders(const Path& root);
+/// Every three consecutive pictures of each folder, unless two of them are the same file again.
+TripletSet open_frame_folders(const std::vector<std::vector<Path>>& folders);
 
 struct TripletFiles {
   std::array<Path, 3> frames;

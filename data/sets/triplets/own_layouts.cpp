@@ -17,6 +17,16 @@ std::optional<float> time_of(const std::vector<std::string>& fields) {
   return time > 0 && time < 1 ? std::optional(static_cast<float>(time)) : std::nullopt;
 }
 
+// Two frames seldom have one size, and raw ones mostly differ in their first bytes.
+bool are_same_files(const Path& a, const Path& b) try {
+  std::error_code unknown;
+  const uintmax_t size = std::filesystem::file_size(a, unknown);
+  return !unknown && size > 0 && size == std::filesystem::file_size(b, unknown) &&
+         MappedFile(a).bytes() == MappedFile(b).bytes();
+} catch (const Error&) {
+  return false;  // It is named when its sample is read.
+}
+
 struct Frames {
   std::vector<std::string> files;
   std::vector<int64_t> firsts;  // Of each triplet, in `files`.
@@ -35,24 +45,31 @@ TripletSet open_triplet_list(const Path& list) {
     return TripletFiles{{lines->resolve(fields[0]), lines->resolve(fields[1]), lines->resolve(fields[2])},
                         time_of(fields).value()};
   });
+  set.is_published = is_snu;
   if (is_snu) set.protocol.scale = 0.8;
   return set;
 }
 
-TripletSet open_frame_folders(const Path& root) {
+TripletSet open_frame_folders(const std::vector<std::vector<Path>>& folders) {
   const auto frames = std::make_shared<Frames>();
-  for_folders(root, [&](const Listing& listing) {
-    const std::vector<Path> pictures = pictures_of(listing);
+  int64_t left_out = 0;
+  for (const std::vector<Path>& pictures : folders) {
     if (!pictures.empty() && pictures[0].stem().native().ends_with("img1") && pictures.size() > 1 &&
         pictures[1].stem().native().ends_with("img2") &&
         (pictures.size() < 3 || !pictures[2].stem().native().ends_with("img3")))
       fail(pictures[0].string(),
            " is the first of a pair for optical flow, and interpolation needs consecutive frames. Give ",
            option("weights"), " of a flow model.");
-    for (int64_t i = 0; i + 2 < std::ssize(pictures); ++i) frames->firsts.push_back(std::ssize(frames->files) + i);
+    for (int64_t i = 1, different = 1; i < std::ssize(pictures); ++i) {
+      different = are_same_files(pictures[i - 1], pictures[i]) ? 1 : different + 1;
+      if (different >= 3) frames->firsts.push_back(std::ssize(frames->files) + i - 2);
+      left_out += i >= 2 && different < 3 ? 1 : 0;
+    }
     frames->files.insert(frames->files.end(), pictures.begin(), pictures.end());
-  });
-  return set_of_files("folders of frames", std::ssize(frames->firsts), [=](int64_t index) {
+  }
+  const std::string layout =
+      text("folders of frames", left_out > 0 ? text(", without ", left_out, " at repeated frames") : "");
+  return set_of_files(layout, std::ssize(frames->firsts), [=](int64_t index) {
     const std::string* first = &frames->files[frames->firsts.at(index)];
     return TripletFiles{{first[0], first[1], first[2]}};
   });

@@ -1,4 +1,6 @@
 #include <kinet/core/base/error.h>
+#include <kinet/data/formats/image_codec.h>
+#include <kinet/data/formats/repeats.h>
 #include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/set_checks.h>
 #include <kinet/data/sets/triplets/layouts.h>
@@ -55,10 +57,36 @@ Selection select(const DataSource& source, const std::vector<std::string>& allow
   return selection;
 }
 
+uintmax_t bytes_of(const std::vector<Path>& files) {
+  uintmax_t bytes = 0;
+  for (const Path& file : files) bytes += is_file(file) ? std::filesystem::file_size(file) : 0;
+  return bytes;
+}
+
+// Pictures beside videos are either their frames, which take more bytes than they do, or mere thumbnails.
 TripletSet open_own(const Path& path) {
-  TripletSet set = is_folder(path) ? open_frame_folders(path) : TripletSet();
-  if (set.size == 0 && footage_reader() != nullptr) set = footage_reader()(path);
-  return set.is_video || is_folder(path) ? set : open_triplet_list(path);
+  const FootageReader& footage = footage_reader();
+  const auto is_video = [&](const Path& file) { return footage.open != nullptr && footage.is_video(file); };
+  if (!is_folder(path)) return is_video(path) ? footage.open(path, {path}) : open_triplet_list(path);
+  std::vector<Path> videos;
+  std::vector<std::vector<Path>> clips;
+  for_folders(path, [&](const Listing& listing) {
+    std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(videos), is_video);
+    if (std::vector<Path> pictures = pictures_of(listing); pictures.size() > 1) clips.push_back(std::move(pictures));
+  });
+  if (videos.empty()) return open_frame_folders(clips);
+  uintmax_t picture_bytes = 0;
+  size_t pictures = 0;
+  for (const std::vector<Path>& clip : clips) {
+    picture_bytes += clip.size() > 2 ? bytes_of(clip) : 0;
+    pictures += clip.size() > 2 ? clip.size() : 0;
+  }
+  const bool takes_videos = bytes_of(videos) > picture_bytes;
+  TripletSet set = takes_videos ? footage.open(path, videos) : open_frame_folders(clips);
+  if (pictures > 0)
+    set.layout += text(", without the ", takes_videos ? text(pictures, " pictures") : text(videos.size(), " videos"),
+                       " beside them");
+  return set;
 }
 
 std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size scene_size) {
@@ -71,13 +99,15 @@ std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size
   const Selection selection = select(source, layout != nullptr ? layout->options : std::vector<std::string>(), split);
   std::vector<TripletSet> sets =
       layout != nullptr ? layout->open(source.path, selection) : std::vector{open_own(source.path)};
+  for (TripletSet& set : sets) set.is_published = set.is_published || layout != nullptr;
   if (std::any_of(sets.begin(), sets.end(), [](const TripletSet& set) { return set.size == 0; })) {
     refuse_empty(
         split == Split::train ? "training triplets" : "test triplets", source,
-        expected_contents(triplet_layouts(), source,
-                          is_file(source.path)
-                              ? "a line for each, with three paths"
-                              : "three or more pictures, directly or in a folder, or videos, or a published layout"));
+        expected_contents(
+            triplet_layouts(), source,
+            is_file(source.path)
+                ? "a line for each, with three paths"
+                : "three or more pictures that differ, directly or in a folder, or videos, or a published layout"));
   }
   return sets;
 }
@@ -85,8 +115,13 @@ std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size
 }  // namespace
 
 FootageReader& footage_reader() {
-  static FootageReader reader = nullptr;
+  static FootageReader reader;
   return reader;
+}
+
+bool has_repeated_frame(const Triplet& triplet) {
+  return is_repeat(triplet.frames[0], triplet.frames[1], still_picture) ||
+         is_repeat(triplet.frames[1], triplet.frames[2], still_picture);
 }
 
 std::string TripletSet::describe(int64_t index) const {
@@ -109,7 +144,10 @@ TripletSet set_of_files(std::string layout, int64_t size, const std::function<Tr
 
 std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Size scene_size) {
   std::vector<TripletSet> sets = open_unnamed(source, split, scene_size);
-  for (TripletSet& set : sets) set.name = set.name.empty() ? source.label() : source.name + "-" + set.name;
+  for (TripletSet& set : sets) {
+    set.name = set.name.empty() ? source.label() : source.name + "-" + set.name;
+    if (!set.frames) set.frames = fingerprints_of_files(set.files);
+  }
   return sets;
 }
 

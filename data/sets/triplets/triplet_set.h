@@ -3,6 +3,7 @@
 #include <kinet/core/base/random.h>
 #include <kinet/data/formats/flow.h>
 #include <kinet/data/formats/image.h>
+#include <kinet/data/sets/hold_out.h>
 #include <kinet/data/sets/source.h>
 
 #include <array>
@@ -35,20 +36,28 @@ struct TripletSet {
   bool is_synthetic = false;
   bool any_time = false;  ///< Not all of its true frames are in the middle.
   bool is_video = false;  ///< Its `files` are the videos' paths with a frame's number below them.
+  bool is_published = false;
   Protocol protocol;
 
   /// The three frames' files. Null for synthetic scenes.
   std::function<std::vector<Path>(int64_t index)> files;
   /// Only synthetic training scenes depend on `random`.
   std::function<Triplet(int64_t index, Random random)> read;
+  FramesOf frames = nullptr;  ///< Null if `files` is.
 
   std::string describe(int64_t index) const;
 };
 
-/// Reads the triplets of a video file, or of the videos in a folder. It gives an empty set for anything else. Only the
-/// commands have one, so that the library needs no codecs.
-using FootageReader = TripletSet (*)(const Path& path);
+/// Only the commands have one, so that the library needs no codecs.
+struct FootageReader {
+  bool (*is_video)(const Path& file) = nullptr;
+  TripletSet (*open)(const Path& place, const std::vector<Path>& videos) = nullptr;
+};
 FootageReader& footage_reader();
+
+/// Whether a frame is its neighbour again, but for what compression does to a frame that has not changed. Such a
+/// triplet has no middle frame to find.
+bool has_repeated_frame(const Triplet& triplet);
 
 /// Recognises the source's layout and lists its samples, reading no picture. SNU-FILM gives a set per difficulty,
 /// and the others one. Synthetic scenes are drawn at `scene_size`.

@@ -19,8 +19,20 @@ bool is_one_of(const AVOutputFormat& container, const std::set<std::string_view>
   return names.contains(container.name);
 }
 
-const AVCodec& choose_codec(const AVOutputFormat& container, const VideoFormat& format, const std::string& name) {
-  if (!name.empty()) {
+// The best first. Phones play more than 8 bits in HEVC, and not in H.264.
+std::vector<const char*> encoders_for(const AVOutputFormat& container, const VideoFormat& format) {
+  if (format.transparent && is_one_of(container, {"mov"})) return {"prores_ks"};
+  if (format.transparent && is_one_of(container, {"matroska"})) return {"ffv1"};
+  if (!is_one_of(container, {"mp4", "mov", "matroska", "mpegts", "ipod", "flv", "3gp"})) return {};
+  std::vector<const char*> names{"libx264", "libopenh264"};
+  if (is_one_of(container, {"mp4", "matroska"}))
+    names.insert(names.end() - (format.bits > 8 ? 1 : 0), {"libsvtav1", "libvpx-vp9"});
+  if (format.bits > 8 && !is_one_of(container, {"ipod", "flv", "3gp"})) names.insert(names.begin(), "libx265");
+  return names;
+}
+
+const AVCodec& choose_codec(const AVOutputFormat& container, const VideoFormat& format, const VideoEncoding& encoding) {
+  if (const std::string& name = encoding.codec; !name.empty()) {
     const AVCodec* codec = avcodec_find_encoder_by_name(name.c_str());
     if (const AVCodecDescriptor* kind = avcodec_descriptor_get_by_name(name.c_str());
         codec == nullptr && kind != nullptr)
@@ -28,16 +40,14 @@ const AVCodec& choose_codec(const AVOutputFormat& container, const VideoFormat& 
     if (codec != nullptr && codec->type == AVMEDIA_TYPE_VIDEO) return *codec;
     fail("this FFmpeg has no video encoder '", name, "'. `ffmpeg -encoders` lists those that it has.");
   }
-  // Phones play more than 8 bits in HEVC, and not in H.264.
-  const bool general = is_one_of(container, {"mp4", "mov", "matroska", "mpegts"});
-  const char* preferred = format.transparent && is_one_of(container, {"mov"})        ? "prores_ks"
-                          : format.transparent && is_one_of(container, {"matroska"}) ? "ffv1"
-                          : general && format.bits > 8                               ? "libx265"
-                          : general || is_one_of(container, {"ipod", "flv"})         ? "libx264"
-                                                                                     : "";
-  const AVCodec* codec = avcodec_find_encoder_by_name(preferred);
+  const std::vector<const char*> names = encoders_for(container, format);
+  const AVCodec* codec = nullptr;
+  for (const char* name : names) codec = codec != nullptr ? codec : avcodec_find_encoder_by_name(name);
   if (codec == nullptr) codec = avcodec_find_encoder(container.video_codec);
   if (codec == nullptr) fail("this FFmpeg has no encoder for ", avcodec_get_name(container.video_codec), ".");
+  if (!names.empty() && codec->name != std::string_view(names[0]))
+    encoding.notice(text("This FFmpeg lacks ", names[0], ", so ", codec->name,
+                         " encodes the video. Some players may not show it."));
   return *codec;
 }
 
@@ -101,7 +111,7 @@ Encoder::Encoder(const Path& name, const AVOutputFormat& container, const VideoF
     : name_(name),
       format_(format),
       encoding_(encoding),
-      codec_(choose_codec(container, format, encoding.codec)),
+      codec_(choose_codec(container, format, encoding)),
       global_header_((container.flags & AVFMT_GLOBALHEADER) != 0) {
   choose_pixels(container);
   choose_clock(container);
@@ -189,7 +199,16 @@ std::map<std::string, std::string> Encoder::options_for(AVCodecContext& context)
   const double bits =
       0.3 * std::exp2((usual_quality - quality) / 6.0) * context.width * context.height * format_.rate.value();
   context.bit_rate = static_cast<int64_t>(std::clamp(bits, 5e5, 2e9));
-  if (has("crf") || has("cq")) {
+  // Encoders prefer a scale of quality to the other ways of setting it, so ours would silence the user's.
+  const auto own_control = std::find_if(encoding_.options.begin(), encoding_.options.end(), [](const auto& option) {
+    return std::set<std::string>{"b", "qp", "rc", "crf", "cq", "global_quality", "lossless"}.contains(option.first);
+  });
+  if (own_control != encoding_.options.end()) {
+    if (encoding_.quality)
+      fail(option("crf"), " and the encoder's option ", own_control->first, " both set the quality. Give one of them.");
+    if ((has("crf") || has("cq")) && name != "libvpx") context.bit_rate = 0;
+    if (encoding_.options.contains("global_quality")) context.flags |= AV_CODEC_FLAG_QSCALE;
+  } else if (has("crf") || has("cq")) {
     options[has("crf") ? "crf" : "cq"] = text(name == "libvpx" ? std::max(quality, 4)
                                               : has("crf")     ? quality
                                                                : std::max(quality, 1));
@@ -199,6 +218,7 @@ std::map<std::string, std::string> Encoder::options_for(AVCodecContext& context)
     context.global_quality =
         FF_QP2LAMBDA * std::clamp(static_cast<int>(std::lround(2 * std::exp2((quality - usual_quality) / 6.0))), 1, 31);
   }
+  if (name.ends_with("_nvenc") && nvenc_counts_delay_in_ticks()) options["bf"] = "0";
   if (name == "libvpx-vp9") options.insert({{"row-mt", "1"}, {"cpu-used", "2"}});
   if (name == "libvpx" && has_alpha(context.pix_fmt)) options["auto-alt-ref"] = "0";
   // Beyond 5K, the 40 frames that these two look ahead would take several gigabytes.

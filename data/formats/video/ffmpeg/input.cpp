@@ -1,3 +1,4 @@
+#include <kinet/data/files/ownership.h>
 #include <kinet/data/formats/video/ffmpeg/input.h>
 
 namespace kinet::libav {
@@ -7,10 +8,16 @@ Input::Input(const Path& path) {
   AVFormatContext* opened = nullptr;
   AVDictionary* options = nullptr;
   av_dict_set(&options, "protocol_whitelist", "file", 0);  // A playlist may name anything.
+  // A recording that was stopped has no end mark, and FFmpeg would follow it as a live one.
+  av_dict_set(&options, "live_start_index", "0", 0);
+  av_dict_set(&options, "m3u8_hold_counters", "1", 0);
+  take_opened_files();
   int status = avformat_open_input(&opened, as_url(path).c_str(), nullptr, &options);
   av_dict_free(&options);
   file_.reset(opened);
   if (status >= 0) status = avformat_find_stream_info(opened, nullptr);
+  note_opened_files();
+  if (status < 0 && !damage_.empty()) fail(damage_, ". Restore it.");
   if (status < 0) fail("FFmpeg cannot open it as a video (", reason(status), "). Check that it is one, and whole.");
   file_->opaque = &complaints_;
 
@@ -20,9 +27,20 @@ Input::Input(const Path& path) {
     offsets_.push_back(-av_rescale_q(start, {1, AV_TIME_BASE}, stream->time_base));
     next_times_.push_back(AV_NOPTS_VALUE);
     const bool is_cover = (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
-    if (video_ == nullptr && stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO && !is_cover) video_ = stream;
+    const auto is_default = [](const AVStream* each) { return (each->disposition & AV_DISPOSITION_DEFAULT) != 0; };
+    if (stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO || is_cover) continue;
+    if (video_ == nullptr || (is_default(stream) && !is_default(video_))) video_ = stream;
   }
   if (video_ == nullptr) fail("it has no video stream. Give a video.");
+}
+
+// FFmpeg passes over a missing part of a playlist with only a warning.
+void Input::note_opened_files() {
+  for (const Path& file : take_opened_files()) {
+    note_input(file);
+    files_.insert(file);
+    if (damage_.empty() && !is_file(file)) damage_ = text("its part ", file.string(), " is missing");
+  }
 }
 
 // Without an index, as in a broadcast, a seek may land behind the last key frame before the time.
@@ -35,7 +53,10 @@ void Input::seek(double seconds) {
 Owned<AVPacket> Input::read() {
   Owned<AVPacket> packet = own(av_packet_alloc());
   int status = 0;
-  while ((status = av_read_frame(file_.get(), packet.get())) >= 0) {
+  while (true) {
+    status = av_read_frame(file_.get(), packet.get());
+    note_opened_files();
+    if (status < 0) break;
     const auto index = static_cast<size_t>(packet->stream_index);
     if (index < offsets_.size() && streams()[index]->discard != AVDISCARD_ALL) {
       correct_times(*packet);

@@ -2,6 +2,8 @@
 
 #include <kinet/data/formats/video/ffmpeg/libav.h>
 
+#include <set>
+
 namespace kinet::libav {
 
 /// A file's packets. Their times count from the start of the file, and run on where a broadcast's clock jumps.
@@ -15,7 +17,7 @@ class Input {
 
   AVFormatContext& file() const { return *file_; }
   std::span<AVStream*> streams() const { return {file_->streams, next_times_.size()}; }
-  /// The first video stream that is no cover picture.
+  /// The video stream that players show: the default one, or else the first. It is no cover picture.
   AVStream& video() const { return *video_; }
 
   /// Goes to a key frame before this time, if the file has an index.
@@ -24,8 +26,11 @@ class Input {
   Owned<AVPacket> read();
   /// Empty, or the first sign of damage so far.
   std::string damage() const { return damage_.empty() ? complaints_.first() : damage_; }
+  /// Those that it has opened so far. A playlist has several.
+  const std::set<Path>& files() const { return files_; }
 
  private:
+  void note_opened_files();
   void correct_times(AVPacket& packet);
 
   Complaints complaints_;
@@ -33,6 +38,7 @@ class Input {
   AVStream* video_ = nullptr;
   std::vector<int64_t> offsets_;  // These two for each stream, in its ticks.
   std::vector<int64_t> next_times_;
+  std::set<Path> files_;
   std::string damage_;
 };
 

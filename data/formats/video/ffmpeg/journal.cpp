@@ -45,10 +45,9 @@ void read_packets(const Path& path, uint64_t bytes, const std::function<void(AVP
 }  // namespace
 
 Journal::Journal(const Path& folder, const std::function<void(AVPacket&)>& replay)
-    : progress_(folder / "progress.txt") {
-  if (!(std::ifstream(progress_) >> frames_ >> bytes_)) frames_ = static_cast<int64_t>(bytes_ = 0);
-  read_packets(folder / "packets", bytes_, replay);
-  file_.emplace(folder / "packets", bytes_);
+    : path_(folder / "packets"), progress_(folder), committed_(progress_.recover_all(path_)), bytes_(committed_.end) {
+  read_packets(path_, bytes_, replay);
+  file_.emplace(path_, bytes_);
 }
 
 void Journal::add(const AVPacket& packet) {
@@ -64,7 +63,7 @@ void Journal::add(const AVPacket& packet) {
 
 void Journal::commit(int64_t frames) {
   file_->sync();
-  write_file(progress_, {text(frames_ = frames, " ", bytes_, "\n")});
+  progress_.commit(path_, committed_ = {frames, committed_.end, bytes_});
 }
 
 }  // namespace kinet::libav

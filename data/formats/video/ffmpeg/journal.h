@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/data/files/output.h>
+#include <kinet/data/files/job_folder.h>
 #include <kinet/data/formats/video/ffmpeg/libav.h>
 
 namespace kinet::libav {
@@ -13,15 +13,16 @@ class Journal {
   Journal(const Path& folder, const std::function<void(AVPacket&)>& replay);
 
   /// Those that were committed.
-  int64_t frames() const { return frames_; }
+  int64_t frames() const { return committed_.results; }
   void add(const AVPacket& packet);
   /// The packets so far hold so many frames, and need no later ones.
   void commit(int64_t frames);
 
  private:
-  Path progress_;
-  int64_t frames_ = 0;
-  uint64_t bytes_ = 0;
+  Path path_;
+  ProgressLog progress_;
+  ProgressLog::Piece committed_;
+  uint64_t bytes_;
   std::optional<OutputFile> file_;
 };
 

@@ -16,8 +16,15 @@ namespace {
 
 std::mutex complaints_mutex;
 thread_local std::string last_logged;
+thread_local std::vector<Path> opened_files;
 
 void log_line(void* object, int level, const char* format, va_list values) {
+  if (std::string_view(format).starts_with("Opening '%s' for %s")) {
+    const std::string_view url = va_arg(values, const char*);
+    if (va_arg(values, const char*) == std::string_view("reading"))
+      opened_files.emplace_back(url.substr(url.starts_with("file:") ? 5 : 0));
+    return;
+  }
   const AVClass* kind = object != nullptr ? *static_cast<const AVClass**>(object) : nullptr;
   // Decoders also log errors that harm no picture. One that patches a picture says so at a lower level.
   const bool conceals = kind == avcodec_get_class() && std::string_view(format).starts_with("concealing");
@@ -74,6 +81,8 @@ void Free::operator()(AVFormatContext* file) const {
 
 void capture_log() { av_log_set_callback(log_line); }
 
+std::vector<Path> take_opened_files() { return std::exchange(opened_files, {}); }
+
 std::string Complaints::first() const {
   const std::lock_guard lock(complaints_mutex);
   return line;
@@ -120,6 +129,25 @@ std::string_view side_data(const AVStream& stream, AVPacketSideDataType type) {
   }
   return {};
 }
+
+std::string crop_filter([[maybe_unused]] const AVStream& stream, [[maybe_unused]] Size& size) {
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 10, 100)
+  const std::string_view bytes = side_data(stream, AV_PKT_DATA_FRAME_CROPPING);
+  std::array<uint32_t, 4> margins{};
+  if (bytes.size() < sizeof(margins)) return "";
+  std::memcpy(margins.data(), bytes.data(), sizeof(margins));
+  const auto [top, bottom, left, right] = margins;
+  const int64_t width = int64_t{size.width} - left - right;
+  const int64_t height = int64_t{size.height} - top - bottom;
+  if (width < 1 || height < 1) return "";
+  size = {static_cast<int>(width), static_cast<int>(height)};
+  return text("crop=", width, ":", height, ":", left, ":", top, ":exact=1,");
+#else
+  return "";
+#endif
+}
+
+bool nvenc_counts_delay_in_ticks() { return avcodec_version() < AV_VERSION_INT(61, 19, 100); }
 
 void add_side_data(AVStream& stream, AVPacketSideDataType type, std::string_view bytes) {
   if (bytes.empty()) return;

@@ -35,6 +35,10 @@ Owned<Object> own(Object* object) {
 /// Stops FFmpeg from printing. A decoder or a file whose `opaque` is a `Complaints` gets its own there.
 void capture_log();
 
+/// The files that FFmpeg has tried to open for this thread since the last call. Only its log names all of them, since
+/// some demuxers of playlists pass over the `io_open` callback.
+std::vector<Path> take_opened_files();
+
 /// Signs of damage that FFmpeg only logs.
 struct Complaints {
   std::string first() const;
@@ -59,6 +63,11 @@ int64_t duration_of(const AVFrame& frame);
 bool is_interlaced(const AVFrame& frame);
 /// Empty if the stream has none.
 std::string_view side_data(const AVStream& stream, AVPacketSideDataType type);
+/// The filter that cuts off what the container hides, with a comma behind it, or nothing. It lowers `size` to match.
+/// FFmpeg tells of such a crop from 7.1 on.
+std::string crop_filter(const AVStream& stream, Size& size);
+/// Before FFmpeg 7.1, NVENC's B-frames get wrong times unless a tick of the clock is one frame.
+bool nvenc_counts_delay_in_ticks();
 /// Does nothing with no bytes.
 void add_side_data(AVStream& stream, AVPacketSideDataType type, std::string_view bytes);
 

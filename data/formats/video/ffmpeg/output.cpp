@@ -68,6 +68,9 @@ void Output::write(AVPacket& packet, const AVStream& stream, AVRational base) {
   if (packet.dts != AV_NOPTS_VALUE) {
     int64_t& last = last_times_[stream.index];
     packet.dts = last = std::max(packet.dts, last + ((container().flags & AVFMT_TS_NONSTRICT) != 0 ? 0 : 1));
+    if (packet.pts != AV_NOPTS_VALUE && packet.dts > packet.pts + 1 &&
+        stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO)
+      fail("the encoder gives a frame that would be shown before it is decoded, so the video would judder.");
     if (packet.pts != AV_NOPTS_VALUE) packet.pts = std::max(packet.pts, packet.dts);
   }
   check(av_interleaved_write_frame(file_.get(), &packet), "a packet cannot be written");

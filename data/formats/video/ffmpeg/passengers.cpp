@@ -44,7 +44,7 @@ void Passengers::add(AVStream& source) {
                                 : type == AVMEDIA_TYPE_AUDIO      ? "the sound"
                                 : type == AVMEDIA_TYPE_SUBTITLE   ? "the subtitles"
                                 : type == AVMEDIA_TYPE_ATTACHMENT ? "the attachment"
-                                : type == AVMEDIA_TYPE_VIDEO      ? "the second video"
+                                : type == AVMEDIA_TYPE_VIDEO      ? "the other video"
                                                                   : "the data",
                                 " (stream ", source.index, ", ", avcodec_get_name(source.codecpar->codec_id), ")");
   if ((is_cover || type == AVMEDIA_TYPE_ATTACHMENT) && add_attachment(source)) return;
@@ -57,6 +57,8 @@ void Passengers::add(AVStream& source) {
     track = copied_track(source, output_, stretch);
   if (!track && type == AVMEDIA_TYPE_SUBTITLE) track = converted_subtitles(source, output_, stretch);
   if (!track && type == AVMEDIA_TYPE_AUDIO) track = encoded_sound(source, output_, stretch);
+  if (type == AVMEDIA_TYPE_VIDEO && !is_cover)
+    return encoding_.notice(text("Only the main video is used, so ", what, " is left out."));
   if (!track) return encoding_.notice(text(name_.string(), " cannot hold ", what, ", so that is left out."));
 
   const AVCodecID id = track->stream().codecpar->codec_id;

@@ -47,6 +47,15 @@ class Reader final : public VideoReader {
     filter(std::move(first));
     waiting_ = read();
     format_.transparent = waiting_ && !format_.is_opaque(waiting_->planes);
+    is_playlist_ = input_.files().size() > 1;
+  }
+
+  std::vector<Path> files() const override {
+    if (!is_playlist_) return {path_};
+    Input whole(path_);
+    for (AVStream* stream : whole.streams()) stream->discard = AVDISCARD_DEFAULT;
+    while (whole.read()) continue;
+    return {whole.files().begin(), whole.files().end()};
   }
 
   std::optional<VideoFrame> read() override {
@@ -84,6 +93,7 @@ class Reader final : public VideoReader {
     const AVPixelFormat planar = planar_format(static_cast<AVPixelFormat>(first.format), decoding_.yuv_only);
     if (planar != first.format) change_format(*wanted_, planar);
     format_ = format_of(*wanted_);
+    crop_ = crop_filter(stream_, format_.size);
     if (upright_->sideways) {
       std::swap(format_.size.width, format_.size.height);
       if (format_.pixel_aspect) std::swap(format_.pixel_aspect->numerator, format_.pixel_aspect->denominator);
@@ -174,11 +184,18 @@ class Reader final : public VideoReader {
       filters_.reset();
     }
     if (!frame) return;
+    const Size size{frame->width, frame->height};
+    if (const Size first{wanted_->width, wanted_->height}; size != first && !std::exchange(resizes_, true)) {
+      decoding_.notice(
+          fmt::format("{} changes from {} to {} near {:.2f} s, and all its frames are resized to the first size. "
+                      "Begin there to keep the later one.",
+                      path_.string(), text(first), text(size), last_ ? last_->time + last_->duration : 0));
+    }
     if (!filters_) {
       const bool turned = !upright_->filters.empty();
       filters_.emplace(
           *frame, AVRational{1, 1},
-          text(interlaced_ ? "bwdif=mode=send_frame:deint=interlaced," : "", conversion(*frame, *wanted_), ",",
+          text(interlaced_ ? "bwdif=mode=send_frame:deint=interlaced," : "", conversion(*frame, *wanted_), ",", crop_,
                upright_->filters,
                turned || interlaced_ ? text("format=", av_get_pix_fmt_name(pixel_format(format_))) : "null"));
     }
@@ -201,6 +218,9 @@ class Reader final : public VideoReader {
   std::optional<Upright> upright_;
   std::optional<Filters> filters_;
   Kind kind_;
+  std::string crop_;
+  bool is_playlist_ = false;
+  bool resizes_ = false;
   bool interlaced_ = false;
   int64_t count_ = 0;
   double origin_ = 0;
