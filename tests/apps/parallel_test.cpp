@@ -98,8 +98,26 @@ TEST_F(Mpi, ARankThatFallsSilentEndsTheRunAtTheDeadline) {
 
 TEST_F(Mpi, ASignalToOneRankSavesAndEndsAll) {
   const Outcome outcome = after_signalling_a_rank(command("train"), SIGUSR1);
-  EXPECT_TRUE(outcome.succeeded());
+  EXPECT_EQ(outcome.status, 75);
   EXPECT_TRUE(mentions(outcome.err, {"Stopped and saved"}));
+}
+
+TEST_F(Mpi, ASweepIsRefusedAsOneRunAndMayOptOut) {
+  const Words sweep =
+      Words{"sh", "-c", R"(exec "$@" --seed=$OMPI_COMM_WORLD_RANK --out="$0$OMPI_COMM_WORLD_RANK")", folder / "sweep"} +
+      command("train") + flags(1);
+  const Outcome refused = run(mpirun(folder.path(), sweep));
+  EXPECT_NE(refused.status, 0);
+  EXPECT_TRUE(mentions(refused.err, {"disagree in --out, --seed,", "--independent"}));
+  EXPECT_FALSE(is_folder(folder / "sweep0"));
+  ASSERT_TRUE(run(mpirun(folder.path(), sweep + Words{"--independent"})).succeeded());
+  EXPECT_EQ(read_checkpoint(folder / "sweep1").settings.seed, 1);
+}
+
+TEST_F(Parallel, TorchrunIsRefusedByName) {
+  const Words words = Words{"env", "RANK=1", "WORLD_SIZE=2"} + command("train") + flags(1);
+  EXPECT_TRUE(run(words).failed(2, {"torchrun", "--gpus", "mpirun"}));
+  EXPECT_TRUE(run(words + Words{"--independent"}).succeeded());
 }
 
 }  // namespace

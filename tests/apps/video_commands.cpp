@@ -74,7 +74,7 @@ std::vector<std::string> VideoCommands::entries(const Path& inner) const {
 }
 
 void VideoCommands::write_clip(const std::string& name, const std::vector<int>& scenes, Size size) const {
-  FrameSink sink(folder / name, VideoFormat{.size = size, .rate = {25, 1}}, {});
+  FrameSink sink({folder / name}, VideoFormat{.size = size, .rate = {25, 1}}, {});
   std::map<std::pair<int, int64_t>, Image> drawn;
   for (const int scene : scenes) {
     const int64_t phase = sink.count() % 4;

@@ -111,5 +111,32 @@ TEST_F(FfmpegCommands, AGifKeepsItsColours) {
   EXPECT_LT(mean_difference(made[2], frames_of("in.gif", "rgb24").at(1)), 0.5);
 }
 
+TEST_F(FfmpegCommands, TheUsersOwnRateControlWins) {
+  ffmpeg(text(pattern, "-t 0.1 -c:v ffv1 in.mkv"));
+  infer("in.mkv --encoder-option qp=0 -o out.mkv");
+  EXPECT_TRUE(frames_of("out.mkv").at(0) == frames_of("in.mkv").at(0));
+  EXPECT_TRUE(attempt("in.mkv --crf 20 --encoder-option b=50k -o out.mkv").failed(1, {"--crf", "both set"}));
+}
+
+TEST_F(FfmpegCommands, TheDefaultStreamIsTakenAndAChangeOfSizeIsNamed) {
+  ffmpeg(text(pattern,
+              "-f lavfi -i testsrc2=s=32x16 -map 0 -map 1 -t 0.1 -disposition:0 0 -disposition:1 default two.mkv"));
+  EXPECT_TRUE(mentions(infer("two.mkv -o out.mkv"), {"(32x16)", "Only the main video"}));
+  ffmpeg(text(pattern, "-t 0.1 a.ts"));
+  ffmpeg(text(pattern, "-t 0.1 -s 128x96 b.ts"));
+  write_file(folder / "both.ts", {read_file(folder / "a.ts"), read_file(folder / "b.ts")});
+  EXPECT_TRUE(mentions(infer("both.ts -o out.mkv"), {"from 64x48 to 128x96"}));
+  for (const char* name : {"a", "b"})
+    std::filesystem::rename(folder / text(name, ".ts"), folder / text(name, ".recording"));
+  infer("a.recording b.recording --factor 1 -o several/");
+  EXPECT_EQ(entries("several"), (Words{"a.mp4", "b.mp4"}));
+}
+
+TEST_F(FfmpegCommands, AJumpOfTheClockIsNotFilled) {
+  ffmpeg(text(pattern, "-frames:v 6 -vf setpts=PTS+trunc(N/3)*1700000000/TB -fps_mode passthrough -c:v ffv1 in.mkv"));
+  for (const char* flags : {"--fps 60 -o out.mp4", "-o out.y4m"})
+    EXPECT_TRUE(attempt(text("in.mkv ", flags)).failed(1, {"clock jumps"}));
+}
+
 }  // namespace
 }  // namespace kinet::testing

@@ -47,8 +47,9 @@ TEST_F(FfmpegCommands, AKilledJobGoesOnToTheSameFrames) {
     ASSERT_EQ(job.wait().status, 128 + SIGKILL);
 
     EXPECT_TRUE(
-        attempt(text("--resume --no-scene-cuts ", flags, "out", kind)).failed(2, {"another one", "--no-scene-cuts"}));
-    EXPECT_TRUE(mentions(infer(text("--resume ", flags, "out", kind)), {"those of the job that was stopped"})) << kind;
+        attempt(text("--no-scene-cuts ", flags, "out", kind)).failed(2, {"another one", "--no-scene-cuts", "delete"}));
+    if (files) make_folder(folder / "out");
+    EXPECT_TRUE(mentions(infer(text(flags, "out", kind)), {"those of the job that was stopped"})) << kind;
     const std::string rest = files ? "/%06d.png" : kind;
     EXPECT_TRUE(frames_of("out" + rest) == frames_of("whole" + rest)) << kind;
   }
@@ -57,7 +58,38 @@ TEST_F(FfmpegCommands, AKilledJobGoesOnToTheSameFrames) {
   EXPECT_EQ(entries("out"), entries("whole"));
 }
 
-TEST_F(VideoCommands, AStoppedJobHarmsNothingAndTheNextOneClearsUp) {
+TEST_F(FfmpegCommands, AJobIsFooledNeitherByAnotherInputNorByItsOwnDamagedWork) {
+  ffmpeg(text(pattern, "in.y4m"));
+  make_folder(folder / "other");
+  ffmpeg(text(pattern, "-vf hflip other/in.y4m"));
+  std::filesystem::last_write_time(folder / "other/in.y4m", std::filesystem::last_write_time(folder / "in.y4m"));
+  for (const auto& [kind, saved] : {std::pair<std::string, const char*>{".mp4", "out.mp4.partial/packets"},
+                                    {".y4m", "out.y4m.partial/output/out.y4m"},
+                                    {"/", "out.partial/output/000001.png"}}) {
+    const std::string flags = "in.y4m --factor 4 --threads 1 -o ";
+    infer(text(flags, "whole", kind));
+    Process job(infer_words(text(flags, "out", kind)));
+    job.wait_until([&, place = *Path(saved).begin()] { return is_file(folder / place / "progress.txt"); });
+    job.signal(SIGKILL);
+    job.wait();
+    EXPECT_TRUE(attempt(text("other/", flags, "out", kind)).failed(2, {"another one", "in.y4m"}));
+    write_file(folder / saved, {read_file(folder / saved).replace(200, 8, "12345678")});
+    infer(text(flags, "out", kind));
+    const std::string rest = kind == "/" ? "/%06d.png" : kind;
+    EXPECT_TRUE(frames_of("out" + rest) == frames_of("whole" + rest)) << kind;
+  }
+}
+
+TEST_F(VideoCommands, SeveralInputsKeepOnlyTheResultsOfTheSameJob) {
+  write_clip("a.y4m", {1, 1});
+  write_clip("b.y4m", {2, 2});
+  infer("a.y4m b.y4m -o out/");
+  EXPECT_TRUE(mentions(infer("a.y4m b.y4m -o out/"), {"a.y4m is there already", "b.y4m is there already"}));
+  infer("a.y4m b.y4m --factor 3 -o out/");
+  EXPECT_EQ(frames_of("out/b.y4m").size(), 6);
+}
+
+TEST_F(VideoCommands, AStoppedJobHarmsNothingAndStaysUntilItIsDeleted) {
   write_clip("in.y4m", {1, 1, 1});
   write_file(folder / "out.y4m", {"earlier"});
   for (const int signal : {SIGTERM, SIGKILL}) {
@@ -67,6 +99,9 @@ TEST_F(VideoCommands, AStoppedJobHarmsNothingAndTheNextOneClearsUp) {
     EXPECT_EQ(slow.wait().status, 128 + signal);
     EXPECT_EQ(read_file(folder / "out.y4m"), "earlier");
   }
+  EXPECT_TRUE(attempt("in.y4m -o out.y4m").failed(2, {"out.y4m.partial", "--factor 1000"}));
+  EXPECT_GT(bytes_under(folder / "out.y4m.partial"), 10000);
+  std::filesystem::remove_all(folder / "out.y4m.partial");
   infer("in.y4m -o out.y4m");
   EXPECT_EQ(entries(), (Words{"in.y4m", "out.y4m"}));
 }

@@ -31,6 +31,93 @@ TEST_F(OwnTraining, ASecondOptimiserLeavesTheFirstWorking) {
   EXPECT_FLOAT_EQ(w.item(), 0.6F);
 }
 
+TEST_F(OwnTraining, AViewThatWasTakenUnderNoGradIsAConstant) {
+  const Tensor h = concat({w * w, v * v}, 0);
+  const Tensor target = [&] {
+    const NoGrad unrecorded;
+    return h.slice(0, 1, 2);
+  }();
+  backward(sum(h.slice(0, 0, 1) * target));
+  EXPECT_EQ(grad(w).item(), 2);
+  EXPECT_EQ(grad(v).item(), 0);
+}
+
+TEST_F(OwnTraining, ACheckpointedFunctionMaySliceAParameter) {
+  backward(sum(checkpoint([&](const std::vector<Tensor>& x) { return x[0] * w.slice(0, 0, 1); }, {value(3)})));
+  EXPECT_EQ(grad(w).item(), 3);
+}
+
+TEST_F(OwnTraining, ALeafThatIsASliceGetsItsOwnGradientAlone) {
+  const Tensor x = full({3}, 2, tested());
+  Tensor part = x.slice(0, 0, 2);
+  require_grad(part);
+  backward(sum(part * part) + sum(x * 10));
+  EXPECT_EQ(grad(part).to_vector(), (std::vector<float>{4, 4}));
+  EXPECT_FALSE(needs_grad(x));
+}
+
+TEST_F(OwnTraining, TheInputOrTheOutputOfReluMayChange) {
+  const Tensor h = concat({w * -2, v * 4}, 0);
+  const Tensor y = relu(h);
+  accumulate(h, y);
+  accumulate(y, full({2}, 5, tested()));
+  backward(sum(h * h) + sum(y));
+  EXPECT_EQ(grad(w).item(), 8);
+  EXPECT_EQ(grad(v).item(), 132);
+}
+
+TEST_F(OwnTraining, EachParameterCountsItsOwnUpdatesAlsoAfterLoading) {
+  const auto step = [&](const Optimizer& optimizer) {
+    optimizer.zero_grad();
+    backward(sum(w + v));
+    optimizer.step(0.125);
+  };
+  const Optimizer first(parameters, {});
+  parameters.freeze("head");
+  for (int i = 0; i < 4; ++i) step(first);
+  parameters.freeze("head", false);
+  NamedTensors state = first.state();
+  EXPECT_EQ(state.at("body.w.step").item(), 4);
+  // Adam moves a parameter by the rate in each step of a constant gradient, if its count is right.
+  for (const bool from_first_release : {false, true}) {
+    if (from_first_release) std::erase_if(state, [](const auto& entry) { return entry.first.ends_with(".step"); });
+    const Optimizer second(parameters, {});
+    second.load(state);
+    const float before = w.item();
+    const float unfrozen = v.item();
+    step(second);
+    EXPECT_NEAR(before - w.item(), 0.125, 1e-5);
+    EXPECT_NEAR(unfrozen - v.item(), 0.125, 1e-5);
+  }
+}
+
+TEST_F(OwnTraining, ALossThatWasNotScaledIsRefused) {
+  const Optimizer optimizer(parameters, {.scale_loss = true});
+  backward(sum(w));
+  EXPECT_TRUE(fails_with([&] { optimizer.step(1); }, {"loss_gradient"}));
+}
+
+TEST_F(OwnTraining, AStepThatWasSkippedUnseenIsReported) {
+  const auto steps = [&](const Optimizer& optimizer, bool watched) {
+    for (int i = 0; i < 3; ++i) {
+      optimizer.zero_grad();
+      backward(sum(w * value(NAN)));
+      optimizer.step(1);
+      EXPECT_TRUE(!watched || Optimizer::read_result(optimizer.result().copy_to(Device::cpu())).skipped);
+      tested().synchronize();
+    }
+  };
+  EXPECT_TRUE(fails_with<NonFinite>([&] { steps(Optimizer(parameters, sgd), false); }, {"NaN", "skip_nonfinite"}));
+  steps(Optimizer(parameters, sgd), true);
+  steps(Optimizer(parameters, {.skip_nonfinite = true}), false);
+  EXPECT_EQ(w.item(), 1);
+}
+
+TEST_F(OwnTraining, ABadIndexIsReportedOnceAtTheNextWait) {
+  EXPECT_TRUE(fails_with([&] { index_select(w, 0, value(7)).to_vector(); }, {"index_select", "index 7"}));
+  EXPECT_EQ(index_select(w, 0, value(0)).item(), 1);
+}
+
 TEST_F(OwnTraining, AGradientThatWasSetByHandIsApplied) {
   const Optimizer optimizer(parameters, {.kind = OptimizerKind::sgd, .weight_decay = 1});
   optimizer.zero_grad();

@@ -1,3 +1,4 @@
+#include <kinet/core/base/control_groups.h>
 #include <kinet/core/base/random.h>
 #include <kinet/core/memory/memory_plan.h>
 #include <kinet/core/threads/thread_pool.h>
@@ -5,6 +6,12 @@
 
 namespace kinet::testing {
 namespace {
+
+TEST(ControlGroups, AreAProcesssOwnAndAllAboveIt) {
+  const std::string root = "/sys/fs/cgroup";
+  EXPECT_EQ(control_groups("cpu", std::istringstream("3:cpuset:/x\n2:cpu,cpuacct:/old\n0::/slurm/job:7\n")),
+            (std::vector{root, root + "/cpu", root + "/cpu/old", root + "/slurm/job:7", root + "/slurm"}));
+}
 
 TEST(MemoryPools, LiveBlocksNeverOverlapAndAllMemoryComesBack) {
   MemoryPool pool(host_memory());

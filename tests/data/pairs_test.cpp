@@ -13,21 +13,21 @@
 namespace kinet::testing {
 namespace {
 
-constexpr Size size{24, 16};
+constexpr Size pair_size{24, 16};
 
 class PairLayouts : public ::testing::Test {
  protected:
   void write(const Path& first, const Path& last, const Path& flow) const {
-    write_pair(folder / first, folder / last, folder / flow, size);
+    write_pair(folder / first, folder / last, folder / flow, pair_size);
   }
   PairSet open(const std::vector<std::string>& options = {}) const {
-    return open_pairs({"set", folder.path(), options}, Split::train, size);
+    return open_pairs({"set", folder.path(), options}, Split::train, pair_size);
   }
 
   // Reads every pair, and returns their number.
   int64_t count(const std::vector<std::string>& options = {}) const {
     const PairSet set = open(options);
-    for (int64_t i = 0; i < set.size; ++i) EXPECT_EQ(set.read(i, Random(0)).flow.size, size);
+    for (int64_t i = 0; i < set.size; ++i) EXPECT_EQ(set.read(i, Random(0)).flow.size, pair_size);
     return set.size;
   }
 
@@ -35,7 +35,7 @@ class PairLayouts : public ::testing::Test {
 };
 
 TEST_F(PairLayouts, Chairs) {
-  write_chairs(folder.path(), 3, size);
+  write_chairs(folder.path(), 3, pair_size);
   EXPECT_EQ(open().key, "chairs");
   EXPECT_EQ(count({"train"}), 3);
   EXPECT_TRUE(fails_with([&] { open({"val"}); }, {"FlyingChairs_train_val.txt"}));
@@ -66,7 +66,7 @@ TEST_F(PairLayouts, Things) {
 }
 
 TEST_F(PairLayouts, Sintel) {
-  write_sintel(folder.path(), size);
+  write_sintel(folder.path(), pair_size);
   EXPECT_EQ((std::vector{count(), count({"final"}), count({"clean", "val"})}), (std::vector<int64_t>{8, 4, 2}));
   EXPECT_TRUE(mentions(open({"val", "final"}).describe(1),
                        {"final/cave_2/frame_0002.png", "frame_0003.png", "frame_0002.flo"}));
@@ -103,7 +103,7 @@ TEST_F(PairLayouts, AutoFlow) {
 
 TEST_F(PairLayouts, MiddleburyHasOnlyTheScenesWithFlow) {
   write("other-data/Venus/frame10.png", "other-data/Venus/frame11.png", "other-gt-flow/Venus/flow10.flo");
-  write_video(folder / "other-data/Walking", 2, size);
+  write_video(folder / "other-data/Walking", 2, pair_size);
   EXPECT_EQ(count(), 1);
 }
 
@@ -112,20 +112,20 @@ TEST_F(PairLayouts, OwnFoldersAndLists) {
   write("b/9.png", "b/10.png", "b/9.pfm");
   EXPECT_EQ(count(), 2);
   write_file(folder / "list.txt", {"b/9.png b/10.png b/9.pfm\n\n"});
-  EXPECT_EQ(open_pairs({"list", folder / "list.txt"}, Split::train, size).describe(0), open().describe(1));
+  EXPECT_EQ(open_pairs({"list", folder / "list.txt"}, Split::train, pair_size).describe(0), open().describe(1));
   write_flow(folder / "b/9.pfm", FlowField({3, 2}));
   EXPECT_TRUE(fails_with([&] { count(); }, {"9.pfm is 3x2", "9.png is 24x16"}));
-  write_flow(folder / "b/10.flo", FlowField(size));
+  write_flow(folder / "b/10.flo", FlowField(pair_size));
   EXPECT_TRUE(fails_with([&] { open(); }, {"two frames of", "10.flo"}));
 }
 
 TEST_F(PairLayouts, PlainPhotographsPointToHomography) {
-  write_video(folder.path(), 2, size);
+  write_video(folder.path(), 2, pair_size);
   EXPECT_TRUE(fails_with([&] { open(); }, {folder.path(), "the set homography"}));
   EXPECT_EQ(count({"homography"}), 2);
   EXPECT_TRUE(fails_with(
       [&] {
-        open_pairs({"kitti", folder.path()}, Split::train, size);
+        open_pairs({"kitti", folder.path()}, Split::train, pair_size);
       },
       {"flow_occ/000000_10.png"}));
 }

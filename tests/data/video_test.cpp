@@ -71,15 +71,22 @@ TEST(Video, WithoutFfmpegOtherContainersNameTheCure) {
 TEST(Video, AJobGoesOnOnlyAsItselfAndLeavesOtherFoldersAlone) {
   const TemporaryFolder folder;
   const Path output = folder / "a.mp4";
-  const Path work = JobFolder(output, {"--factor 2"}, false).path() / "work";
-  write_file(work, {"done"});
-  EXPECT_TRUE(fails_with([&] { JobFolder(output, {"--factor 3"}, true); }, {"another one", "it had --factor 2"}));
-  EXPECT_TRUE(is_file(JobFolder(output, {"--factor 2"}, true).path() / "work"));
-  EXPECT_FALSE(is_file(JobFolder(output, {"--factor 2"}, false).path() / "work"));
+  const Path job = JobFolder(output, {"kinet 9", "--factor 3"}).path();
+  EXPECT_TRUE(fails_with([&] { JobFolder(output, {"kinet 10", "--factor 3"}); }, {"another one", "it had kinet 9"}));
+  EXPECT_FALSE(JobFolder(output, {"kinet 9", "--factor 2"}).has_work());
+  write_file(job / "work", {"one two"});
+  ProgressLog log(job);
+  log.commit(job / "work", {1, 0, 4});
+  log.commit(job / "work", {2, 4, 7});
+  EXPECT_TRUE(fails_with([&] { JobFolder(output, {"kinet 9", "--factor 3"}); }, {"another one", "it had --factor 2"}));
+  EXPECT_TRUE(JobFolder(output, {"kinet 9", "--factor 2"}).has_work());
+  EXPECT_EQ(ProgressLog(job).recover_all(job / "work").results, 2);
+  write_file(job / "work", {"one tw0"});
+  EXPECT_EQ(ProgressLog(job).recover_all(job / "work").results, 1);
 
   make_folder(folder / "b.mp4.partial");
   write_file(folder / "b.mp4.partial/mine", {});
-  EXPECT_TRUE(fails_with([&] { JobFolder(folder / "b.mp4", {}, false); }, {"in the way"}));
+  EXPECT_TRUE(fails_with([&] { JobFolder(folder / "b.mp4", {"kinet 9"}); }, {"in the way"}));
   EXPECT_TRUE(is_file(folder / "b.mp4.partial/mine"));
 }
 

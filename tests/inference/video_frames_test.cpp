@@ -25,7 +25,7 @@ TEST(VideoFrames, SurviveY4mAndTheWayThroughRgb) {
     Image picture(format.size);
     Random random(format.bits);
     for (size_t i = 0; i < picture.byte_count(); ++i) picture.data()[i] = static_cast<uint8_t>(random.below(256));
-    FrameSink sink(folder / "a.y4m", format, {});
+    FrameSink sink({folder / "a.y4m"}, format, {});
     sink.add("", {0, 1 / format.rate.value()}, picture);
     sink.finish();
 
@@ -52,8 +52,9 @@ TEST(VideoFrames, WhiteAndRedHaveTheirStandardLevels) {
 
 TEST(VideoFrames, ASinkThatIsNotFinishedLeavesNothing) {
   const TemporaryFolder folder;
-  FrameSink(folder / "a.y4m", VideoFormat{.size = {4, 4}}, {}).add("", {0, 1}, Image({4, 4}));
-  FrameSink(folder / "frames", PendingOutput::folder).add("1.png", {}, Image({4, 4}));
+  FrameSink({folder / "a.y4m"}, VideoFormat{.size = {4, 4}}, {}).add("", {0, 1}, Image({4, 4}));
+  FrameSink({.path = folder / "frames", .role_of = [](const Path&) { return OutputSpec::result; }})
+      .add("1.png", {}, Image({4, 4}));
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 
@@ -138,7 +139,7 @@ TEST(VideoFrames, DoNotDependOnTheNumberOfDevices) {
       if (time > 3) return nullptr;
       return std::make_shared<const Frame>(Frame{.picture = scene.draw(static_cast<float>(time)), .moment = {time, 1}});
     });
-    FrameSink sink(folder / "a.y4m", format, {});
+    FrameSink sink({folder / "a.y4m"}, format, {});
     retimer.run(timeline, sink, [](int64_t) { return ""; });
     sink.finish();
     EXPECT_EQ(sink.count(), 20);

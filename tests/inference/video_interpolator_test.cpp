@@ -56,6 +56,24 @@ TEST_F(VideoClass, PutsNewFramesBetweenTheOriginals) {
   EXPECT_TRUE(fails_with<UsageError>([&] { video.push(first); }, {"reset()"}));
 }
 
+TEST_F(VideoClass, RefusesABadFrameOnceAndGoesOn) {
+  VideoInterpolator video = open({.input_fps = 10, .fps = 20, .scene_threshold = {}});
+  std::vector<float> floats(size_t{3} * size.width * size.height, 200);
+  const ImageView bad{.data = floats.data(), .size = size, .type = DType::float32};
+  video.push(first);
+  EXPECT_TRUE(fails_with<UsageError>([&] { video.push(bad); }, {"200", "Divide it by 255"}));
+  std::fill(floats.begin(), floats.end(), 0.5F);
+  floats[100] = NAN;
+  EXPECT_TRUE(fails_with<NonFinite>([&] { video.push(bad); }, {"NaN"}));
+  EXPECT_TRUE(fails_with([&] { video.push(last, 1e8); }, {"clock jumps"}));
+  EXPECT_EQ(drive(video, {last}).times, (Times{0, 50, 100, 150}));
+
+  FlowEstimator flow(write_fresh_weights(folder, "neuflow"), {.device = device});
+  EXPECT_TRUE(fails_with<NonFinite>([&] { flow.next(bad); }, {"NaN"}));
+  EXPECT_FALSE(flow.next(first));
+  EXPECT_TRUE(flow.next(last));
+}
+
 TEST_F(VideoClass, RepeatsAFrameAtACut) {
   Image white(size);
   std::fill_n(white.data(), white.byte_count(), 255);

@@ -1,5 +1,9 @@
 #include <kinet/autograd/ops.h>
+#include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/inference/interpolator.h>
+#include <kinet/inference/tracker.h>
+#include <kinet/inference/weights/bundled.h>
+#include <kinet/inference/weights/shared_weights.h>
 #include <kinet/inference/weights/weights.h>
 #include <kinet/tests/models/reference.h>
 #include <kinet/tests/support/support.h>
@@ -35,6 +39,51 @@ TEST(WeightsFiles, ThatCannotBeRightAreRefused) {
   state.erase(name);
   write_weights(path, "ifrnet-s", state);
   EXPECT_TRUE(fails_with([&] { read_weights(path, "ifrnet-s"); }, {path, name}));
+}
+
+TEST(WeightsContent, AloneTellsTheTimes) {
+  const TemporaryFolder folder;
+  const auto times_of = [&](const NamedTensors& state) {
+    write_safetensors(folder / "GoPro_Vimeo90K", {state});
+    return read_weights(folder / "GoPro_Vimeo90K").settings.at("times");
+  };
+  NamedTensors state = read_tensor_file(bundled_weights()).tensors;
+  EXPECT_EQ(times_of(state), "any");
+  // The network then gets the time 0.5 through a bias, whatever time it is given.
+  Tensor& weight = state.at("decoder4.convblock.0.0.weight") =
+      cast(state.at("decoder4.convblock.0.0.weight"), DType::float32);
+  Tensor& bias = state.at("decoder4.convblock.0.0.bias");
+  const Tensor of_time = weight.select(1, weight.size(1) - 1);
+  bias = cast(bias, DType::float32) + 0.5F * sum(of_time, {1, 2}).reshape({-1});
+  fill(of_time, 0);
+  EXPECT_EQ(times_of(state), "middle");
+  EXPECT_EQ(times_of(reference_weights("ifrnet-s")), "unknown");
+}
+
+TEST(WeightsContent, TellsTheConventionAndArgumentsThatCannotBeFollowed) {
+  const TemporaryFolder folder;
+  TensorFile file{read_tensor_file(write_fresh_weights(folder, "neuflow2")).tensors, {}, "model"};
+  EXPECT_EQ(recognise_weights(file, "w").value().settle({}).at("convention"), "authors");
+  file.key = "state_dict";
+  EXPECT_EQ(recognise_weights(file, "w").value().settle({}).at("convention"), "ptlflow");
+  file = {read_tensor_file(bundled_weights("rpknet")).tensors, {{"hyper_parameters.pyramid_ranges", "[32, 8]"}}};
+  EXPECT_TRUE(recognise_weights(file, "w"));
+  file.metadata["hyper_parameters.args.enc_norm_type"] = "layer";
+  EXPECT_TRUE(fails_with([&] { recognise_weights(file, "w.ckpt"); }, {"w.ckpt", "enc_norm_type = layer"}));
+}
+
+TEST(WeightsContent, IsCheckedAgainstItsChecksum) {
+  const TemporaryFolder folder;
+  const Path file = write_fresh_weights(folder, "ifrnet-s");
+  write_file(file, {read_file(file).replace(1 << 20, 4, "1234")});
+  EXPECT_TRUE(fails_with([&] { read_weights(file); }, {file, "checksum"}));
+}
+
+TEST(WeightsContent, GivesATrackerTheWholeFrameUnlessASizeIsAskedFor) {
+  const TemporaryFolder folder;
+  const SharedWeights weights(write_fresh_weights(folder, "dla", {{"input-size", "128x32"}}));
+  EXPECT_EQ(Tracker(weights).field_of_view({90, 160}), (Box{0, 0, 90, 160}));
+  EXPECT_EQ(Tracker(weights, {.settings = {{"input-size", "128x32"}}}).field_of_view({90, 160}), (Box{0, 60, 90, 100}));
 }
 
 TEST(WeightsFiles, GiveTheReferenceFrameThroughTheInterpolator) {

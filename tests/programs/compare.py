@@ -1,4 +1,4 @@
-"""Random programs of ops, views, writes, backward passes and optimiser steps, in kinet and in PyTorch's float64.
+"""Random programs of ops, views, writes, NoGrad, freezing, backward passes and optimiser steps, beside PyTorch's.
 
 kinet must give every tensor and gradient within 1e-4 of the largest value in it, or refuse for a reason that holds.
 """

@@ -17,7 +17,10 @@ class Program:
         self.tensors = []  # The steps whose results later ones may take.
         self.owner = {}  # For each step with a result, the step that made its storage.
         self.detached = set()
+        self.unwritten = set()  # Storages under a leaf that is a view. PyTorch loses its gradients after a write.
+        self.no_grad = False
         kinds = [self.compute] * 10 + [self.view] * 3 + [self.write] * 3 + [self.backward] * 2 + [self.optimise]
+        kinds += [self.without_grad] * 2 + [self.leaf_view, self.freeze]
         self.new(self.shape(self.random.randint(1, 4)), "parameter")
         self.compute()
         for _ in range(self.random.randint(2, 12)):
@@ -30,11 +33,12 @@ class Program:
 
     def add(self, op, inputs, numbers=(), **more):
         step = {"op": op, "inputs": list(inputs), "numbers": list(numbers), **more}
+        step |= {"no_grad": True} if self.no_grad and "values" not in step else {}
         self.machine.run(step)
         self.steps.append(step)
         place = len(self.steps) - 1
         self.owner[place] = self.owner[inputs[0]] if op in VIEWS else place
-        if op == "detach" or (op in VIEWS and inputs[0] in self.detached):
+        if op == "detach" or (op in VIEWS and (inputs[0] in self.detached or self.no_grad)):
             self.detached.add(place)
         return place
 
@@ -42,7 +46,7 @@ class Program:
         return self.machine.results[place]
 
     def is_leaf(self, place):
-        return self.steps[place]["op"] in ("leaf", "parameter")
+        return self.steps[place]["op"] in ("leaf", "parameter", "require_grad")
 
     def flag(self):
         return self.random.randrange(2)
@@ -86,7 +90,9 @@ class Program:
         )
 
     def view(self):
-        x = self.pick(lambda p: self.value(p).dim() > 0)
+        x = self.pick(lambda p: self.value(p).dim() > 0 and (self.value(p).requires_grad or not self.no_grad))
+        if x is None:
+            return
         shape = self.value(x).shape
         axis = self.random.randrange(-len(shape), len(shape))
         begin = self.random.randrange(shape[axis])
@@ -102,7 +108,7 @@ class Program:
         self.tensors.append(self.add(op, [x], numbers))
 
     def write(self):
-        x = self.pick(lambda p: not self.is_leaf(self.owner[p]))
+        x = self.pick(lambda p: self.owner[p] not in self.unwritten and (self.no_grad or not self.is_leaf(self.owner[p])))
         if x is None:
             return
         op = self.random.choice(WRITES)
@@ -112,8 +118,27 @@ class Program:
         source = self.repeated_to(list(self.value(x).shape))
         self.add(op, [x, self.add("detach", [source]) if x in self.detached else source])
 
+    def without_grad(self):
+        self.no_grad = True
+        self.random.choice((self.view, self.view, self.write, self.compute))()
+        self.no_grad = False
+
+    def leaf_view(self):
+        base = self.new([3, *self.shape(self.random.randint(0, 3))], "constant")
+        begin = self.flag()
+        self.tensors.append(self.add("require_grad", [self.add("slice", [base], [0, begin, begin + 2])]))
+        self.unwritten |= {base, self.tensors[-1]}
+
+    def freeze(self):
+        """Its earlier views are used no more, since kinet's follow it and PyTorch's stay as they were."""
+        leaf = self.pick(self.is_leaf)
+        self.add("freeze", [leaf], [int(self.value(leaf).requires_grad)])
+        self.tensors = [place for place in self.tensors if place == leaf or self.owner[place] != leaf]
+
     def backward(self):
         x = self.pick(lambda p: self.value(p).requires_grad)
+        if x is None:
+            return
         self.add("backward", [x, self.new(list(self.value(x).shape), "constant")], [self.flag()])
 
     def optimise(self):

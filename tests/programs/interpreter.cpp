@@ -139,6 +139,8 @@ class Interpreter {
         const CalledFrom line({"step", static_cast<int>(results_.size())});
         Call call{.numbers = step.at("numbers")};
         for (const size_t place : step.at("inputs")) call.x.push_back(results_.at(place));
+        std::optional<NoGrad> unrecorded;
+        if (step.contains("no_grad")) unrecorded.emplace();
         results_.push_back(perform(step.at("op"), call, step));
       }
     } catch (const Error& error) {
@@ -154,6 +156,8 @@ class Interpreter {
       return checkpoint([op, numbers = call.numbers](const Tensors& x) { return ops().at(op)({x, numbers}); }, call.x);
     if (ops().contains(op)) return ops().at(op)(call);
     const Tensors& x = call.x;
+    if (op == "require_grad") return require_grad(x[0]);
+    if (op == "freeze") freeze(x[0], call.is(0));
     if (op == "assign") assign(x[0], x[1]);
     if (op == "accumulate") accumulate(x[0], x[1]);
     if (op == "fill") fill(x[0], call.f(0));

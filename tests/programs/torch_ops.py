@@ -156,7 +156,10 @@ class Machine:
 
     def run(self, step):
         with torch.autograd.graph.saved_tensors_hooks(lambda saved: saved.detach().clone(), lambda saved: saved):
-            self.results.append(self.perform(step, [self.results[i] for i in step["inputs"]], step["numbers"]))
+            with torch.set_grad_enabled("no_grad" not in step):
+                result = self.perform(step, [self.results[i] for i in step["inputs"]], step["numbers"])
+        # A view that is made under no_grad passes no gradient, though it claims to need one.
+        self.results.append(result.detach() if "no_grad" in step and result is not None else result)
 
     def perform(self, step, x, n):
         op = step["op"]
@@ -168,6 +171,8 @@ class Machine:
             return made
         if op in VIEWS:
             return VIEWS[op](x, n)
+        if op == "require_grad":
+            return x[0].requires_grad_()
         if op in OPS:
             return OPS[op](x, n).to(self.dtype).clone(memory_format=torch.contiguous_format)
         if op in ("assign", "accumulate"):
@@ -176,11 +181,13 @@ class Machine:
             x[0].fill_(n[0])
         elif op == "backward":
             x[0].backward(x[1].clone(), retain_graph=True)
+        elif op == "freeze":
+            x[0].requires_grad_(not n[0])
         elif op == "zero_grad":
             x[0].grad = None
         elif op == "step":
             for parameter in self.parameters:
-                if parameter.grad is not None:
+                if parameter.grad is not None and parameter.requires_grad:
                     parameter.detach().sub_(n[0] * parameter.grad)
                 parameter.grad = None if n[1] else parameter.grad
         else:

@@ -28,6 +28,44 @@ class Accidents : public ::testing::Test {
   std::string said;
 };
 
+TEST_F(Accidents, RandomOpsFollowTheSeedTheStepAndTheSampleAlone) {
+  const auto weights_after = [](uint64_t seed, const std::function<void(ToyRun&)>& train) {
+    ToyRun toy;
+    toy.on("cpu").settings.seed = seed;
+    toy.filter = [](const Tensor& x) { return dropout(x, 0.5) + 0.1F * randn(x.shape(), x.stream()); };
+    train(toy);
+    return Tensor::from(toy.weights().back(), {std::ssize(toy.weights().back())});
+  };
+  const Tensor whole = weights_after(1, [](ToyRun& toy) { toy.start(); });
+  EXPECT_EQ(relative_error(weights_after(1,
+                                         [](ToyRun& toy) {
+                                           int64_t step = 0;
+                                           toy.hooks.progress = [&](const TrainProgress& now) { step = now.step; };
+                                           toy.hooks.should_stop = [&] { return step == 2; };
+                                           toy.start();
+                                           step = 0;
+                                           toy.resume();
+                                         }),
+                           whole),
+            0);
+  EXPECT_LT(relative_error(weights_after(1,
+                                         [](ToyRun& toy) {
+                                           toy.on("cpu", "", 3).settings.accumulate = 2;
+                                           toy.start();
+                                         }),
+                           whole),
+            1e-5);
+}
+
+TEST(ScopedGenerators, APieceOfABatchGetsItsOwnPartOfTheNumbers) {
+  const auto draw = [](uint64_t seed, int64_t first, int64_t count) {
+    const ScopedGenerator scope(Random(seed), first, count);
+    return randn({count, 700});
+  };
+  EXPECT_EQ(draw(1, 2, 3).to_vector(), draw(1, 0, 6).slice(0, 2, 5).to_vector());
+  EXPECT_NE(draw(1, 2, 3).to_vector(), draw(2, 2, 3).to_vector());
+}
+
 TEST_F(Accidents, ADamagedCheckpointIsNamedAndTheOneBeforeIsUsed) {
   run.settings.save_every = 2;
   run.start();

@@ -1,5 +1,8 @@
 #include <kinet/tests/support/support.h>
+#include <kinet/train/metrics/assignment.h>
 #include <kinet/train/metrics/track_metrics.h>
+
+#include <algorithm>
 
 namespace kinet::testing {
 namespace {
@@ -17,6 +20,39 @@ TEST(TrackMetrics, CountMissesFalseAlarmsAndSwitches) {
   EXPECT_EQ(std::vector(tallies.begin(), tallies.begin() + hota_tallies), (std::vector<double>{6, 6, 5, 1, 4}));
   EXPECT_DOUBLE_EQ(track_scores(tallies)[0], 0.5);
   EXPECT_DOUBLE_EQ(track_scores(tallies)[1], 2.0 / 3);
+}
+
+TEST(TrackMetrics, AMatchingHasTheGreatestGainOfAll) {
+  Random random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    std::array<std::array<double, 5>, 5> gains{};
+    std::vector<Edge> edges;
+    for (int i = 0; i < 25; ++i) {
+      if (random.chance(0.5))
+        edges.push_back({i / 5, i % 5, gains.at(i / 5).at(i % 5) = static_cast<double>(random.below(6))});
+    }
+    double best = 0;
+    std::array columns{0, 1, 2, 3, 4};
+    do {
+      double gain = 0;
+      for (int row = 0; row < 5; ++row) gain += gains.at(row).at(columns.at(row));
+      best = std::max(best, gain);
+    } while (std::next_permutation(columns.begin(), columns.end()));
+    double found = 0;
+    for (const int edge : best_matching(edges)) found += edges[edge].gain;
+    ASSERT_EQ(found, best) << trial;
+  }
+}
+
+// A table of all the pairs would take 20 GB.
+TEST(TrackMetrics, ACrowdCostsWhatItsOverlapsDo) {
+  Video video{.frames = {{}}};
+  Tracks tracks(1);
+  for (int id = 0; id < 50000; ++id) {
+    video.frames[0].annotations.push_back({box_at(static_cast<float>(6 * id)), 1, id});
+    tracks[0].push_back({id, 1, 1, box_at(static_cast<float>(6 * id + 1))});
+  }
+  EXPECT_EQ(track_scores(tally_tracks(video, tracks, true))[1], 1);
 }
 
 }  // namespace

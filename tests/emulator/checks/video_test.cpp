@@ -24,7 +24,7 @@ emulator::Statistics cost_of(int frames) {
   });
   const TemporaryFolder folder;
   std::filesystem::create_symlink("/dev/null", folder / "out.y4m");
-  FrameSink sink(folder / "out.y4m", *format, {});
+  FrameSink sink({folder / "out.y4m"}, *format, {});
   retimer.run(timeline, sink, [](int64_t) { return ""; });
   return emulator::statistics();
 }
