@@ -219,8 +219,11 @@ void Op::overwrite(const Tensor& destination, bool in_place) {
   }
   if (!storage.history() || !storage.history()->is_spent()) {
     recording_ = true;
-    if (storage.history() && storage.history()->before_overwrite)
-      std::exchange(storage.history()->before_overwrite, nullptr)();
+    if (!storage.history()) return;
+    for (const std::weak_ptr<Saved>& each : std::exchange(storage.history()->copied_on_write, {})) {
+      const std::shared_ptr<Saved> saved = each.lock();
+      if (saved && !saved->is_overwritten()) *saved = Saved("copy", clone(saved->unpack(site())));
+    }
   } else if (destination.numel() == storage.shape().numel() && !in_place) {
     storage.set_gradient(nullptr);  // Nothing is left of what the spent graph computed.
     storage.set_history(nullptr);
@@ -232,6 +235,12 @@ Tensor Op::output(const Shape& shape, DType dtype, const Tensor& into) {
   require(into.shape() == shape, "its result is ", shape, " but its destination is ", into.shape());
   overwrite(into);
   return into;
+}
+
+std::shared_ptr<const Saved> Op::save_or_copy(const char* role, const Tensor& tensor) {
+  auto saved = std::make_shared<Saved>(role, tensor);
+  if (const std::shared_ptr<TapeNode>& maker = tensor.storage()->history()) maker->copied_on_write.push_back(saved);
+  return saved;
 }
 
 Target Op::target(const Tensor& input) {
@@ -264,14 +273,6 @@ void Op::record(const Tensor& out, std::function<void(Backward&)> propagate) con
   }
   node->out = {storage.gradient(), out.layout()};
   storage.set_history(node);
-}
-
-void Op::record_saving_output(const Tensor& out, std::function<void(Backward&, const Tensor& output)> propagate) const {
-  const auto saved = std::make_shared<Saved>("output", out);
-  record(out, [saved, propagate = std::move(propagate)](Backward& b) { propagate(b, b.value(*saved)); });
-  out.storage()->history()->before_overwrite = [saved, site = site()] {
-    if (!saved->is_overwritten()) *saved = Saved("output", clone(saved->unpack(site)));
-  };
 }
 
 void Op::recompute(const Tensor& out, const Tensor& from,

@@ -148,6 +148,8 @@ class Op : public OpHalf {
   bool recording() const { return recording_; }
   /// Keeps the tensor's values for backward. `role` completes "backward needs its ...".
   static Saved save(const char* role, const Tensor& tensor) { return {role, tensor}; }
+  /// The same for values that a later op may overwrite. That op then saves a copy of them first.
+  static std::shared_ptr<const Saved> save_or_copy(const char* role, const Tensor& tensor);
   /// For values that only some of the gradients need.
   static Saved save_if(bool needed, const char* role, const Tensor& tensor) {
     return needed ? save(role, tensor) : Saved();
@@ -156,8 +158,6 @@ class Op : public OpHalf {
   static Target target(const Tensor& input);
   /// Puts the op on the tape. `propagate` holds `Saved`s, `Target`s and plain numbers, never a `Tensor`.
   void record(const Tensor& out, std::function<void(Backward&)> propagate) const;
-  /// The same for an op whose gradient needs its new result. An op that overwrites that result first saves a copy.
-  void record_saving_output(const Tensor& out, std::function<void(Backward&, const Tensor& output)> propagate) const;
   /// After `record`, for a new result that is cheap to compute. On the CPU its memory is then not held for backward,
   /// which runs `compute` if it needs the values. That reads only what the op's own backward reads, of which `from` is
   /// the large part.

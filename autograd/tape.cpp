@@ -111,7 +111,6 @@ void run_backward(const Tensor& output, const Tensor& d_output, bool retain, con
 
 void TapeNode::release() {
   propagate = nullptr;
-  before_overwrite = nullptr;
   if (const std::shared_ptr<Storage> result = droppable.lock()) result->keep_unless_dropped();
   for (const std::shared_ptr<Gradient>& each : std::exchange(leaves, {})) --each->leaf->readers;
   // A long chain would overflow the stack if each op freed its own parents.
@@ -145,10 +144,10 @@ Tensor require_grad(const Tensor& tensor) {
   if (tensor.dtype() != DType::float32)
     fail("require_grad: gradients need float32, not ", tensor.dtype(), ". Use cast().");
   copy_recorder = record_copy;
-  const bool is_view_of_constant = !tensor.storage()->gradient() && tensor.storage().use_count() > 1 &&
-                                   tensor.layout() != Layout::dense(tensor.storage()->shape());
-  const auto storage =
-      tensor.is_detached() || is_view_of_constant ? std::make_shared<Storage>(tensor.storage()) : tensor.storage();
+  if (!tensor.is_detached() && !tensor.storage()->gradient() &&
+      tensor.layout() != Layout::dense(tensor.storage()->shape()))
+    tensor.separate_gradient();
+  const auto storage = tensor.is_detached() ? std::make_shared<Storage>(tensor.storage()) : tensor.storage();
   if (const std::shared_ptr<TapeNode>& history = storage->history()) {
     // A copy on another stream starts a graph of its own.
     if (std::string_view(history->site.op) != "copy_to")
@@ -163,8 +162,6 @@ Tensor require_grad(const Tensor& tensor) {
   }
   return {storage, tensor.layout()};
 }
-
-Tensor require_grad(Tensor& tensor) { return tensor = require_grad(std::as_const(tensor)); }
 
 void freeze(const Tensor& tensor, bool frozen) {
   Gradient::Leaf& leaf = *leaf_gradient(tensor, "freeze").leaf;

@@ -10,11 +10,9 @@
 
 namespace kinet {
 
-/// Makes the tensor and its views collect gradients, and returns it. A detached tensor, or a view of a constant one,
-/// gets a gradient of its own, which only the result collects.
+/// Makes the tensor and its views collect gradients, and returns it. If it is a view of a constant, that constant stays
+/// one. A detached tensor gets a gradient of its own, which only the result collects.
 KINET_API Tensor require_grad(const Tensor& tensor);
-/// The same, and the handle becomes that result.
-KINET_API Tensor require_grad(Tensor& tensor);
 /// Makes a `require_grad` tensor a constant, which no optimiser changes, or with false trains it again.
 KINET_API void freeze(const Tensor& tensor, bool frozen = true);
 /// Whether reading `tensor` in an op would be recorded.

@@ -12,7 +12,7 @@ struct TapeNode {
   bool overwrote = false;  ///< Earlier contents of `out` were recorded too, and must not get its gradient.
   bool aliased = false;    ///< An input overlaps `out`.
   std::function<void(Backward&)> propagate;
-  std::function<void()> before_overwrite;  ///< If set, the next op that overwrites `out` calls it first.
+  std::vector<std::weak_ptr<Saved>> copied_on_write;  ///< What `Op::save_or_copy` has saved of its result.
   std::vector<std::shared_ptr<TapeNode>> parents;
   std::vector<std::shared_ptr<Gradient>> leaves;  ///< Those that it reads, in the order in which they are locked.
 

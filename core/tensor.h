@@ -61,6 +61,8 @@ class KINET_API Tensor {
   /// The same memory as a constant: no gradient flows through reads of the result.
   Tensor detach() const;
   bool is_detached() const { return detached_; }
+  /// For `require_grad`: this handle keeps its memory and version counter, but no longer shares its base's gradient.
+  void separate_gradient() const { storage_ = std::make_shared<Storage>(storage()); }
 
   // Reading on the host. These wait for the stream, and are not recorded on the tape.
   /// Writes the elements to `out` in row-major order, converted to `dtype`.
@@ -81,7 +83,7 @@ class KINET_API Tensor {
  private:
   Tensor view(const Layout& layout) const;
 
-  std::shared_ptr<Storage> storage_;
+  mutable std::shared_ptr<Storage> storage_;
   Layout layout_;
   bool detached_ = false;
 };

@@ -31,7 +31,7 @@ void require_one_run(const TrainingJob& job, Cluster& cluster, const Patience& p
   if (flags.empty()) return;
   fail<UsageError>("the processes disagree in ", join(flags),
                    ", so they are not one run. Give every host the same command, data and run folder.",
-                   option_or("independent", "").empty() ? "" : " For a run in each process, give --independent.");
+                   for_a_run_in_each_process());
 }
 
 }  // namespace

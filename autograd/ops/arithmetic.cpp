@@ -145,7 +145,7 @@ Tensor gelu(const Tensor& x) { return function("gelu", {Formula::gelu, x}, Formu
 
 Tensor leaky_relu(const Tensor& x, float slope) {
   return function("leaky_relu", {.formula = Formula::leaky_relu, .a = x, .p = slope}, Formula::leaky_relu_gradient,
-                  slope == 0 ? Needs::output_or_copy : Needs::input);  // As in PyTorch, ReLU's input may change.
+                  slope == 0 ? Needs::input_or_copy : Needs::input);  // As in PyTorch, ReLU's input may change.
 }
 
 Tensor inverse_root(const Tensor& x, float epsilon) {

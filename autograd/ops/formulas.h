@@ -36,7 +36,7 @@ inline void add_gradient(Backward& b, const Target& input, const Expression& exp
   if (input.wanted()) add_gradient(b, input, b.d_out().shape(), expression);
 }
 
-enum class Needs : uint8_t { input, output, output_or_copy };
+enum class Needs : uint8_t { input, input_or_copy, output };
 
 /// A function of one tensor, whose gradient is the formula `slope` of the output's gradient and of what it needs.
 inline Tensor function(const char* name, const Expression& expression, Formula slope, Needs needs,
@@ -44,21 +44,18 @@ inline Tensor function(const char* name, const Expression& expression, Formula s
   const Op op(name, {expression.a}, where);
   Tensor out = unary(op, expression);
   if (!op.recording()) return out;
-  const auto propagate = [x = Op::target(expression.a), slope, p = expression.p, q = expression.q](
-                             Backward& b, const Tensor& needed) {
-    add_gradient(b, x, {.formula = slope, .a = b.d_out(), .b = needed, .p = p, .q = q});
-  };
-  if (needs == Needs::output_or_copy) {
-    op.record_saving_output(out, propagate);
-    return out;
-  }
-  const Saved kept = needs == Needs::input ? Op::save("input", expression.a) : Op::save("output", out);
-  op.record(out, [propagate, kept](Backward& b) { propagate(b, b.value(kept)); });
-  if (needs == Needs::input) {
+  const std::shared_ptr<const Saved> kept =
+      needs == Needs::input_or_copy
+          ? Op::save_or_copy("input", expression.a)
+          : std::make_shared<Saved>(needs == Needs::input ? Op::save("input", expression.a) : Op::save("output", out));
+  op.record(out, [x = Op::target(expression.a), slope, p = expression.p, q = expression.q, kept](Backward& b) {
+    add_gradient(b, x, {.formula = slope, .a = b.d_out(), .b = b.value(*kept), .p = p, .q = q});
+  });
+  if (needs != Needs::output) {
     op.recompute(out, expression.a,
                  [kept, formula = expression.formula, p = expression.p, q = expression.q](const Recomputation& again,
                                                                                           const Tensor& values) {
-                   evaluate(again, {.formula = formula, .a = again.value(kept), .p = p, .q = q}, values);
+                   evaluate(again, {.formula = formula, .a = again.value(*kept), .p = p, .q = q}, values);
                  });
   }
   return out;

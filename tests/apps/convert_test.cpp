@@ -1,4 +1,5 @@
 #include <kinet/data/formats/tensors/safetensors.h>
+#include <kinet/inference/weights/bundled.h>
 #include <kinet/inference/weights/weights.h>
 #include <kinet/tests/apps/process.h>
 
@@ -22,14 +23,14 @@ TEST(ConvertCommand, ListsACheckpointAndWidensIt) {
   EXPECT_FALSE(is_file(folder / "b"));
 }
 
-TEST(ConvertCommand, KeepsWhatTheFilesNameTellsAndStoresSettings) {
+TEST(ConvertCommand, StoresWhatTheWeightsTellAndOtherSettings) {
   const TemporaryFolder folder;
-  write_safetensors(folder / "IFRNet_S_Vimeo90K", {find_model("ifrnet-s").make({}, 1)->parameters().state()});
+  write_safetensors(folder / "IFRNet_S_Vimeo90K", {read_safetensors(bundled_weights()).tensors});
   const Words convert = command("convert") + Words{folder / "IFRNet_S_Vimeo90K", "-o", folder / "a"};
   ASSERT_TRUE(run(convert).succeeded());
+  EXPECT_EQ(read_safetensors(folder / "a").metadata.at("kinet.setting.times"), "any");
+  ASSERT_TRUE(run(convert + Words{"--times=middle", "--dtype=float16"}).succeeded());
   EXPECT_EQ(read_weights(folder / "a").settings.at("times"), "middle");
-  ASSERT_TRUE(run(convert + Words{"--times=any", "--dtype=float16"}).succeeded());
-  EXPECT_EQ(read_weights(folder / "a").settings.at("times"), "any");
   EXPECT_LT(std::filesystem::file_size(folder / "a"), 6'000'000);
 }
 

@@ -66,9 +66,9 @@ TEST_F(FootageFineTuning, AVideoIsDataWithoutItsCuts) {
   write_video(folder / "a", 10, {48, 40}, 1);
   for (int i = 0; i < 4; ++i) write_image(folder / text("a/", 11 + i, ".png"), Image({48, 40}));
   ASSERT_TRUE(run({"ffmpeg", "-i", folder / "a/%d.png", "-c:v", "ffv1", folder / "clip.mkv"}).succeeded());
-  EXPECT_TRUE(mentions(evaluate({"--data", folder / "clip.mkv"}).out, {"10 samples"}));
+  EXPECT_TRUE(mentions(evaluate({"--data", folder / "clip.mkv"}).out, {"8 samples"}));
   EXPECT_TRUE(mentions(tune("ifrnet-s", {"--data", folder / "clip.mkv", "--hold-out=0.3"}).err,
-                       {"without 2 at cuts", "held-out: 3 triplets", "before and is"}));
+                       {"without 4 at cuts", "held-out: 3 triplets", "before and is"}));
 }
 
 TEST_F(FineTuning, TheCommandLineWinsOverTheConfig) {
@@ -96,7 +96,7 @@ TEST_F(FineTuning, AResumeWaitsForTheStoppedRunAndNeverGoesBack) {
   const Checkpoint stale = read_checkpoint(out);
   Process next(command("train") + Words{"--resume", out, "--steps=1"});
   old.signal(SIGHUP);
-  EXPECT_TRUE(old.wait().succeeded());
+  EXPECT_EQ(old.wait().status, 75);
   EXPECT_TRUE(next.wait().succeeded());
   EXPECT_TRUE(fails_with([&] { train(resumed_job(stale, stale.settings)); }, {"since its checkpoint was read"}));
   EXPECT_GE(read_checkpoint(out).state.step, 3);

@@ -56,7 +56,7 @@ TEST_F(FlowCommands, InferTakesAFolderAndStartsWarm) {
   EXPECT_EQ(list_folder(folder / "cold").files, (std::vector{folder / "cold/1.flo", folder / "cold/2.flo"}));
   EXPECT_TRUE(read_file(folder / "cold/1.flo") == read_file(folder / "warm/1.flo"));
   EXPECT_FALSE(read_file(folder / "cold/2.flo") == read_file(folder / "warm/2.flo"));
-  EXPECT_TRUE(infer({folder / "frames", "-o", folder / "frames", "--format=png"}).failed(2, {"among the frames"}));
+  EXPECT_TRUE(infer({folder / "frames", "-o", folder / "frames", "--format=png"}).failed(2, {"overwrite the input"}));
 }
 
 TEST_F(FlowCommands, InferRefusesWhatDoesNotApply) {

@@ -74,7 +74,8 @@ TEST_F(HonestScores, RepeatedFramesAreNoSamplesAndNoSetIsDropped) {
 
 TEST_F(FootageScores, ABlackEndingAndThumbnailsAreNoData) {
   make_folder(folder / "set");
-  ffmpeg(text(pattern, "-vf trim=end_frame=8,tpad=stop=10:color=black -c:v ffv1 set/clip.mkv"));
+  write_video(folder / "frames", 8, {32, 32});
+  ffmpeg("-i frames/%d.png -vf tpad=stop=10:color=black -c:v ffv1 set/clip.mkv");
   write_video(folder / "set/thumbnails", 3, {8, 8});
   EXPECT_TRUE(mentions(with("evaluate", {"--data=set"}).err, {"set: 6 triplets", "without the 3 pictures"}));
 }

@@ -54,10 +54,24 @@ TEST(Survival, SignalsSaveAndExit) {
     }
     process.signal(number);
     const Outcome outcome = process.wait();
-    EXPECT_TRUE(outcome.succeeded());
+    EXPECT_EQ(outcome.status, 75);
     EXPECT_TRUE(mentions(outcome.err, {"--resume " + folder.path().string()}));
     EXPECT_TRUE(MetricsLog(folder.path()).has_each_step_once(read_checkpoint(folder.path()).state.step));
   }
+}
+
+TEST(Survival, TheCommandThatBeganARunContinuesItAndNoOtherDoes) {
+  const TemporaryFolder folder;
+  const Words words = command("train") + small_run(folder.path(), 30) + Words{"--batch-size=1", "--optimizer=sgd"};
+  Process process(words + Words{"--lr=1e-4"});
+  process.wait_for_step(folder.path(), 1);
+  process.signal(SIGTERM);
+  process.wait();
+  EXPECT_TRUE(run(words).failed(1, {"already holds a run", "differs in --lr"}));
+  const Outcome again = run(words + Words{"--lr=1e-4", "--threads=1"});
+  EXPECT_TRUE(again.succeeded());
+  EXPECT_TRUE(mentions(again.err, {"Resuming", "1 thread", "Finished at step 30"}));
+  EXPECT_TRUE(MetricsLog(folder.path()).has_each_step_once(30));
 }
 
 TEST(Survival, AFullDiskKeepsTheLastCheckpoint) {

@@ -196,7 +196,7 @@ void check_op(const std::vector<Input>& inputs, const std::function<Tensor(const
     expect_values(op(views), expected);
 
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!inputs[i].constant) require_grad(views[i]);
+      if (!inputs[i].constant) require_grad(wholes[i]);
     }
     const int passes = placement == Placement::channel_slice ? 2 : 1;
     for (int pass = 0; pass < passes; ++pass) {

@@ -49,7 +49,7 @@ TEST_F(OwnTraining, ACheckpointedFunctionMaySliceAParameter) {
 
 TEST_F(OwnTraining, ALeafThatIsASliceGetsItsOwnGradientAlone) {
   const Tensor x = full({3}, 2, tested());
-  Tensor part = x.slice(0, 0, 2);
+  const Tensor part = x.slice(0, 0, 2);
   require_grad(part);
   backward(sum(part * part) + sum(x * 10));
   EXPECT_EQ(grad(part).to_vector(), (std::vector<float>{4, 4}));

@@ -50,7 +50,7 @@ void write_sintel(const Path& root, Size size) {
     };
     for (const char* pass : {"clean", "final"}) {
       for (const int i : {1, 2})
-        write_pair(file(pass, i, ".png"), file(pass, i + 1, ".png"), file("flow", i, ".flo"), size);
+        write_pair(file(pass, i, ".png"), file(pass, i + 1, ".png"), file("flow", i, ".flo"), size, scene[0]);
     }
   }
 }

@@ -1,4 +1,4 @@
-#include <kinet/core/base/error.h>
+#include <kinet/core/base/option.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/train/distributed/cluster.h>
 
@@ -12,14 +12,18 @@ int launched_processes() {
   return 1;
 }
 
+std::string for_a_run_in_each_process() {
+  return text(" For a run of its own in each process, give ", option_or("independent", "no cluster"), ".");
+}
+
 void refuse_torch_launchers() {
   const int count = environment_int("WORLD_SIZE", 1);
   if (count <= 1 || (launched_processes() > 1 && environment("TORCHELASTIC_RUN_ID").empty())) return;
-  fail<UsageError>(
-      "WORLD_SIZE is ", count,
-      ", as torchrun and Kubeflow's PyTorchJob set it, but kinet cannot join their "
-      "processes, and each would train alone. On one host, start one process with --gpus N. On several, use "
-      "mpirun, srun or Kubeflow's MPIJob. For a run in each process, give --independent.");
+  fail<UsageError>("WORLD_SIZE is ", count,
+                   ", as torchrun and Kubeflow's PyTorchJob set it, but kinet cannot join their "
+                   "processes, and each would train alone. On one host, start one process with ",
+                   option("gpus", "N"), ". On several, use mpirun, srun or Kubeflow's MPIJob.",
+                   for_a_run_in_each_process());
 }
 
 }  // namespace kinet

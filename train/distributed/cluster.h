@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 
 namespace kinet {
 
@@ -35,6 +36,9 @@ class KINET_API Cluster {
 
 /// How many processes mpirun or srun started, by the environment; 1 without a launcher.
 KINET_API int launched_processes();
+
+/// A sentence that names the way to do without a cluster, with a space before it.
+std::string for_a_run_in_each_process();
 
 /// Throws `UsageError` if one of PyTorch's launchers has started several processes.
 void refuse_torch_launchers();

@@ -110,8 +110,7 @@ Placement place_replicas(const TrainSettings& settings, const ProcessPlace& proc
   if (process.count > 1 && cpus <= 2 && 2 * cpus <= share) {  // One core, which may count as two CPUs.
     placement.advice = text("This process may use only ", cpus, " of the ", share,
                             " CPUs that are its share of the host, which starves its loader. Give mpirun --bind-to "
-                            "none, or srun ",
-                            environment("SLURM_CPUS_PER_TASK").empty() ? "" : "a larger ", "--cpus-per-task.");
+                            "none, or raise srun --cpus-per-task.");
   }
   placement.threads = std::max(settings.threads.value_or(cpus) / replicas, 1);
   const int default_workers = on_gpu ? std::min(cpus - replicas, 32 * replicas) : cpus / 4;

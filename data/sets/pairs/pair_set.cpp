@@ -63,6 +63,17 @@ PairSet synthetic_pairs(const DataSource& source, bool for_training, Size size) 
           .read = draw};
 }
 
+// Sintel's two passes share a flow file. But unrelated pairs may have equal flows, so its place counts too.
+FramesOf fingerprints_of_pairs(const PairSet& set, const Path& root) {
+  FramesOf of_files = fingerprints_of_files(set.files);
+  if (!of_files || set.is_generated) return of_files;
+  return [of_files, files = set.files, root](int64_t index) {
+    std::vector<Fingerprint> frames = of_files(index);
+    frames.back() ^= checksum(files(index).back().lexically_relative(root).native());
+    return frames;
+  };
+}
+
 PairSet open_unnamed(const DataSource& source, Split split, Size scene_size) {
   const PairOptions options(source.options);
   const bool for_training = is_for_training(source, split);
@@ -99,7 +110,7 @@ std::string PairSet::describe(int64_t index) const {
 PairSet open_pairs(const DataSource& source, Split split, Size scene_size) {
   PairSet set = open_unnamed(source, split, scene_size);
   set.name = source.label();
-  set.frames = fingerprints_of_files(set.files);
+  set.frames = fingerprints_of_pairs(set, source.path);
   if (set.size > 0) return set;
   const std::string own = set.is_generated ? "photographs"
                           : is_file(source.path)

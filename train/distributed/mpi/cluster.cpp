@@ -68,13 +68,12 @@ class MpiCluster final : public Cluster {
     std::future<ProcessPlace> started = lifetime_->started.get_future();
     std::thread([lifetime = lifetime_] { lifetime->run(); }).detach();
     if (!arrives(started, timeout))
-      fail("the other processes did not start within ", timeout,
-           " s. Check the launcher's output. If this process is meant to train alone, give --independent.");
+      fail("the other processes did not start within ", timeout, " s. Check the launcher's output.",
+           for_a_run_in_each_process());
     place_ = started.get();
     if (place_.count != launched_processes()) {
       fail("the launcher started ", launched_processes(), " processes but MPI sees ", place_.count,
-           ". Use the mpirun of the MPI that kinet was built with, or srun --mpi=pmix. For a run in each process, give "
-           "--independent.");
+           ". Use the mpirun of the MPI that kinet was built with, or srun --mpi=pmix.", for_a_run_in_each_process());
     }
   }
 

@@ -2,15 +2,31 @@
 #include <kinet/data/formats/video/ffmpeg/input.h>
 
 namespace kinet::libav {
+namespace {
+
+// A recording that was stopped leaves its HLS playlist without an end mark. FFmpeg would take it for a live one, skip
+// to its last parts and wait for more, so it gets the playlist with that mark behind it.
+int open_as_finished(AVFormatContext* file, AVIOContext** content, const char* url, int flags,
+                     AVDictionary** options) try {
+  static const auto open_plainly = own(avformat_alloc_context())->io_open;
+  const int status = open_plainly(file, content, url, flags, options);
+  const Path path = std::string_view(url).substr(std::string_view(url).starts_with("file:") ? 5 : 0);
+  if (status < 0 || !extension_of(path).starts_with(".m3u")) return status;
+  avio_closep(content);
+  const std::string playlist = text("data:text/plain,", MappedFile(path).bytes(), "\n#EXT-X-ENDLIST\n");
+  return avio_open(content, playlist.c_str(), AVIO_FLAG_READ);
+} catch (const std::exception&) {
+  return AVERROR(EIO);
+}
+
+}  // namespace
 
 Input::Input(const Path& path) {
   capture_log();
-  AVFormatContext* opened = nullptr;
+  AVFormatContext* opened = own(avformat_alloc_context()).release();
+  opened->io_open = open_as_finished;
   AVDictionary* options = nullptr;
   av_dict_set(&options, "protocol_whitelist", "file", 0);  // A playlist may name anything.
-  // A recording that was stopped has no end mark, and FFmpeg would follow it as a live one.
-  av_dict_set(&options, "live_start_index", "0", 0);
-  av_dict_set(&options, "m3u8_hold_counters", "1", 0);
   take_opened_files();
   int status = avformat_open_input(&opened, as_url(path).c_str(), nullptr, &options);
   av_dict_free(&options);
