@@ -123,11 +123,12 @@ void OpHalf::check_anomalies() const {
 Backward::Backward(const CallSite& forward, const Tensor& d_out)
     : OpHalf(backward_site(forward), d_out.stream(), {d_out}), forward_(forward) {}
 
-// An op may read one tensor twice, and a kernel's threads would race if both gradients went to the same memory.
-bool Backward::is_handed_out(const Target& input) const {
-  return std::any_of(handed_out_.begin(), handed_out_.end(), [&](const Target& other) {
-    return other.gradient == input.gradient && overlaps(other.layout, input.layout);
-  });
+// An op may read one tensor twice, and a kernel's threads would race if both gradients went to the same memory. The
+// gradient of a leaf that has been frozen since the forward pass goes nowhere.
+bool Backward::needs_stand_in(const Target& input) const {
+  return input.gradient->is_frozen() || std::any_of(handed_out_.begin(), handed_out_.end(), [&](const Target& other) {
+           return other.gradient == input.gradient && overlaps(other.layout, input.layout);
+         });
 }
 
 bool Backward::completes(const Target& input) {
@@ -144,13 +145,13 @@ Tensor Backward::stand_in(const Target& input) {
 
 Tensor Backward::gradient(const Target& input) {
   if (!input.wanted()) return {};
-  return is_handed_out(input) ? stand_in(input) : handed_out_.emplace_back(input).gradient->view(input.layout);
+  return needs_stand_in(input) ? stand_in(input) : handed_out_.emplace_back(input).gradient->view(input.layout);
 }
 
 Destination Backward::claim(const Target& input) {
   if (!input.wanted()) return {};
-  return is_handed_out(input) ? Destination{stand_in(input)}
-                              : handed_out_.emplace_back(input).gradient->claim(input.layout);
+  return needs_stand_in(input) ? Destination{stand_in(input)}
+                               : handed_out_.emplace_back(input).gradient->claim(input.layout);
 }
 
 Destination Backward::claim_on_gpu(const Target& input) {
@@ -172,6 +173,7 @@ void Backward::pass_on(const Target& input) {
 
 void Backward::finish(bool disposable) {
   const auto add = [&](const Target& input, const Tensor& part) {
+    if (input.gradient->is_frozen()) return;
     const auto [tensor, fresh] = input.gradient->claim(input.layout);
     evaluate(*this, {kernels::Formula::copy, part}, tensor, !fresh);
   };

@@ -15,7 +15,7 @@ struct Target {
   std::shared_ptr<Gradient> gradient;  ///< Null if none is wanted.
   Layout layout;
 
-  bool wanted() const { return gradient != nullptr && !gradient->is_frozen(); }
+  bool wanted() const { return gradient != nullptr; }
   const Shape& shape() const { return layout.shape; }
 };
 
@@ -115,7 +115,7 @@ class Backward : public OpHalf {
   void finish(bool disposable);
 
  private:
-  bool is_handed_out(const Target& input) const;
+  bool needs_stand_in(const Target& input) const;
   Tensor stand_in(const Target& input);
 
   const CallSite& forward_;

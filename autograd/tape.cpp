@@ -24,7 +24,7 @@ void record_copy(const Tensor& source, const Tensor& copy) {
   const std::shared_ptr<TapeNode>& history = source.storage()->history();
   if (!needs_grad(source) || (history && history->is_spent())) return;
   Op("copy_to", {source}).record(copy, [x = Op::target(source)](Backward& b) {
-    if (!x.wanted()) return;
+    if (x.gradient->is_frozen()) return;
     const auto [gradient, fresh] = x.gradient->claim(x.layout);
     const Tensor moved = b.d_out().copy_to(gradient.stream());
     fresh ? assign(gradient, moved) : accumulate(gradient, moved);

@@ -4,10 +4,12 @@ import argparse
 import importlib.util
 import io
 import json
+import struct
 import subprocess
 import sys
 import tempfile
 import unittest
+import zipfile
 from collections import OrderedDict
 from pathlib import Path
 
@@ -105,7 +107,7 @@ class Interop(unittest.TestCase):
             content, output, flags = {
                 "rpknet": ({"state_dict": state, "hyper_parameters": settings}, "flo", ["--norm-groups=4"]),
                 "neuflow": ({"model": state}, "flo", []),
-                "neuflow2": ({"model": state}, "flo", []),
+                "neuflow2": ({"model": state}, "flo", ["--convention=authors"]),
                 "dla": ({"epoch": 70, "state_dict": {f"module.{k}": v for k, v in state.items()}}, "json", []),
             }.get(model, (state, "png", []))
             torch.save(content, published, _use_new_zipfile_serialization=model != "dla")
@@ -148,7 +150,14 @@ class Interop(unittest.TestCase):
         for name in ("w.pth", "w.ckpt"):
             kinet("convert", self.folder, "-o", self.folder / name)
             state = torch.load(self.folder / name, weights_only=True)
-            state = state["state_dict"] if name == "w.ckpt" else state
+            if name == "w.ckpt":
+                self.assertIs(state["model"], state["state_dict"])
+                self.assertIn("pytorch-lightning_version", state)
+                state = state["state_dict"]
+            with zipfile.ZipFile(self.folder / name) as archive, open(self.folder / name, "rb") as file:
+                for member in archive.infolist():
+                    file.seek(member.header_offset + 26)
+                    self.assertEqual((member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4)))) % 64, 0)
             self.assertEqual(state.keys(), expected.keys())
             for key, tensor in state.items():
                 np.testing.assert_array_equal(tensor, expected[key])
