@@ -117,7 +117,9 @@ int evaluate(const Arguments& arguments) try {
   table.print(weights.model->name);
   return 0;
 } catch (const OutOfMemory& error) {
-  fail(error.what(), " Use --device cpu. For interpolation a smaller --scale also helps, but changes the scores.");
+  fail(error.what(),
+       " Score with more memory, or if that is a GPU's, with --device cpu. For interpolation a smaller --scale also "
+       "helps, but changes the scores.");
 }
 
 }  // namespace

@@ -83,7 +83,7 @@ Weights require_finite(Weights weights) {
 Weights weights_of(const ModelInfo& model, const TensorFile& file, const Path& path,
                    const std::vector<std::string>& outside) {
   auto [state, settings, left_out] = model.adapt(file.tensors);
-  settings.merge(naming_file(path, [&] { return model.recall(file.metadata, file.key); }));
+  settings.merge(naming_file(path, [&] { return model.recall(file); }));
   for (const auto& [key, value] : file.metadata) {
     if (!key.starts_with(setting_prefix)) continue;
     const std::string name = key.substr(setting_prefix.size());
@@ -117,6 +117,10 @@ ModelSettings Weights::settle(ModelSettings given) const {
   }
   for (const auto& [name, value] : settings) {
     const std::string& chosen = given.emplace(name, value).first->second;
+    if (const SettingRule* rule = model->rule(name); chosen.empty() && rule != nullptr && !rule->usual.empty()) {
+      fail<UsageError>(path.string(), " does not tell its ", name, ", and a wrong one would give wrong results. Give ",
+                       model_option(name), ". ", rule->help, ".");
+    }
     if (chosen == value || model->rule(name) == nullptr || !model->rule(name)->shapes_weights) continue;
     fail<UsageError>(path.string(), " has ", name, " ", value, ", not ", chosen, ". Leave out ", model_option(name),
                      ", or fine-tune with ", option("partial"), ".");
@@ -183,9 +187,10 @@ std::optional<Weights> recognise_weights(TensorFile& file, const Path& path) {
   if (model == nullptr) return std::nullopt;
   require_known_format(file, path);
   Weights weights = weights_of(*model, file, path, outside);
-  ModelSettings settled;
+  ModelSettings settled = weights.settings;
+  std::erase_if(settled, [](const auto& setting) { return setting.second.empty(); });
   try {
-    settled = weights.settle({});
+    settled = model->settle(settled);
   } catch (const UsageError& error) {
     fail(path.string(), " stores a setting that this kinet does not know (", error.what(), "). Update kinet.");
   }

@@ -3,6 +3,8 @@
 #include <kinet/models/neuflow/bundled_recipes.h>
 #include <kinet/models/neuflow/neuflow.h>
 
+#include <algorithm>
+
 namespace kinet {
 namespace {
 
@@ -49,9 +51,13 @@ ModelInfo neuflow_entry() {
                     "0.2");
 }
 
-// The authors' own code saves the weights under "model", and PTLFlow under "state_dict".
-ModelSettings recall_convention(const std::map<std::string, std::string>& /*metadata*/, const std::string& key) {
-  return key == "model" ? ModelSettings{{"convention", "authors"}} : ModelSettings();
+// The authors' code saves the weights under "model", and PTLFlow under "state_dict". A module's bare state_dict, which
+// has PyTorch's counters, may come from either.
+ModelSettings recall_convention(const TensorFile& file) {
+  if (file.key == "model") return {{"convention", "authors"}};
+  const auto is_counter = [](const auto& entry) { return entry.first.ends_with(".num_batches_tracked"); };
+  const bool is_bare = file.key.empty() && std::any_of(file.tensors.begin(), file.tensors.end(), is_counter);
+  return is_bare ? ModelSettings{{"convention", ""}} : ModelSettings();
 }
 
 ModelInfo neuflow2_entry() {
