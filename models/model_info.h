@@ -1,7 +1,6 @@
 #pragma once
 
 #include <kinet/core/base/api.h>
-#include <kinet/data/formats/tensors/tensor_file.h>
 #include <kinet/models/model.h>
 
 #include <functional>
@@ -90,11 +89,13 @@ struct KINET_API ModelInfo {
   std::function<Tensor(const Model& model, const NamedTensors& batch)> infer;
   /// Whether a GPU may replay its training step: see `Replay::Work`.
   bool replayable = true;
-  /// Weights are recognised as this model's if their names and shapes, after this, are those of its parameters.
+  /// Weights are recognised as this model's if their names and shapes, after this, are those of its parameters. A
+  /// setting that it gives as empty must come from `recall`, the file or the user.
   std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };
-  /// The settings that others' files tell by their layout, or by the values beside their weights. An empty one is a
-  /// setting that the user must give. It throws for a value that kinet's network cannot follow.
-  std::function<ModelSettings(const TensorFile& file)> recall = [](const TensorFile&) { return ModelSettings(); };
+  /// The settings that others' files tell by the values beside their weights, or by the key that those lie under. It
+  /// throws for a value that kinet's network cannot follow.
+  std::function<ModelSettings(const std::map<std::string, std::string>& metadata, const std::string& key)> recall =
+      [](const auto&, const auto&) { return ModelSettings(); };
   bool has_bundled_weights = false;
   std::string published_weights = {};  ///< Where the authors' checkpoints are.
   std::string encoder = "encoder";     ///< The name of the part that makes the features.

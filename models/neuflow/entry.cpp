@@ -51,13 +51,16 @@ ModelInfo neuflow_entry() {
                     "0.2");
 }
 
-// The authors' code saves the weights under "model", and PTLFlow under "state_dict". A module's bare state_dict, which
-// has PyTorch's counters, may come from either.
-ModelSettings recall_convention(const TensorFile& file) {
-  if (file.key == "model") return {{"convention", "authors"}};
+// A state_dict with PyTorch's counters may come from the authors' code or from PTLFlow, whose conventions differ.
+Adapted leave_convention_open(const NamedTensors& state) {
   const auto is_counter = [](const auto& entry) { return entry.first.ends_with(".num_batches_tracked"); };
-  const bool is_bare = file.key.empty() && std::any_of(file.tensors.begin(), file.tensors.end(), is_counter);
-  return is_bare ? ModelSettings{{"convention", ""}} : ModelSettings();
+  return {state, std::ranges::any_of(state, is_counter) ? ModelSettings{{"convention", ""}} : ModelSettings()};
+}
+
+// The authors' code saves the weights under "model", and PTLFlow under "state_dict".
+ModelSettings recall_convention(const std::map<std::string, std::string>& /*metadata*/, const std::string& key) {
+  if (key.empty()) return {};
+  return {{"convention", key == "model" ? "authors" : "ptlflow"}};
 }
 
 ModelInfo neuflow2_entry() {
@@ -94,6 +97,7 @@ ModelInfo neuflow2_entry() {
                  correlation_rule()},
        .pixels_per_pass = int64_t{4} * 768 * 384,
        .construct = [](const Stream& stream, auto seed, const ModelSettings&) { return make_neuflow2(stream, seed); },
+       .adapt = leave_convention_open,
        .recall = recall_convention,
        .published_weights = ptlflow_address,
        .encoder = "backbone"},

@@ -8,13 +8,13 @@ namespace kinet {
 namespace {
 
 // PTLFlow's checkpoints record the model's arguments, and these change the result but no tensor's shape.
-ModelSettings recall_arguments(const TensorFile& file) {
+ModelSettings recall_arguments(const std::map<std::string, std::string>& metadata, const std::string& /*key*/) {
   static const std::map<std::string, std::string> fixed{{"input_bgr_to_rgb", "false"},
                                                         {"pyramid_ranges", "[32, 8]"},
                                                         {"enc_norm_type", "group"},
                                                         {"enc_stem_stride", "2"}};
   ModelSettings settings;
-  for (const auto& [key, value] : file.metadata) {
+  for (const auto& [key, value] : metadata) {
     if (!key.starts_with("hyper_parameters.") && !key.starts_with("hparams.")) continue;
     const std::string argument = key.substr(key.rfind('.') + 1);
     if (argument == "group_norm_num_groups") settings["norm-groups"] = value;

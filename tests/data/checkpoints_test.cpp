@@ -56,6 +56,18 @@ TEST(TorchFiles, TrainingCheckpointsGiveTheOptimiserAndTheirValues) {
   }
 }
 
+TEST(TorchFiles, UnsignedTensorsKeepTheirValues) {
+  const NamedTensors tensors = read_sample("unsigned.pth").tensors;
+  const auto values = [&](const char* name) {
+    std::vector<int64_t> out(tensors.at(name).numel());
+    tensors.at(name).copy_to_host(out.data(), DType::int64);
+    return out;
+  };
+  EXPECT_EQ(values("a"), (std::vector<int64_t>{1, 4'000'000'000}));
+  EXPECT_EQ(values("b"), (std::vector<int64_t>{1, 3, 2, 60'000}));
+  EXPECT_EQ(values("c"), std::vector<int64_t>{5});
+}
+
 TEST(TorchFiles, WhatIsNoCheckpointIsToldByName) {
   for (const auto& bad : {std::pair{"torchscript.pt", "TorchScript"},
                           {"lfs_pointer.pth", "git lfs pull"},
