@@ -66,6 +66,7 @@ struct Adapted {
   NamedTensors state;
   ModelSettings settings = {};             ///< What their names and shapes tell.
   std::vector<std::string> left_out = {};  ///< Parts that kinet has no use for.
+  std::vector<std::string> untold = {};    ///< Settings that must come from the rest of the file, or from the user.
 };
 
 enum class TaskKind : uint8_t { interpolation, flow, tracking };
@@ -89,8 +90,7 @@ struct KINET_API ModelInfo {
   std::function<Tensor(const Model& model, const NamedTensors& batch)> infer;
   /// Whether a GPU may replay its training step: see `Replay::Work`.
   bool replayable = true;
-  /// Weights are recognised as this model's if their names and shapes, after this, are those of its parameters. A
-  /// setting that it gives as empty must come from `recall`, the file or the user.
+  /// Weights are recognised as this model's if their names and shapes, after this, are those of its parameters.
   std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };
   /// The settings that others' files tell by the values beside their weights, or by the key that those lie under. It
   /// throws for a value that kinet's network cannot follow.

@@ -16,8 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 STEPS = 60
-FLAGS = f"--model ifrnet-s --crop 32x32 --batch-size 2 --steps {STEPS} --val none --preview-every 0 --log-every 1".split()
-FLAGS += ["--recipe", "vimeo", "--device", "cpu"]
+FLAGS = f"--model ifrnet-s --recipe vimeo --crop 32x32 --batch-size 2 --steps {STEPS} --val none".split()
+FLAGS += ["--preview-every", "0", "--log-every", "1", "--device", "cpu"]
 ISOLATE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 CONFIG = """ClusterName=loop
@@ -94,7 +94,8 @@ class Slurm(unittest.TestCase):
 
         self.assertRegex((place / "job.log").read_text(), "(?s)2 processes.*Stopped and saved.*Resuming.*Finished")
         self.assertEqual([json.loads(line)["step"] for line in log.read_text().splitlines()], [*range(1, STEPS + 1)])
-        call("bin/train", "--data", "synthetic", *FLAGS, "--replicas", 2, "--threads", 2, "--quiet", "--out", place / "whole")
+        unbroken = ["--data", "synthetic", "--replicas", 2, "--threads", 2, "--quiet", "--out", place / "whole"]
+        call("bin/train", *FLAGS, *unbroken)
         self.assertEqual(*((place / run / "weights.safetensors").read_bytes() for run in ("run", "whole")))
 
 

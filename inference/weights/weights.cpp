@@ -82,9 +82,9 @@ Weights require_finite(Weights weights) {
 
 Weights weights_of(const ModelInfo& model, const TensorFile& file, const Path& path,
                    const std::vector<std::string>& outside) {
-  auto [state, from_tensors, left_out] = model.adapt(file.tensors);
-  ModelSettings settings = naming_file(path, [&] { return model.recall(file.metadata, file.key); });
-  settings.merge(from_tensors);
+  auto [state, settings, left_out, untold] = model.adapt(file.tensors);
+  settings.merge(naming_file(path, [&] { return model.recall(file.metadata, file.key); }));
+  for (const std::string& name : untold) settings.emplace(name, "");
   for (const auto& [key, value] : file.metadata) {
     if (!key.starts_with(setting_prefix)) continue;
     const std::string name = key.substr(setting_prefix.size());

@@ -54,7 +54,8 @@ ModelInfo neuflow_entry() {
 // A state_dict with PyTorch's counters may come from the authors' code or from PTLFlow, whose conventions differ.
 Adapted leave_convention_open(const NamedTensors& state) {
   const auto is_counter = [](const auto& entry) { return entry.first.ends_with(".num_batches_tracked"); };
-  return {state, std::ranges::any_of(state, is_counter) ? ModelSettings{{"convention", ""}} : ModelSettings()};
+  if (std::any_of(state.begin(), state.end(), is_counter)) return {.state = state, .untold = {"convention"}};
+  return {state};
 }
 
 // The authors' code saves the weights under "model", and PTLFlow under "state_dict".

@@ -108,7 +108,9 @@ class Program:
         self.tensors.append(self.add(op, [x], numbers))
 
     def write(self):
-        x = self.pick(lambda p: self.owner[p] not in self.unwritten and (self.no_grad or not self.is_leaf(self.owner[p])))
+        x = self.pick(
+            lambda p: self.owner[p] not in self.unwritten and (self.no_grad or not self.is_leaf(self.owner[p]))
+        )
         if x is None:
             return
         op = self.random.choice(WRITES)

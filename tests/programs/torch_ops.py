@@ -155,9 +155,9 @@ class Machine:
         self.dtype, self.results, self.parameters, self.seen = dtype, [], [], []
 
     def run(self, step):
-        with torch.autograd.graph.saved_tensors_hooks(lambda saved: saved.detach().clone(), lambda saved: saved):
-            with torch.set_grad_enabled("no_grad" not in step):
-                result = self.perform(step, [self.results[i] for i in step["inputs"]], step["numbers"])
+        copying = torch.autograd.graph.saved_tensors_hooks(lambda saved: saved.detach().clone(), lambda saved: saved)
+        with copying, torch.set_grad_enabled("no_grad" not in step):
+            result = self.perform(step, [self.results[i] for i in step["inputs"]], step["numbers"])
         # A view that is made under no_grad passes no gradient, though it claims to need one.
         self.results.append(result.detach() if "no_grad" in step and result is not None else result)
 
