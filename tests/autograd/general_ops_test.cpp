@@ -128,11 +128,7 @@ TEST(Ops, GeneralOpsSayWhatDoesNotFit) {
   EXPECT_TRUE(fails_with([&] { mse_loss(image, tensor({1})); }, {"mse_loss", "expand"}));
   EXPECT_TRUE(fails_with([&] { cross_entropy(image, tensor({1})); }, {"last axis is the classes"}));
   const auto beyond = [&] { return embedding(tensor({3}), zeros({3, 1}, tested())).item(); };
-  if (tested().device().is_cuda()) {
-    EXPECT_TRUE(std::isnan(beyond()));
-  } else {
-    EXPECT_TRUE(fails_with(beyond, {"embedding", "index 3", "0 to 2"}));
-  }
+  EXPECT_TRUE(fails_with(beyond, {"embedding", "index 3", tested().device().is_cuda() ? "out of range" : "0 to 2"}));
 }
 
 }  // namespace
