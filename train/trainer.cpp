@@ -41,7 +41,8 @@ TrainResult train(TrainingJob job, TrainHooks hooks) {
   return train(std::move(job), placement, std::move(hooks));
 }
 
-TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks, std::shared_ptr<Cluster> cluster) {
+TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks,
+                  const std::shared_ptr<Cluster>& cluster) {
   const auto team = std::make_shared<Team>(placement.devices.size(), cluster, job.settings.timeout);
   grow_batch(job, team->size());
   if (job.settings.batch_size.value() < team->size()) {

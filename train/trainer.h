@@ -41,6 +41,6 @@ KINET_API TrainResult train(TrainingJob job, TrainHooks hooks = {});
 
 /// Runs this process's replicas. `cluster` is null for a run of one process.
 KINET_API TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks = {},
-                            std::shared_ptr<Cluster> cluster = nullptr);
+                            const std::shared_ptr<Cluster>& cluster = nullptr);
 
 }  // namespace kinet

@@ -116,7 +116,7 @@ MemoryPool::Blocks::iterator MemoryPool::grow(size_t segment_bytes) {
   }
   if (memory == nullptr) {
     fail<OutOfMemory>("out of memory: wanted ", format_bytes(segment_bytes), " on ", system_->describe(),
-                      "; tensors already hold ", format_bytes(usage_.in_use), ".");
+                      "; this stream's tensors already hold ", format_bytes(usage_.in_use), ".");
   }
   usage_.reserved += segment_bytes;
   usage_.peak_reserved = std::max(usage_.peak_reserved, usage_.reserved);

@@ -10,7 +10,7 @@ namespace {
 class ReleasedRuns : public ::testing::TestWithParam<const char*> {
  protected:
   Path unpacked(const std::string& name) const {
-    const Path file = folder / (name + ".safetensors");
+    Path file = folder / (name + ".safetensors");
     write_file(file, {run({"gzip", "-dc", stored / GetParam() / (name + ".safetensors.gz")}).out});
     return file;
   }
