@@ -18,8 +18,9 @@ Path in_sources(const Path& name) { return Path(KINET_SOURCE_DIR) / name; }
 /// The parts of a Markdown file that can be checked.
 struct Page {
   Path file;
-  Words opening;  ///< The lines of shell before the first subheading, without their comments.
-  Words code;     ///< Every line of shell, and every span between backticks.
+  /// Each section's lines of shell, without their comments, by its anchor. Those before the first subheading have "".
+  std::map<std::string, Words> shell;
+  Words code;  ///< Every line of shell, and every span between backticks.
   Words links;
   std::set<std::string> anchors;
 };
@@ -49,17 +50,17 @@ Page read_page(const Path& file) {
   Page page{.file = file};
   std::string prose;
   std::string fence;
-  bool opening = true;
+  std::string section;
   std::istringstream lines(read_file(file));
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with("```")) {
       fence = fence.empty() ? line : "";
     } else if (fence == "```sh") {
       page.code.push_back(line.substr(0, line.find(" #")));
-      if (opening) page.opening.push_back(page.code.back());
+      page.shell[section].push_back(page.code.back());
     } else if (fence.empty()) {
       if (line.starts_with("#")) page.anchors.insert(anchor_of(line));
-      if (line.starts_with("##")) opening = false;
+      if (line.starts_with("##")) section = anchor_of(line);
       // The first column of these tables has the flags of other programs.
       if (file.filename() == "equivalents.md" && line.starts_with("| ")) line.erase(0, line.find(" | "));
       prose += line + " ";
@@ -71,9 +72,9 @@ Page read_page(const Path& file) {
 }
 
 std::vector<Page> read_manual() {
-  std::vector<Page> pages{read_page(in_sources("README.md"))};
-  for (const Path& file : list_folder(in_sources("docs")).files) {
-    if (file.extension() == ".md") pages.push_back(read_page(file));
+  std::vector<Page> pages{read_page(in_sources("README.md")), read_page(in_sources("weights/README.md"))};
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(in_sources("docs"))) {
+    if (entry.path().extension() == ".md") pages.push_back(read_page(entry.path()));
   }
   return pages;
 }
@@ -145,7 +146,7 @@ TEST(Manual, EveryLinkLeadsSomewhere) {
 }
 
 TEST(Manual, TheReadmesTargetsExistAndTheDemoMakesBothImages) {
-  Words lines = read_page(in_sources("README.md")).opening;
+  Words lines = read_page(in_sources("README.md")).shell.at("");
   std::erase_if(lines, [](const std::string& line) { return !line.starts_with("make "); });
   ASSERT_FALSE(lines.empty());
   for (const std::string& line : lines)
@@ -184,13 +185,14 @@ class OpeningCommands : public ::testing::Test {
     shortening_ += text(" --val none --optimizer adamw --batch-size ", most_replicas);
   }
 
-  /// Runs the page's opening lines in order, as a shell takes them, and expects the files `made`. Training is cut to
-  /// one small step. Building is checked above, and Slurm is not at hand.
-  void follow(const Path& page, const Words& made) const {
+  /// Runs the opening lines of the page, or of its `section`, as a shell takes them, and expects the files `made`.
+  /// Training is cut to one small step. Building is checked above, and Slurm is not at hand.
+  void follow(const Path& page, const Words& made, const std::string& section = "") const {
+    const Words lines = read_page(in_sources(page)).shell.at(section);
     const std::string prelude =
         "cd \"$0\" && export PATH=\"$0/bin:$PATH\" TMPDIR=\"$0\" CUDA_VISIBLE_DEVICES= KINET_EMULATED_GPUS=4\n"
         "mpirun() { \"" KINET_SOURCE_DIR "/tests/apps/mpirun\" \"" KINET_MPIRUN "\" \"$@\"; }\n";
-    for (std::string line : read_page(in_sources(page)).opening) {
+    for (std::string line : lines) {
       if (line.starts_with("make ") || line.starts_with("sbatch ")) continue;
       if (line.starts_with("./")) line.erase(0, 2);  // The README types these in bin/, which is on the PATH here.
       const bool trains = line.starts_with("train ") || line.starts_with("mpirun ");
@@ -223,7 +225,8 @@ TEST_F(OpeningCommands, SmoothAVideo) {
 TEST_F(OpeningCommands, VideoFiles) {
   ASSERT_TRUE(write_clip());
   std::filesystem::copy_file(home / "clip.mp4", home / "other_clip.mp4");
-  follow("docs/video.md", {"excerpt.mp4", "lossless.mkv", "smooth.gif", "smooth/other_clip.mp4", "long.mp4"});
+  follow("docs/interpolation.md", {"excerpt.mp4", "lossless.mkv", "smooth.gif", "smooth/other_clip.mp4", "long.mp4"},
+         "video-files");
 }
 
 TEST_F(OpeningCommands, GetFlow) {
@@ -244,7 +247,7 @@ TEST_F(OpeningCommands, Track) {
 TEST_F(OpeningCommands, FineTune) {
   write_video(home / "frames", 14, size);
   ASSERT_TRUE(write_clip());
-  follow("docs/fine-tuning.md", {"runs/tuned/best.safetensors", "smooth.mp4"});
+  follow("docs/training.md", {"runs/tuned/best.safetensors", "smooth.mp4"});
 }
 
 TEST_F(EmulatedOpeningCommandsWithMpi, TrainOnACluster) {
@@ -253,8 +256,7 @@ TEST_F(EmulatedOpeningCommandsWithMpi, TrainOnACluster) {
   follow("docs/cluster.md", {"runs/vimeo/checkpoint.safetensors", "runs/ifrnet-s/checkpoint.safetensors"});
 }
 
-TEST_F(OpeningCommands, Embed) { follow("docs/embedding.md", {"middle.png"}); }
-TEST_F(OpeningCommands, EmbedInC) { follow("docs/c.md", {"middle.png"}); }
+TEST_F(OpeningCommands, Embed) { follow("docs/embedding.md", {"middle.png", "middle_c.png"}); }
 
 }  // namespace
 }  // namespace kinet::testing
