@@ -21,13 +21,13 @@ configure = cmake/scripts/configure $(1) "$(PACKAGES)" $(if $(archs),"-DCMAKE_CU
 build = cmake --build $(BUILD) -j $(JOBS) --target
 ctest = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
-.PHONY: all demo weights test emulated test-asan test-tsan test-arm test-package fuzz lint gpu-check gpu-check-emulated gpu-bundle clean help \
+.PHONY: all demo weights test test-slow emulated test-asan test-tsan test-arm test-package fuzz lint gpu-check gpu-check-emulated gpu-bundle clean help \
         configure
 
-demo test emulated gpu-check gpu-check-emulated test-package weights: CARDS ?= local
+demo test test-slow emulated gpu-check gpu-check-emulated test-package weights: CARDS ?= local
 # These targets get what is missing. cmake/scripts/install-packages has the groups.
 demo: PACKAGES = build
-test emulated test-asan test-tsan test-package gpu-check gpu-check-emulated gpu-bundle: PACKAGES = build test
+test test-slow emulated test-asan test-tsan test-package gpu-check gpu-check-emulated gpu-bundle: PACKAGES = build test
 
 all: configure ## Build the library, and the commands into bin/
 	$(build) all
@@ -39,9 +39,13 @@ demo: configure ## Get what is missing, build the commands, and make the middle 
 weights: all ## Train the bundled weights anew, into runs/bundled/
 	cmake/scripts/train-weights bin runs/bundled
 
-test: configure ## Get what is missing, build and run the tests
+test: configure ## Get what is missing, build and run all but the slowest tests
 	$(build) all tests
-	$(ctest) $(BUILD)
+	$(ctest) $(BUILD) -LE slow
+
+test-slow: configure ## Run the tests that test leaves out
+	$(build) all tests
+	$(ctest) $(BUILD) -L slow
 
 emulated: configure ## Build the commands over emulated GPUs, into build/emulated/bin/
 	$(build) emulated

@@ -134,7 +134,7 @@ int convert(const Arguments& arguments) {
          ". Leave that out.");
   change_types(file, arguments.get<std::string>("dtype", "float32"), source);
   file.metadata["format"] = "pt";
-  if (weights) describe_weights(file, weights->model->name, weights->settle(given));
+  if (weights) describe_weights(file, weights->model->name, weights->resolve(given));
   write_converted(output, file, weights);
   Console().notice(text("Wrote ", file.tensors.size(), " tensors", weights ? " of " + weights->model->name : "", " to ",
                         output.string(), "."));

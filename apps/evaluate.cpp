@@ -104,7 +104,7 @@ int evaluate(const Arguments& arguments) try {
   if (arguments.has("warm-start")) fail<UsageError>("--warm-start is only for --submit. Leave it out.");
   use_videos_as_data();
   ScoreTable table(arguments);
-  const ModelSettings settings = weights.settle(apply_model_flags(arguments));
+  const ModelSettings settings = weights.resolve(apply_model_flags(arguments));
   const std::vector<Benchmark> benchmarks = open_benchmarks(arguments, task_of(*weights.model), settings);
   bind_thread(chosen.device);
   const std::unique_ptr<Model> model = weights.instantiate(Stream::create(chosen.device, chosen.options), settings);

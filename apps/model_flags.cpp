@@ -1,5 +1,6 @@
 #include <kinet/apps/model_flags.h>
 #include <kinet/models/catalogue.h>
+#include <kinet/train/recipes/recipes.h>
 
 #include <algorithm>
 
@@ -8,17 +9,16 @@ namespace {
 
 bool has_flag(const SettingRule& rule, ModelFlags which) {
   if (rule.help.empty() || which == ModelFlags::none) return false;
-  if (which == ModelFlags::stored) return rule.stored && !rule.shapes_weights;
-  return which == ModelFlags::training || !rule.training_only;
+  if (which == ModelFlags::stored) return rule.scope == SettingScope::weights;
+  return which == ModelFlags::training || rule.listing != FlagListing::none;
 }
 
 std::string help_with_default(const ModelInfo& model, const SettingRule& rule, ModelFlags which) {
-  if (rule.value_name.empty() && rule.usual == "false") return rule.help;
+  if (rule.value_name.empty() && rule.default_value == "false") return rule.help;
   const auto sets_it = [&](const Recipe& recipe) { return recipe.settings.contains(rule.name); };
-  const bool by_recipe =
-      which == ModelFlags::training && std::any_of(model.recipes.begin(), model.recipes.end(), sets_it);
-  const char* source = by_recipe ? "the recipe's, or " : rule.stored ? "what the weights store, or " : "";
-  return text(rule.help, " (default: ", source, rule.usual.empty() ? "none" : rule.usual, ")");
+  const bool by_recipe = which == ModelFlags::training && std::ranges::any_of(recipes_of(model), sets_it);
+  const char* source = by_recipe ? "the recipe's, or " : rule.is_stored() ? "what the weights store, or " : "";
+  return text(rule.help, " (default: ", source, rule.default_value.empty() ? "none" : rule.default_value, ")");
 }
 
 // Models may share a setting's name. Their names are given unless all of the task's models say the same.
@@ -52,7 +52,8 @@ std::vector<FlagGroup> model_flag_groups(ModelFlags which) {
       for (const SettingRule& rule : model->rules) {
         if (!has_flag(rule, which) || std::count(listed.begin(), listed.end(), rule.name) > 0) continue;
         listed.push_back(rule.name);
-        const bool is_common = which == ModelFlags::stored || (which == ModelFlags::inference && rule.common);
+        const bool is_common = which == ModelFlags::stored ||
+                               (which == ModelFlags::inference && rule.listing == FlagListing::common_flags);
         group.flags.push_back({rule.name.c_str(), rule.value_name.empty() ? nullptr : rule.value_name.c_str(),
                                help_for_setting(rule.name, of_task, which), is_common ? common : rare});
       }

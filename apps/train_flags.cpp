@@ -2,6 +2,7 @@
 #include <kinet/apps/train_flags.h>
 #include <kinet/core/base/option.h>
 #include <kinet/inference/weights/weights.h>
+#include <kinet/train/recipes/recipes.h>
 
 #include <algorithm>
 
@@ -30,7 +31,7 @@ void apply_data_flags(TrainSettings& settings, const Arguments& arguments) {
       settings.model = read_partial_weights(settings.weights).model->name;
     if (settings.model.empty() || settings.recipe.empty())
       fail<UsageError>("--root only says where a set is. Name the sets with --data, or give --model and --recipe.");
-    settings.data = parse_mix(find_model(settings.model).recipe(settings.recipe).data, roots);
+    settings.data = parse_mix(find_recipe(find_model(settings.model), settings.recipe).data, roots);
     settings.train_on_val = arguments.get("train-on-val", true);  // The published scores are of runs on all of that.
   }
   if (!arguments.has("val")) return;

@@ -25,7 +25,8 @@ void require_float(const Tensor& tensor) {
 template <class T>
 void Access<T>::require_plain() const {
   if (type_ != DType::float32) wrong_type(type_);
-  if (fresh_) fail(current_call_site(), ": its kernel would add to a gradient that holds nothing. Use add_to().");
+  if (fresh_)
+    fail(current_call_site(), ": its kernel would add to a gradient that holds nothing. Use accumulate_into().");
 }
 
 template <class T>

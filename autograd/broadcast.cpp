@@ -27,7 +27,7 @@ bool sums_products_by_channel(const Expression& expression, const Shape& at, con
     return x.shape() == at && x.layout().pitch() && (x.device().is_cuda() || x.dtype() == DType::float32);
   };
   return expression.formula == kernels::Formula::multiply && at.rank() == 4 &&
-         gradient.shape() == Shape{1, 1, 1, at[3]} && at[3] >= kernels::octet_size &&
+         gradient.shape() == Shape{1, 1, 1, at[3]} && at[3] >= kernels::vec8_size &&
          gradient.dtype() == DType::float32 && gradient.layout().is_dense() && is_image(expression.a) &&
          is_image(expression.b);
 }
@@ -71,7 +71,7 @@ void add_gradient(Backward& b, const Target& input, const Shape& at, const Expre
   Shape padded;  // The input's shape at the expression's rank.
   for (int axis = -at.rank(); axis < 0; ++axis)
     padded.push_back(-axis <= input.shape().rank() ? input.shape()[axis] : 1);
-  auto [gradient, fresh] = b.claim(input);
+  auto [gradient, fresh] = b.write_or_accumulate(input);
   gradient = gradient.reshape(padded);
   if (padded == at) return evaluate(b, expression, gradient, !fresh);
   if (!fresh && sums_products_by_channel(expression, at, gradient))

@@ -13,10 +13,12 @@ void copy_elements(const Op& op, const Tensor& from, const Tensor& to) {
   const auto mapped = [](const Tensor& x) {
     return x.device().is_cuda() ? is_computable(x.dtype()) : x.dtype() == DType::float32;
   };
-  mapped(from) && mapped(to) ? evaluate(op, {Formula::copy, from}, to) : convert(op, from, to);
+  if (mapped(from) && mapped(to)) return evaluate(op, {Formula::copy, from}, to);
+  convert(op, from, to);
 }
 
-Tensor copy_as(const char* name, const Tensor& x, std::optional<DType> dtype) {
+Tensor copy_as(const char* name, const Tensor& x, std::optional<DType> dtype, SourceLine where) {
+  const CalledFrom line(where);
   if (!x.defined()) fail(name, " was given a tensor that holds nothing");
   return copy_into(name, x, Tensor::empty(x.shape(), x.stream(), dtype.value_or(x.dtype())));
 }
@@ -34,19 +36,21 @@ void write_parts(const Op& op, const std::vector<Tensor>& parts, int axis, const
   int64_t end = 0;
   for (size_t first = 0; first < parts.size(); first += together) {
     const int64_t begin = end;
-    kernels::JoinChannels join{};
-    for (size_t i = first; i < std::min(first + together, parts.size()); ++i) {
-      end += parts[i].size(axis);
-      if (together > 1) join.parts[i - first] = read(parts[i]);
+    const size_t count = std::min(together, parts.size() - first);
+    for (size_t i = 0; i < count; ++i) end += parts[first + i].size(axis);
+    if (together == 1) {
+      copy_elements(op, parts[first], out.slice(axis, begin, end));
+      continue;
     }
-    if (together > 1) join.out = write(out.slice(axis, begin, end));
-    together > 1 ? op.run(join) : copy_elements(op, parts[first], out.slice(axis, begin, end));
+    kernels::JoinChannels join{.out = write(out.slice(axis, begin, end))};
+    for (size_t i = 0; i < count; ++i) join.parts[i] = read(parts[first + i]);
+    op.run(join);
   }
 }
 
 // With `as_activations`, the parts may differ in type.
-Tensor join_parts(const std::vector<Tensor>& parts, int axis, bool as_activations) {
-  const Op op("concat", parts);
+Tensor join_parts(const std::vector<Tensor>& parts, int axis, bool as_activations, SourceLine where) {
+  const Op op("concat", parts, where);
   const Tensor& first = parts.front();
   Shape shape = first.shape().with(axis, 0);
   for (const Tensor& part : parts) {
@@ -103,8 +107,8 @@ Tensor copy_into(const char* name, const Tensor& x, const Tensor& out) {
   return out;
 }
 
-Tensor clone(const Tensor& x) { return copy_as("clone", x, {}); }
-Tensor cast(const Tensor& x, DType dtype) { return copy_as("cast", x, dtype); }
+Tensor clone(const Traced& x) { return copy_as("clone", x, {}, x.where); }
+Tensor cast(const Traced& x, DType dtype) { return copy_as("cast", x, dtype, x.where); }
 Tensor dense(const Tensor& x) { return x.layout().is_dense() ? x : clone(x); }
 Tensor pitched(const Tensor& x) { return x.layout().pitch() ? x : clone(x); }
 
@@ -138,10 +142,15 @@ void fill(const Tensor& destination, float value, SourceLine where) {
   if (op.recording()) op.record(destination, [](Backward&) {});
 }
 
-Tensor concat(const std::vector<Tensor>& parts, int axis) { return join_parts(parts, axis, false); }
-Tensor concat_activations(const std::vector<Tensor>& parts) { return join_parts(parts, -1, true); }
+Tensor concat(const std::vector<Tensor>& parts, int axis, SourceLine where) {
+  return join_parts(parts, axis, false, where);
+}
+Tensor concat_activations(const std::vector<Tensor>& parts, SourceLine where) {
+  return join_parts(parts, -1, true, where);
+}
 
-Tensor pad(const Tensor& x, const Padding& padding) {
+Tensor pad(const Traced& x, const Padding& padding) {
+  const CalledFrom line(x.where);
   const auto [top, bottom, left, right, border] = padding;
   if (x.rank() != 4 || x.numel() == 0) fail("pad: needs an [N, H, W, C] image, got ", x.shape());
   if (top < 0 || bottom < 0 || left < 0 || right < 0)

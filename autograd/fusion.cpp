@@ -90,8 +90,8 @@ bool any_needs_grad(const std::vector<Tensor>& tensors) {
   return std::any_of(tensors.begin(), tensors.end(), needs_grad);
 }
 
-std::vector<Tensor> fused_unless_wrong(const char* name, const std::vector<Tensor>& inputs, const Form& fused,
-                                       const Form& composed) {
+std::vector<Tensor> validate_fused(const char* name, const std::vector<Tensor>& inputs, const Form& fused,
+                                   const Form& composed) {
   const Stream& stream = inputs.at(0).stream();
   Fusion& fusion = fusion_of(stream);
   if (!fusion.tries) return fused();
@@ -101,9 +101,9 @@ std::vector<Tensor> fused_unless_wrong(const char* name, const std::vector<Tenso
   return fusion.verdict(work).value_or(true) ? fused() : composed();
 }
 
-Tensor fused_unless_wrong(const char* name, const std::vector<Tensor>& inputs, const std::function<Tensor()>& fused,
-                          const std::function<Tensor()>& composed) {
-  return fused_unless_wrong(
+Tensor validate_fused(const char* name, const std::vector<Tensor>& inputs, const std::function<Tensor()>& fused,
+                      const std::function<Tensor()>& composed) {
+  return validate_fused(
       name, inputs, [&] { return std::vector{fused()}; }, [&] { return std::vector{composed()}; })[0];
 }
 

@@ -28,10 +28,10 @@ bool any_needs_grad(const std::vector<Tensor>& tensors);
 /// The results of `fused`, unless it has failed its trial. That comes at its first use with inputs of these shapes:
 /// both forms run, and the host waits to compare them. A kernel that the device refuses fails too.
 /// Neither may overwrite an input.
-std::vector<Tensor> fused_unless_wrong(const char* name, const std::vector<Tensor>& inputs,
-                                       const std::function<std::vector<Tensor>()>& fused,
-                                       const std::function<std::vector<Tensor>()>& composed);
-Tensor fused_unless_wrong(const char* name, const std::vector<Tensor>& inputs, const std::function<Tensor()>& fused,
-                          const std::function<Tensor()>& composed);
+std::vector<Tensor> validate_fused(const char* name, const std::vector<Tensor>& inputs,
+                                   const std::function<std::vector<Tensor>()>& fused,
+                                   const std::function<std::vector<Tensor>()>& composed);
+Tensor validate_fused(const char* name, const std::vector<Tensor>& inputs, const std::function<Tensor()>& fused,
+                      const std::function<Tensor()>& composed);
 
 }  // namespace kinet

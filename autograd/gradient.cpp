@@ -38,7 +38,8 @@ Destination Gradient::claim(const Layout& layout) {
 
 void Gradient::reset(const Layout& layout) {
   const std::optional<Block> block = Block::of(layout, shape);
-  block ? unwritten.add(*block) : fill(view(layout), 0);
+  if (!block) return fill(view(layout), 0);
+  unwritten.add(*block);
 }
 
 bool Gradient::can_adopt(const Tensor& other, const Layout& layout) const {

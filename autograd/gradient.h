@@ -3,11 +3,10 @@
 #include <kinet/autograd/region.h>
 #include <kinet/core/tensor.h>
 
+#include <atomic>
 #include <mutex>
 
 namespace kinet {
-
-struct SavedActivation;
 
 /// A part of a gradient, for a kernel that writes all its elements.
 struct Destination {
@@ -36,15 +35,6 @@ struct Gradient {
   Tensor buffer;     ///< Made when a gradient first arrives.
   Region unwritten;  ///< The part of it that stands for zeros. A leaf has none.
 
-  /// Set if an activation made all of the storage. The op that completes a part of this gradient may then also take
-  /// that part back through the activation, and so the ops that read the storage are listed.
-  std::weak_ptr<SavedActivation> activation;
-  struct Reader {
-    uint64_t node;
-    Layout layout;
-  };
-  std::vector<Reader> readers;
-
   bool is_frozen() const { return leaf && leaf->frozen; }
   /// For a leaf: whether anything has written to it since it was made zero.
   bool was_reached() const { return buffer.defined() && buffer.version() != leaf->blank_version; }
@@ -53,6 +43,7 @@ struct Gradient {
 
   /// To read, or to add to.
   Tensor view(const Layout& layout);
+  /// For a kernel that writes each element once.
   Destination claim(const Layout& layout);
   /// Makes that part zero.
   void reset(const Layout& layout);

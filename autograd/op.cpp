@@ -11,12 +11,11 @@ namespace kinet {
 namespace {
 
 CallSite forward_site(const char* name, const std::vector<Tensor>& inputs, SourceLine where) {
-  CallSite site{.op = name, .layer = InLayer::current(), .source = where};
+  CallSite site{.op = name, .layer = InLayer::current(), .source = CalledFrom::current(where)};
   for (const Tensor& input : inputs) {
     if (input.defined() && site.input_count < std::ssize(site.inputs))
       site.inputs.at(site.input_count++) = input.shape();
   }
-  CalledFrom::locate(site);
   return site;
 }
 
@@ -50,25 +49,34 @@ std::string cure_for(const CallSite& writer, const CallSite& saver, std::string_
 
 Saved::Saved(const char* role, const Tensor& tensor) : Target(Op::target(tensor)), role_(role) {
   if (!tensor.defined()) return;
-  // No gradient will reach the op that made it, so nothing says that its inputs must stay as they are.
-  if (!wanted()) tensor.storage()->keep();
   version_ = tensor.version();
-  tensor.storage()->watch();
-  storage_ = {tensor.storage().get(),
-              [owner = Storage::values_of(tensor.storage())](Storage* storage) { storage->unwatch(); }};
+  writes_ = tensor.storage()->watch();
+  // Unless a gradient will reach the op that made the tensor, nothing says that its inputs must stay as they are.
+  const std::shared_ptr<TapeNode>& maker = tensor.autograd().history;
+  const bool recomputes = wanted() && maker && maker->recomputable && maker->recomputable->version == version_;
+  values_ =
+      recomputes
+          ? maker->recomputable
+          : std::make_shared<SavedValues>(SavedValues{.held = tensor.storage(), .shape = tensor.storage()->shape()});
+}
+
+const Storage::Write* Saved::first_overwrite() const {
+  if (!writes_) return nullptr;
+  for (const Storage::Write& write : *writes_) {
+    if (write.version > version_ && overlaps(write.region, layout)) return &write;
+  }
+  return nullptr;
 }
 
 Tensor Saved::unpack(const CallSite& site) const {
-  if (!storage_) return {};
-  if (const Storage::Write* write = storage_->first_overwrite(layout, version_)) {
+  if (!values_) return {};
+  if (const Storage::Write* write = first_overwrite()) {
     fail(site, ": backward needs its ", role_, " ", shape(), " as saved at version ", version_,
-         ", but it is now at version ", storage_->version(), ": ", write->site,
-         write->site.source.file != nullptr ? line_of(write->site) : "", " overwrote ",
-         describe_region(write->region, storage_->shape()), ". ", cure_for(write->site, site, role_),
+         ", but it is now at version ", writes_->back().version, ": ", write->site, line_of(write->site), " overwrote ",
+         describe_region(write->region, values_->shape), ". ", cure_for(write->site, site, role_),
          line_of(site).empty() ? "" : text(" The ", site.op, " that saved it was called", line_of(site), "."));
   }
-  storage_->keep();
-  return Tensor(storage_, layout).detach();
+  return Tensor(values_->get(), layout).detach();
 }
 
 OpHalf::OpHalf(const CallSite& site, Stream stream, std::vector<Tensor> inputs)
@@ -90,7 +98,7 @@ void OpHalf::require_per_channel(const char* role, const Tensor& tensor, int64_t
 }
 
 void OpHalf::before_kernel() const {
-  if (const auto* watch = Tape::current().before_kernel; watch != nullptr && !stream_.device().is_cuda()) (*watch)();
+  if (!stream_.device().is_cuda()) KernelHook::call();
   if (Profiler* profiler = Profiler::current()) profiler->begin(stream_);
 }
 
@@ -125,50 +133,37 @@ Backward::Backward(const CallSite& forward, const Tensor& d_out)
 
 // An op may read one tensor twice, and a kernel's threads would race if both gradients went to the same memory. The
 // gradient of a leaf that has been frozen since the forward pass goes nowhere.
-bool Backward::needs_stand_in(const Target& input) const {
+bool Backward::needs_temp_gradient(const Target& input) const {
   return input.gradient->is_frozen() || std::any_of(handed_out_.begin(), handed_out_.end(), [&](const Target& other) {
            return other.gradient == input.gradient && overlaps(other.layout, input.layout);
          });
 }
 
-bool Backward::completes(const Target& input) {
-  const uint64_t own = Tape::current().running;
-  const std::vector<Gradient::Reader>& readers = input.gradient->readers;
-  return std::count_if(readers.begin(), readers.end(), [&](const Gradient::Reader& reader) {
-           return reader.node <= own && overlaps(reader.layout, input.layout);
-         }) == 1;
-}
-
-Tensor Backward::stand_in(const Target& input) {
+Tensor Backward::temp_gradient(const Target& input) {
   return deferred_.emplace_back(input, zeros(input.shape(), stream())).second;
 }
 
-Tensor Backward::gradient(const Target& input) {
+Tensor Backward::accumulate_into(const Target& input) {
   if (!input.wanted()) return {};
-  return needs_stand_in(input) ? stand_in(input) : handed_out_.emplace_back(input).gradient->view(input.layout);
+  if (needs_temp_gradient(input) || input.gradient->dtype != DType::float32) return temp_gradient(input);
+  return handed_out_.emplace_back(input).gradient->view(input.layout);
 }
 
-Destination Backward::claim(const Target& input) {
+Destination Backward::write_or_accumulate(const Target& input) {
   if (!input.wanted()) return {};
-  return needs_stand_in(input) ? Destination{stand_in(input)}
-                               : handed_out_.emplace_back(input).gradient->claim(input.layout);
+  if (needs_temp_gradient(input)) return {temp_gradient(input)};
+  return handed_out_.emplace_back(input).gradient->claim(input.layout);
 }
 
-Destination Backward::claim_on_gpu(const Target& input) {
-  return stream().device().is_cuda() ? claim(input) : Destination{gradient(input)};
-}
-
-Access<float> Backward::add_once_to(const Target& input) {
-  const auto [tensor, fresh] = claim_on_gpu(input);
-  return write(tensor, fresh);
-}
-
-Tensor Backward::sums_for(const Target& input) {
-  return input.wanted() && input.gradient->dtype != DType::float32 ? stand_in(input) : gradient(input);
+Access<float> write(const Destination& destination) {
+  const auto& [tensor, fresh] = destination;
+  if (!fresh || tensor.device().is_cuda()) return write(tensor, fresh);
+  fill(tensor, 0);
+  return write(tensor);
 }
 
 void Backward::pass_on(const Target& input) {
-  if (input.wanted()) heirs_.push_back(input);
+  if (input.wanted()) pass_through_.push_back(input);
 }
 
 void Backward::finish(bool disposable) {
@@ -178,12 +173,15 @@ void Backward::finish(bool disposable) {
     evaluate(*this, {kernels::Formula::copy, part}, tensor, !fresh);
   };
   for (const auto& [input, part] : deferred_) add(input, part);
-  const auto inherits = [&](const Target& heir) {
-    return disposable && heir.gradient->can_adopt(d_out(), heir.layout);
+  // The last input that can take the buffer itself does so, once the others have read it.
+  const auto can_adopt = [&](const Target& input) {
+    return disposable && input.gradient->can_adopt(d_out(), input.layout);
   };
-  std::stable_partition(heirs_.begin(), heirs_.end(), [&](const Target& heir) { return !inherits(heir); });
-  for (const Target& heir : heirs_)
-    &heir == &heirs_.back() && inherits(heir) ? heir.gradient->adopt(d_out()) : add(heir, d_out());
+  std::stable_partition(pass_through_.begin(), pass_through_.end(), std::not_fn(can_adopt));
+  for (const Target& input : pass_through_) {
+    if (&input == &pass_through_.back() && can_adopt(input)) return input.gradient->adopt(d_out());
+    add(input, d_out());
+  }
 }
 
 Op::Op(const char* name, const std::vector<Tensor>& inputs, SourceLine where)
@@ -193,7 +191,7 @@ Op::Op(const char* name, const std::vector<Tensor>& inputs, SourceLine where)
     if (!input.defined()) continue;
     require_stream(*this, input);
     if (std::vector<Tensor>* seen = Tape::current().inputs_seen;
-        seen != nullptr && !input.is_detached() && input.storage()->gradient())
+        seen != nullptr && !input.is_detached() && input.autograd().gradient)
       seen->push_back(input);
   }
 }
@@ -210,8 +208,8 @@ void Op::overwrite(const Tensor& destination, bool in_place) {
   if (Tape::current().no_grad_depth > 0) return;
   require(!recording_ || !destination.is_detached(),
           "its destination is detached, so its inputs' gradients would be lost. Write to a new tensor.");
-  Storage& storage = *destination.storage();
-  const auto& gradient = storage.gradient();
+  AutogradState& state = destination.autograd();
+  const auto& gradient = state.gradient;
   if (!gradient || destination.is_detached()) return;  // The gradient passes such a write as if it had not happened.
   if (gradient->leaf) {
     return require(
@@ -219,16 +217,15 @@ void Op::overwrite(const Tensor& destination, bool in_place) {
         "its destination collects gradients, so the tape cannot follow a change to it. Write under NoGrad, or to a "
         "clone().");
   }
-  if (!storage.history() || !storage.history()->is_spent()) {
+  if (!state.history || !state.history->is_released()) {
     recording_ = true;
-    if (!storage.history()) return;
-    for (const std::weak_ptr<Saved>& each : std::exchange(storage.history()->copied_on_write, {})) {
+    if (!state.history) return;
+    for (const std::weak_ptr<Saved>& each : std::exchange(state.history->copied_on_write, {})) {
       const std::shared_ptr<Saved> saved = each.lock();
       if (saved && !saved->is_overwritten()) *saved = Saved("copy", clone(saved->unpack(site())));
     }
-  } else if (destination.numel() == storage.shape().numel() && !in_place) {
-    storage.set_gradient(nullptr);  // Nothing is left of what the spent graph computed.
-    storage.set_history(nullptr);
+  } else if (destination.numel() == destination.storage()->shape().numel() && !in_place) {
+    state = {};  // Nothing is left of what the released graph computed.
   }
 }
 
@@ -241,55 +238,50 @@ Tensor Op::output(const Shape& shape, DType dtype, const Tensor& into) {
 
 std::shared_ptr<const Saved> Op::save_or_copy(const char* role, const Tensor& tensor) {
   auto saved = std::make_shared<Saved>(role, tensor);
-  if (const std::shared_ptr<TapeNode>& maker = tensor.storage()->history()) maker->copied_on_write.push_back(saved);
+  if (const std::shared_ptr<TapeNode>& maker = tensor.autograd().history) maker->copied_on_write.push_back(saved);
   return saved;
 }
 
 Target Op::target(const Tensor& input) {
-  return {needs_grad(input) ? input.storage()->gradient() : nullptr, input.layout()};
+  return {needs_grad(input) ? input.autograd().gradient : nullptr, input.layout()};
 }
 
 void Op::record(const Tensor& out, std::function<void(Backward&)> propagate) const {
-  Storage& storage = *out.storage();
+  AutogradState& state = out.autograd();
   const std::shared_ptr<TapeNode> node = Tape::current().add();
   node->site = site();
-  node->overwrote = storage.gradient() != nullptr;
+  node->overwrote = state.gradient != nullptr;
   node->propagate = std::move(propagate);
   for (const Tensor& input : inputs()) {
     if (!needs_grad(input)) continue;
     node->aliased = node->aliased || overlaps(input, out);
-    const std::shared_ptr<Gradient>& gradient = input.storage()->gradient();
-    if (!gradient->activation.expired()) gradient->readers.push_back({node->number, input.layout()});
-    if (input.storage()->history()) node->parents.push_back(input.storage()->history());
+    const std::shared_ptr<Gradient>& gradient = input.autograd().gradient;
+    if (input.autograd().history) node->parents.push_back(input.autograd().history);
     if (!gradient->leaf) continue;
     ++gradient->leaf->readers;
     node->leaves.push_back(gradient);
   }
   std::sort(node->leaves.begin(), node->leaves.end());
-  if (storage.history()) node->parents.push_back(storage.history());
-  if (node->overwrote) {
-    storage.gradient()->activation.reset();
-  } else {
-    storage.set_gradient(std::make_shared<Gradient>(
-        Gradient{.stream = storage.stream(), .shape = storage.shape(), .dtype = storage.dtype()}));
-  }
-  node->out = {storage.gradient(), out.layout()};
-  storage.set_history(node);
+  if (state.history) node->parents.push_back(state.history);
+  if (!node->overwrote) attach_gradient(out);
+  node->out = {state.gradient, out.layout()};
+  state.history = node;
 }
 
 void Op::recompute(const Tensor& out, const Tensor& from,
                    std::function<void(const Recomputation&, const Tensor&)> compute) const {
   constexpr int deepest = 3;
-  const int depth = from.storage()->remake_depth() + 1;
+  const std::shared_ptr<TapeNode>& maker = from.autograd().history;
+  const int depth = 1 + (maker && maker->recomputable ? maker->recomputable->depth : 0);
   if (stream().device().is_cuda() || out.dtype() != DType::float32 || depth > deepest) return;
   const auto remake = [site = site(), stream = stream(), shape = out.shape(), compute = std::move(compute)] {
     const Recomputation again(site, stream);
     const Tensor values = again.empty(shape);
     compute(again, values);
-    return Storage::values_of(values.storage());
+    return values.storage();
   };
-  out.storage()->allow_dropping(remake, depth);
-  out.storage()->history()->droppable = Storage::values_of(out.storage());
+  out.autograd().history->recomputable =
+      std::make_shared<SavedValues>(SavedValues{nullptr, out.storage(), remake, out.shape(), out.version(), depth});
 }
 
 }  // namespace kinet

@@ -6,9 +6,11 @@
 #include <kinet/autograd/tape.h>
 #include <kinet/core/base/error.h>
 
-// What an op and its gradient are written with. docs/architecture.md walks through one.
+// What an op and its gradient are written with. docs/contributing/extending.md walks through one.
 
 namespace kinet {
+
+struct SavedValues;
 
 /// Where an input's gradient goes. It does not keep the input's values.
 struct Target {
@@ -27,11 +29,14 @@ class Saved : public Target {
 
   /// Throws if any of it has been overwritten since. `site` is the op that saved it.
   Tensor unpack(const CallSite& site) const;
-  bool is_overwritten() const { return storage_ && storage_->first_overwrite(layout, version_) != nullptr; }
+  bool is_overwritten() const { return first_overwrite() != nullptr; }
 
  private:
+  const Storage::Write* first_overwrite() const;
+
   const char* role_ = nullptr;
-  std::shared_ptr<Storage> storage_;  // Watched for as long as a copy of this lives.
+  std::shared_ptr<SavedValues> values_;
+  std::shared_ptr<const Storage::WriteLog> writes_;
   uint64_t version_ = 0;
 };
 
@@ -44,7 +49,7 @@ class OpHalf {
   const Stream& stream() const { return stream_; }
   Tensor empty(const Shape& shape, DType dtype = DType::float32) const { return Tensor::empty(shape, stream_, dtype); }
 
-  /// The same for activations: see `empty_padded`.
+  /// An uninitialised tensor for activations, laid out by `empty_padded`.
   Tensor result(const Shape& shape, DType dtype) const { return empty_padded(shape, stream_, dtype); }
 
   template <class Kernel>
@@ -92,37 +97,32 @@ class Backward : public OpHalf {
   Tensor value(const Saved& saved) const { return saved.unpack(forward_); }
   Access<const float> read(const Saved& saved) const { return kinet::read(value(saved)); }
 
-  /// The buffer to add an input's gradient to; undefined if none is wanted. Buffers of one op never overlap.
-  Tensor gradient(const Target& input);
-  Access<float> add_to(const Target& input) { return write(gradient(input)); }
-  /// The same for a kernel that writes each element once. It spares a gradient's first writer the zeros.
-  Destination claim(const Target& input);
-  /// The same if only the GPU's kernel can overwrite.
-  Destination claim_on_gpu(const Target& input);
-  /// That, for `kernels::Activations`.
-  Access<float> add_once_to(const Target& input);
-  /// For a kernel that adds to an element many times. It gets float32, whatever the input's type.
-  Tensor sums_for(const Target& input);
+  // An input's gradient is delivered by one of three calls. The first two give an undefined tensor if none is wanted,
+  // and the tensors that one op gets never overlap.
+  /// A float32 buffer to add to, for a kernel that may visit an element many times or never.
+  Tensor accumulate_into(const Target& input);
+  /// For a kernel that writes each element once. The gradient's first writer then needs no zeros.
+  Destination write_or_accumulate(const Target& input);
   /// Adds `d_out()`, as it is when the op ends, to the gradient of an input of its shape. If that is the first to
   /// arrive there, the buffer itself is handed over.
   void pass_on(const Target& input);
-
-  /// For an input whose readers are listed: whether this op's part of its gradient is the last to arrive.
-  static bool completes(const Target& input);
 
   // For the tape.
   /// `disposable` says that nothing else needs the storage of `d_out()`.
   void finish(bool disposable);
 
  private:
-  bool needs_stand_in(const Target& input) const;
-  Tensor stand_in(const Target& input);
+  bool needs_temp_gradient(const Target& input) const;
+  Tensor temp_gradient(const Target& input);
 
   const CallSite& forward_;
   std::vector<Target> handed_out_;
-  std::vector<std::pair<Target, Tensor>> deferred_;  // An input, and the stand-in that will be added to its gradient.
-  std::vector<Target> heirs_;
+  std::vector<std::pair<Target, Tensor>> deferred_;  // An input, and the temporary that will be added to its gradient.
+  std::vector<Target> pass_through_;
 };
+
+/// `destination` for a kernel's `Activations`. Only a GPU's kernels honour `fresh`, so the CPU's get zeros.
+Access<float> write(const Destination& destination);
 
 /// An op's forward half, run again during backward.
 class Recomputation : public OpHalf {
@@ -136,6 +136,7 @@ class Recomputation : public OpHalf {
 /// An op's forward half. Checks that the inputs lie on one device; undefined ones are passed over.
 class Op : public OpHalf {
  public:
+  /// `where` is the line that called the op, unless a `CalledFrom` gives that.
   Op(const char* name, const std::vector<Tensor>& inputs, SourceLine where = {});
   /// For an op without inputs.
   Op(const char* name, const Stream& stream, SourceLine where = {});
@@ -148,7 +149,7 @@ class Op : public OpHalf {
   bool recording() const { return recording_; }
   /// Keeps the tensor's values for backward. `role` completes "backward needs its ...".
   static Saved save(const char* role, const Tensor& tensor) { return {role, tensor}; }
-  /// The same for values that a later op may overwrite. That op then saves a copy of them first.
+  /// Keeps values that a later op may overwrite. That op then saves a copy of them first.
   static std::shared_ptr<const Saved> save_or_copy(const char* role, const Tensor& tensor);
   /// For values that only some of the gradients need.
   static Saved save_if(bool needed, const char* role, const Tensor& tensor) {

@@ -8,9 +8,10 @@ DType operand_type(const Tensor& x) {
 }
 
 Tensor operand(const Tensor& x, DType type) {
-  if (!is_half(type) || !is_computable(x.dtype()) || x.rank() != 4) return pitched(x);
+  if (!is_half(type)) return x.defined() && x.device().is_cuda() ? pitched_float32(x) : pitched(x);
+  if (!is_computable(x.dtype()) || x.rank() != 4) return pitched(x);
   const bool fits = x.dtype() == type && x.layout().pitch() &&
-                    (*x.layout().pitch() % kernels::octet_size == 0 || x.numel() == x.size(3)) &&
+                    (*x.layout().pitch() % kernels::vec8_size == 0 || x.numel() == x.size(3)) &&
                     kernels::is_aligned(x.read_bytes());
   return fits ? x : copy_into("cast", x, empty_padded(x.shape(), x.stream(), type));
 }

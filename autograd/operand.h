@@ -18,7 +18,7 @@ inline Tensor pitched_float32(const Tensor& x) { return pitched(to_float32(x)); 
 
 /// The type in which tensor cores take `x`: its own if that has 16 bits, and otherwise its stream's.
 DType operand_type(const Tensor& x);
-/// For tensor cores: an image of `type` which, if that has 16 bits, is `kernels::in_octets`.
+/// For a convolution or attention: an image of `type` which, if that has 16 bits, is `kernels::is_vec8_aligned`.
 Tensor operand(const Tensor& x, DType type);
 
 }  // namespace kinet

@@ -2,19 +2,16 @@
 
 #include <kinet/autograd/copy.h>
 #include <kinet/autograd/ops/arithmetic.h>
+#include <kinet/autograd/ops/attention.h>
 #include <kinet/autograd/ops/criteria.h>
 #include <kinet/autograd/ops/elementwise.h>
-#include <kinet/autograd/ops/general/images.h>
-#include <kinet/autograd/ops/general/pooling.h>
-#include <kinet/autograd/ops/general/tokens.h>
-#include <kinet/autograd/ops/image/attention.h>
 #include <kinet/autograd/ops/image/conv.h>
 #include <kinet/autograd/ops/image/correlation.h>
 #include <kinet/autograd/ops/image/deform.h>
 #include <kinet/autograd/ops/image/depthwise.h>
 #include <kinet/autograd/ops/image/flow.h>
+#include <kinet/autograd/ops/image/pooling.h>
 #include <kinet/autograd/ops/image/sampling.h>
-#include <kinet/autograd/ops/image/select.h>
 #include <kinet/autograd/ops/image/splat.h>
 #include <kinet/autograd/ops/indexing.h>
 #include <kinet/autograd/ops/losses.h>

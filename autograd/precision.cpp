@@ -21,7 +21,7 @@ Tensor to_float32(const Tensor& x) { return x.defined() && is_half(x.dtype()) ? 
 
 Tensor empty_padded(const Shape& shape, const Stream& stream, DType dtype) {
   if (!is_half(dtype) || !stream.device().is_cuda() || shape.rank() < 2) return Tensor::empty(shape, stream, dtype);
-  return Tensor::empty(shape.with_channels(round_up<int64_t>(shape[-1], kernels::octet_size)), stream, dtype)
+  return Tensor::empty(shape.with_channels(round_up<int64_t>(shape[-1], kernels::vec8_size)), stream, dtype)
       .channels(0, shape[-1]);
 }
 

@@ -24,7 +24,7 @@ KINET_API Tensor to_activations(const Tensor& x);
 /// A dense float32 copy of a float16 or bfloat16 tensor. Any other, or an undefined one, is returned as it is.
 KINET_API Tensor to_float32(const Tensor& x);
 /// Joins the channels of images of any floating types, in the activation type of their stream.
-KINET_API Tensor concat_activations(const std::vector<Tensor>& parts);
+KINET_API Tensor concat_activations(const std::vector<Tensor>& parts, SourceLine where = SourceLine::here());
 
 /// An uninitialised tensor, laid out as ops lay out their results. With 16 bits on a GPU, that is a slice of a storage
 /// whose last axis is padded to a multiple of eight, so that kernels can use 128-bit accesses.

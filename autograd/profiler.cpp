@@ -9,6 +9,11 @@ thread_local Profiler* innermost = nullptr;
 
 }  // namespace
 
+const std::function<void()>*& KernelHook::current() {
+  thread_local const std::function<void()>* action = nullptr;
+  return action;
+}
+
 Profiler::Profiler() : outer_(std::exchange(innermost, this)) {}
 Profiler::~Profiler() { innermost = outer_; }
 Profiler* Profiler::current() { return innermost; }

@@ -4,6 +4,8 @@
 #include <kinet/core/stream.h>
 
 #include <chrono>
+#include <functional>
+#include <utility>
 #include <vector>
 
 namespace kinet {
@@ -40,6 +42,24 @@ class Profiler {
   Profiler* outer_;
   Entry next_;
   std::vector<Entry> entries_;
+};
+
+/// While it lives, this thread's ops call `action` before each kernel on the CPU, or with null nothing. It may throw.
+class KernelHook {
+ public:
+  explicit KernelHook(const std::function<void()>* action) : outer_(std::exchange(current(), action)) {}
+  ~KernelHook() { current() = outer_; }
+  KernelHook(const KernelHook&) = delete;
+  KernelHook& operator=(const KernelHook&) = delete;
+
+  static void call() {
+    if (current() != nullptr) (*current())();
+  }
+
+ private:
+  static const std::function<void()>*& current();
+
+  const std::function<void()>* outer_;
 };
 
 }  // namespace kinet

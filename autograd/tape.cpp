@@ -1,8 +1,8 @@
 #include <kinet/autograd/copy.h>
 #include <kinet/autograd/tape_state.h>
 
-#include <kinet/core/copy_recorder.h>
 #include <algorithm>
+#include <atomic>
 #include <unordered_set>
 #include <utility>
 
@@ -12,7 +12,7 @@ namespace {
 using Nodes = std::vector<std::shared_ptr<TapeNode>>;
 
 Gradient& leaf_gradient(const Tensor& tensor, const char* caller) {
-  const auto& gradient = tensor.storage()->gradient();
+  const auto& gradient = tensor.autograd().gradient;
   if (!gradient || !gradient->leaf) {
     fail(caller, ": this ", tensor.shape(),
          " tensor collects no gradient. Call require_grad() on it before the forward pass.");
@@ -20,14 +20,18 @@ Gradient& leaf_gradient(const Tensor& tensor, const char* caller) {
   return *gradient;
 }
 
+void deliver(const Destination& destination, const Tensor& part) {
+  if (destination.fresh) return assign(destination.tensor, part);
+  accumulate(destination.tensor, part);
+}
+
 void record_copy(const Tensor& source, const Tensor& copy) {
-  const std::shared_ptr<TapeNode>& history = source.storage()->history();
-  if (!needs_grad(source) || (history && history->is_spent())) return;
+  const std::shared_ptr<TapeNode>& history = source.autograd().history;
+  if (!needs_grad(source) || (history && history->is_released())) return;
   Op("copy_to", {source}).record(copy, [x = Op::target(source)](Backward& b) {
     if (x.gradient->is_frozen()) return;
-    const auto [gradient, fresh] = x.gradient->claim(x.layout);
-    const Tensor moved = b.d_out().copy_to(gradient.stream());
-    fresh ? assign(gradient, moved) : accumulate(gradient, moved);
+    const Tensor moved = b.d_out().copy_to(x.gradient->stream);
+    deliver(x.gradient->claim(x.layout), moved);
   });
 }
 
@@ -47,17 +51,16 @@ Nodes nodes_leading_to(const std::shared_ptr<TapeNode>& last) {
 
 void propagate(const TapeNode& node) {
   Gradient& gradient = *node.out.gradient;
-  if (node.is_spent() && !gradient.is_blank()) {
+  if (node.is_released() && !gradient.is_blank()) {
     fail("backward reached a ", node.out.shape(), " result of ", node.site, line_of(node.site),
          ", whose graph has been run or cleared. Give the earlier backward {.retain_graph = true}, or detach() the "
          "tensor to use it as a constant.");
   }
-  if (node.is_spent()) gradient.buffer = {};
+  if (node.is_released()) gradient.buffer = {};
   if (!gradient.buffer.defined()) return;  // The loss does not depend on this op.
   std::vector<std::unique_lock<std::recursive_mutex>> locks;
   locks.reserve(node.leaves.size());
   for (const std::shared_ptr<Gradient>& each : node.leaves) locks.emplace_back(each->leaf->mutex);
-  Tape::current().running = node.number;
   const Tensor region = gradient.view(node.out.layout);
   // What the op overwrote did not reach the loss, so the region starts again from zero. If an input overlaps it,
   // that must happen before its gradient is added.
@@ -73,7 +76,7 @@ void propagate(const TapeNode& node) {
 }
 
 void seed_gradient(const Tensor& output, const Tensor& d_output) {
-  const auto& gradient = output.storage()->gradient();
+  const auto& gradient = output.autograd().gradient;
   if (!gradient || output.is_detached() || gradient->is_frozen()) {
     fail(
         "backward: nothing that needs a gradient leads to this tensor. Call require_grad(), and compute it outside "
@@ -84,14 +87,13 @@ void seed_gradient(const Tensor& output, const Tensor& d_output) {
   if (d_output.defined() && d_output.shape() != output.shape())
     fail("backward: a ", output.shape(), " output cannot have a ", d_output.shape(), " gradient");
   const Tensor given = d_output.defined() ? d_output : full(output.shape(), 1, output.stream());
-  const auto [start, fresh] = gradient->claim(output.layout());
-  fresh ? assign(start, given) : accumulate(start, given);
+  deliver(gradient->claim(output.layout()), given);
 }
 
 void run_backward(const Tensor& output, const Tensor& d_output, bool retain, const std::function<void()>& after_op) {
   const NoGrad unrecorded;
   seed_gradient(output, d_output);
-  Nodes nodes = nodes_leading_to(output.storage()->history());
+  Nodes nodes = nodes_leading_to(output.autograd().history);
   try {
     for (; !nodes.empty(); nodes.pop_back()) {
       propagate(*nodes.back());
@@ -109,9 +111,28 @@ void run_backward(const Tensor& output, const Tensor& d_output, bool retain, con
 
 }  // namespace
 
+void SavedValues::hold_original() {
+  if (!held) held = original.lock();
+  if (held) recompute = nullptr;
+}
+
+const std::shared_ptr<Storage>& SavedValues::get() {
+  hold_original();
+  if (!held) held = recompute();
+  return held;
+}
+
+void attach_gradient(const Tensor& tensor, std::unique_ptr<Gradient::Leaf> leaf) {
+  tensor.autograd().gradient =
+      std::make_shared<Gradient>(Gradient{tensor.stream(), tensor.storage()->shape(), tensor.dtype(), std::move(leaf)});
+  tensor.autograd().record_copy = record_copy;
+}
+
 void TapeNode::release() {
   propagate = nullptr;
-  if (const std::shared_ptr<Storage> result = droppable.lock()) result->keep_unless_dropped();
+  // Its inputs may change from now on, but another graph may have saved its result.
+  if (recomputable.use_count() > 1) recomputable->hold_original();
+  recomputable.reset();
   for (const std::shared_ptr<Gradient>& each : std::exchange(leaves, {})) --each->leaf->readers;
   // A long chain would overflow the stack if each op freed its own parents.
   for (Nodes waiting = std::exchange(parents, {}); !waiting.empty();) {
@@ -143,24 +164,22 @@ std::shared_ptr<TapeNode> Tape::add() {
 Tensor require_grad(const Tensor& tensor) {
   if (tensor.dtype() != DType::float32)
     fail("require_grad: gradients need float32, not ", tensor.dtype(), ". Use cast().");
-  copy_recorder = record_copy;
-  if (!tensor.is_detached() && !tensor.storage()->gradient() &&
+  if (!tensor.is_detached() && !tensor.autograd().gradient &&
       tensor.layout() != Layout::dense(tensor.storage()->shape()))
     tensor.separate_gradient();
-  const auto storage = tensor.is_detached() ? std::make_shared<Storage>(tensor.storage()) : tensor.storage();
-  if (const std::shared_ptr<TapeNode>& history = storage->history()) {
+  Tensor leaf = tensor.is_detached() ? Tensor(tensor.storage(), tensor.layout()) : tensor;
+  AutogradState& state = leaf.autograd();
+  if (state.history) {
     // A copy on another stream starts a graph of its own.
-    if (std::string_view(history->site.op) != "copy_to")
-      fail("require_grad: this tensor was computed by ", history->site.op, " on the tape. Use x.detach().");
-    storage->set_history(nullptr);
-    storage->set_gradient(nullptr);
+    if (std::string_view(state.history->site.op) != "copy_to")
+      fail("require_grad: this tensor was computed by ", state.history->site.op, " on the tape. Use x.detach().");
+    state = {};
   }
-  if (!storage->gradient()) {
-    storage->set_gradient(std::make_shared<Gradient>(
-        Gradient{.stream = storage->stream(), .shape = storage->shape(), .leaf = std::make_unique<Gradient::Leaf>()}));
-    storage->gradient()->leaf->elements = tensor.numel();
+  if (!state.gradient) {
+    attach_gradient(leaf, std::make_unique<Gradient::Leaf>());
+    state.gradient->leaf->elements = tensor.numel();
   }
-  return {storage, tensor.layout()};
+  return leaf;
 }
 
 void freeze(const Tensor& tensor, bool frozen) {
@@ -171,7 +190,7 @@ void freeze(const Tensor& tensor, bool frozen) {
 
 bool needs_grad(const Tensor& tensor) {
   if (Tape::current().no_grad_depth > 0 || !tensor.defined() || tensor.is_detached()) return false;
-  const auto& gradient = tensor.storage()->gradient();
+  const auto& gradient = tensor.autograd().gradient;
   return gradient && !gradient->is_frozen();
 }
 

@@ -4,7 +4,24 @@
 
 namespace kinet {
 
-/// A recorded op. The storage that it wrote holds it, and so do the ops that came to depend on it.
+/// The values of a saved tensor. Those that are cheap to compute are held weakly, and computed again if they are gone.
+struct SavedValues {
+  std::shared_ptr<Storage> held;
+  std::weak_ptr<Storage> original;
+  std::function<std::shared_ptr<Storage>()> recompute;
+  Shape shape;           ///< Of the storage.
+  uint64_t version = 0;  ///< The storage's version whose values `recompute` gives.
+  int depth = 0;         ///< The recomputations in a row that this one may set off.
+
+  /// From now on, holds the original if it still exists.
+  void hold_original();
+  const std::shared_ptr<Storage>& get();
+};
+
+/// Makes a gradient flow to the tensor and its views.
+void attach_gradient(const Tensor& tensor, std::unique_ptr<Gradient::Leaf> leaf = {});
+
+/// A recorded op. The tensor that it wrote holds it, and so do the ops that came to depend on it.
 struct TapeNode {
   uint64_t number = 0;  ///< Later ops have higher ones.
   CallSite site;
@@ -16,7 +33,7 @@ struct TapeNode {
   std::vector<std::shared_ptr<TapeNode>> parents;
   std::vector<std::shared_ptr<Gradient>> leaves;  ///< Those that it reads, in the order in which they are locked.
 
-  std::weak_ptr<Storage> droppable;  ///< Its result, if that can be recomputed from what it saved.
+  std::shared_ptr<SavedValues> recomputable;  ///< Its result, if that can be recomputed from what it saved.
 
   TapeNode() = default;
   TapeNode(const TapeNode&) = delete;
@@ -25,13 +42,12 @@ struct TapeNode {
 
   /// Drops what it saved, and its hold on other ops. No gradient can then pass it.
   void release();
-  bool is_spent() const { return !propagate; }
+  bool is_released() const { return !propagate; }
 };
 
 /// What a thread knows of the ops that it records.
 struct Tape {
   std::vector<std::weak_ptr<TapeNode>> recorded;
-  uint64_t running = 0;  ///< In backward, the number of the op whose turn it is.
   int no_grad_depth = 0;
   int anomaly_depth = 0;
   bool capturing = false;  ///< A CUDA graph.
@@ -39,9 +55,6 @@ struct Tape {
   std::vector<std::pair<const CallSite*, Tensor>> unchecked;
   /// If set, it gets each input of an op that could have a gradient, also under `NoGrad`.
   std::vector<Tensor>* inputs_seen = nullptr;
-
-  /// If set, it is called before each kernel on the CPU, and may throw.
-  const std::function<void()>* before_kernel = nullptr;
 
   static Tape& current();
   /// A new op, with its number.

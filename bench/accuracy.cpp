@@ -1,6 +1,6 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/bench/accuracy.h>
-#include <kinet/models/short_run.h>
+#include <kinet/train/recipes/recipes.h>
 
 namespace kinet::apps {
 namespace {
@@ -17,8 +17,8 @@ void keep_variance(NamedTensors& state) {
 std::unique_ptr<Model> Case::make_model(const Stream& stream) const {
   NamedTensors state = info.make(Device::cpu(), 1, settings)->parameters().state();
   auto* initialise = keep_variance;
-  for (const Recipe& recipe : info.recipes) {
-    if (recipe.name == first_run_name && recipe.initialise != nullptr) initialise = recipe.initialise;
+  for (const Recipe& recipe : recipes_of(info)) {
+    if (recipe.name == "synthetic" && recipe.initialise != nullptr) initialise = recipe.initialise;
   }
   initialise(state);
   std::unique_ptr<Model> model = info.make(stream, std::nullopt, settings);

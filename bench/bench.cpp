@@ -16,6 +16,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/bench/processor.h>
 #include <kinet/core/fusion.h>
+#include <kinet/train/recipes/recipes.h>
 #include <algorithm>
 #include <iostream>
 
@@ -60,7 +61,7 @@ const Command command{
 
 double median_seconds(int repeats, const Stream& stream, const std::function<void()>& work) {
   std::vector<double> times;
-  for (int i = stream.device().is_cuda() ? 1 - Replay::calls_to_settle : 0; i <= repeats; ++i) {
+  for (int i = stream.device().is_cuda() ? 1 - Replay::warmup_calls : 0; i <= repeats; ++i) {
     Stopwatch stopwatch;
     work();
     stream.synchronize();
@@ -129,8 +130,8 @@ int bench(const Arguments& arguments) try {
   }
   const ModelInfo& info = find_model(arguments.get<std::string>("model", "ifrnet"));
   const bool training = arguments.get("train", false);
-  const Size size = arguments.get("size", training ? info.recipes[0].crop : Size{1280, 720});
-  const int samples = arguments.get("batch-size", training ? info.recipes[0].per_device : 1);
+  const Size size = arguments.get("size", training ? recipes_of(info)[0].crop : Size{1280, 720});
+  const int samples = arguments.get("batch-size", training ? recipes_of(info)[0].per_device : 1);
   const int repeats = arguments.get("repeats", 3);
   if (samples < 1 || repeats < 1) fail<UsageError>("--batch-size and --repeats must be 1 or more.");
   if (arguments.has("optimizer") && !training) fail<UsageError>("--optimizer is for a training step. Add --train.");

@@ -2,15 +2,13 @@
 #include <kinet/core/base/walk.h>
 #include <kinet/core/tensor.h>
 
-#include <kinet/core/copy_recorder.h>
 #include <kinet/core/foreign.h>
 #include <algorithm>
 
 namespace kinet {
 
 Tensor Tensor::empty(const Shape& shape, const Stream& stream, DType dtype) {
-  auto storage = Storage::make(stream, shape, dtype);
-  return {std::move(storage), Layout::dense(shape)};
+  return {std::make_shared<Storage>(stream, shape, dtype), Layout::dense(shape)};
 }
 
 Tensor Tensor::from(std::span<const float> values, const Shape& shape, const Stream& stream) {
@@ -37,7 +35,7 @@ Tensor Tensor::borrow(void* elements, const Shape& shape, DType dtype, const Str
          " bytes. Align it, or copy it.");
   if (device.is_cuda() && !can_reach(device, elements))
     fail("borrow: the pointer is not in the memory of ", device, ". Give the device that holds it.");
-  return {Storage::make(stream, shape, dtype, elements), Layout::dense(shape)};
+  return {std::make_shared<Storage>(stream, shape, dtype, elements), Layout::dense(shape)};
 }
 
 const std::shared_ptr<Storage>& Tensor::storage() const {
@@ -45,9 +43,15 @@ const std::shared_ptr<Storage>& Tensor::storage() const {
   return storage_;
 }
 
+AutogradState& Tensor::autograd() const {
+  storage();  // It throws if the tensor is not defined.
+  return *autograd_;
+}
+
 Tensor Tensor::view(const Layout& layout) const {
-  Tensor result(storage(), layout);
-  result.detached_ = detached_ || (storage_->gradient() && detaching_depth() > 0);
+  Tensor result = *this;
+  result.layout_ = layout;
+  result.detached_ = detached_ || (autograd().gradient && detaching_depth() > 0);
   return result;
 }
 
@@ -122,7 +126,7 @@ Tensor Tensor::copy_to(const Stream& stream) const {
     out = empty(shape(), stream, dtype());
     copy_to_host(out.write_bytes_once(), dtype());
   }
-  if (const auto record = copy_recorder.load()) record(*this, out);
+  if (autograd_->gradient) autograd_->record_copy(*this, out);
   return out;
 }
 
@@ -145,8 +149,7 @@ int& detaching_depth() {
 }
 
 bool overlaps(const Tensor& a, const Tensor& b) {
-  return a.defined() && b.defined() && a.storage()->shares_memory_with(*b.storage()) &&
-         overlaps(a.layout(), b.layout());
+  return a.defined() && b.defined() && a.storage() == b.storage() && overlaps(a.layout(), b.layout());
 }
 
 bool all_finite(const Tensor& tensor) {

@@ -10,6 +10,20 @@
 
 namespace kinet {
 
+class Tensor;
+// Autograd defines these two.
+struct Gradient;
+struct TapeNode;
+
+/// What autograd knows of a tensor and its views. It lives as long as they do, whereas the tape may hold their storage
+/// longer.
+struct AutogradState {
+  std::shared_ptr<Gradient> gradient;  ///< Null unless a gradient flows to the tensor.
+  std::shared_ptr<TapeNode> history;   ///< The last recorded op that wrote to it.
+  /// Set with `gradient`. It records a `copy_to`.
+  void (*record_copy)(const Tensor& source, const Tensor& copy) = nullptr;
+};
+
 /// A strided view of a storage. Activations are [N, H, W, C].
 ///
 /// A `Tensor` is a handle: copying it or assigning to it moves no data, and `const` protects only the handle.
@@ -18,7 +32,9 @@ class KINET_API Tensor {
  public:
   /// No tensor. Ops take it for an optional input that is left out.
   Tensor() = default;
-  Tensor(std::shared_ptr<Storage> storage, const Layout& layout) : storage_(std::move(storage)), layout_(layout) {}
+  /// It shares no gradient with other tensors of that storage.
+  Tensor(std::shared_ptr<Storage> storage, const Layout& layout)
+      : storage_(std::move(storage)), autograd_(std::make_shared<AutogradState>()), layout_(layout) {}
 
   /// Uninitialised.
   static Tensor empty(const Shape& shape, const Stream& stream = {}, DType dtype = DType::float32);
@@ -44,6 +60,7 @@ class KINET_API Tensor {
   uint64_t version() const { return storage()->version(); }
   /// Throws if the tensor is not defined.
   const std::shared_ptr<Storage>& storage() const;
+  AutogradState& autograd() const;
 
   // Views. Ranges exclude their end.
   Tensor slice(int axis, int64_t begin, int64_t end) const { return view(layout_.slice(axis, begin, end)); }
@@ -62,7 +79,7 @@ class KINET_API Tensor {
   Tensor detach() const;
   bool is_detached() const { return detached_; }
   /// For `require_grad`: this handle keeps its memory and version counter, but no longer shares its base's gradient.
-  void separate_gradient() const { storage_ = std::make_shared<Storage>(storage()); }
+  void separate_gradient() const { autograd_ = std::make_shared<AutogradState>(); }
 
   // Reading on the host. These wait for the stream, and are not recorded on the tape.
   /// Writes the elements to `out` in row-major order, converted to `dtype`.
@@ -83,7 +100,8 @@ class KINET_API Tensor {
  private:
   Tensor view(const Layout& layout) const;
 
-  mutable std::shared_ptr<Storage> storage_;
+  std::shared_ptr<Storage> storage_;
+  mutable std::shared_ptr<AutogradState> autograd_;
   Layout layout_;
   bool detached_ = false;
 };

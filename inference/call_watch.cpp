@@ -1,26 +1,11 @@
-#include <kinet/autograd/tape_state.h>
+#include <kinet/autograd/profiler.h>
+#include <kinet/core/base/error.h>
 #include <kinet/inference/call_watch.h>
 
 #include <algorithm>
 #include <utility>
 
 namespace kinet {
-namespace {
-
-/// While it lives, this thread calls `action` before each kernel, or with null nothing.
-class BeforeKernels {
- public:
-  explicit BeforeKernels(const std::function<void()>* action)
-      : earlier_(std::exchange(Tape::current().before_kernel, action)) {}
-  ~BeforeKernels() { Tape::current().before_kernel = earlier_; }
-  BeforeKernels(const BeforeKernels&) = delete;
-  BeforeKernels& operator=(const BeforeKernels&) = delete;
-
- private:
-  const std::function<void()>* earlier_;
-};
-
-}  // namespace
 
 void watch_call(const CallHooks& hooks, CallPart part, int64_t kernels, const std::function<void()>& work) {
   constexpr int64_t steps = 100;
@@ -28,7 +13,7 @@ void watch_call(const CallHooks& hooks, CallPart part, int64_t kernels, const st
   int64_t seen = 0;
   int64_t reported = -1;
   const std::function<void()> look = [&] {
-    const BeforeKernels paused(nullptr);  // A hook may run kernels of its own.
+    const KernelHook paused(nullptr);  // A hook may run kernels of its own.
     if (hooks.should_stop && hooks.should_stop()) fail<Cancelled>("the call was cancelled.");
     const int64_t step = std::min(steps * seen++ / std::max<int64_t>(kernels, 1), steps - 1);
     if (!reports || std::exchange(reported, step) == step) return;
@@ -36,7 +21,7 @@ void watch_call(const CallHooks& hooks, CallPart part, int64_t kernels, const st
   };
   look();
   {
-    const BeforeKernels watched(reports || hooks.should_stop ? &look : nullptr);
+    const KernelHook watched(reports || hooks.should_stop ? &look : nullptr);
     work();
   }
   if (reports && part.index + 1 == part.count) hooks.progress(1);
@@ -45,7 +30,7 @@ void watch_call(const CallHooks& hooks, CallPart part, int64_t kernels, const st
 int64_t count_kernels(const std::function<void()>& work) {
   int64_t count = 0;
   const std::function<void()> add = [&] { ++count; };
-  const BeforeKernels counted(&add);
+  const KernelHook counted(&add);
   work();
   return count;
 }

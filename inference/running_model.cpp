@@ -10,7 +10,7 @@ ModelSettings RunningModel::settings_for(const Weights& weights, TaskKind task, 
                                          const ModelSettings& given) {
   weights.require_model(model);
   weights.require_task(task);
-  return weights.settle(given);
+  return weights.resolve(given);
 }
 
 std::unique_ptr<RunningModel::Engine> RunningModel::start(const Weights& weights, Device device,
@@ -149,7 +149,7 @@ void RunningModel::rehearse(Size size, const std::function<void(const MutableIma
     };
     const bool on_gpu = stream().device().is_cuda();
     const int64_t before = allocations();
-    for (int round = 0; round < (on_gpu ? Replay::calls_to_settle : 1); ++round) once();
+    for (int round = 0; round < (on_gpu ? Replay::warmup_calls : 1); ++round) once();
     if (allocations() == before && engine_->prepared) return;
     engine_->prepared = true;
     pixels().forget();

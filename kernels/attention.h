@@ -5,7 +5,7 @@
 namespace kinet::kernels {
 
 /// out = softmax(scale query key') value, where each pixel is a token, without the matrix of scores. A GPU takes 16-bit
-/// queries and keys `in_octets`, with at most `most_channels`.
+/// queries and keys `is_vec8_aligned`, with at most `most_channels`.
 struct Attention {
   static constexpr int most_channels = 192;
 

@@ -3,26 +3,33 @@
 #include <kinet/kernels/epilogue.h>
 
 namespace kinet {
-class Derived;
+class WeightCache;
 }
 
 namespace kinet::kernels {
 
-/// A convolution relates a wide grid, which the window slides over, to a narrow one with a pixel per position.
-/// Weights are dense [narrow channels, height, width, wide channels] in both directions, and each direction is the
-/// other's data gradient.
+/// The window slides over a convolution's input grid, and its output grid has a pixel for each position. Weights are
+/// dense [output channels, height, width, input channels / groups] in both directions: `Conv` goes from the input grid
+/// to the output grid, `ConvTransposed` goes back, and each is the other's data gradient.
 struct Window {
   int height;
   int width;
   int stride;
   int pad_y;
   int pad_x;
+  int stride_x = stride;
+  int dilation_y = 1;
+  int dilation_x = 1;
+  int groups = 1;
+
+  /// Whether its taps are adjacent pixels, and it has one stride for both axes.
+  bool is_regular() const { return stride_x == stride && dilation_y == 1 && dilation_x == 1; }
 };
 
-/// Where a backend may keep its own forms of a weight, until that changes.
-struct WeightForms {
-  Derived* store = nullptr;
-  bool lasting = false;  ///< The weight is not being trained, so that making a form costs nothing in the long run.
+/// Where the CPU may keep a weight once it has packed it.
+struct Packing {
+  WeightCache* cache = nullptr;
+  bool lasting = false;  ///< The weight is not being trained, so that packing it costs nothing in the long run.
 };
 
 /// The taps along one axis that make a position of the result: `count` of them, numbered from `first` in steps of
@@ -42,59 +49,37 @@ struct AxisTaps {
   }
 };
 
-/// Where some channels of a data gradient are added. If the input came from an activation, and its gradient is then
-/// complete, the sum also goes back through that.
-struct Outlet {
-  Activations<float> d_x;
-  Activations<const float> before;
-  Nonlinearity activation;
-  float* d_slope = nullptr;
-};
-
-/// What only the 16-bit kernel can do.
-struct ConvExtras {
-  static constexpr int most_sources = 4;
-
-  /// Images whose channels follow those of x. In the weight, each image's channels start at a whole octet.
-  Activations<const float> more[most_sources - 1];
-  Tail tail;
-  /// In place of the epilogue and `out`, which then gives only the shape. The first has whole octets, or is alone.
-  Outlet outlets[2];
-
-  explicit operator bool() const { return more[0] || tail || outlets[0].d_x; }
-};
-
 /// The arguments of a convolution in either direction.
 struct ConvOperands {
+  static constexpr int most_sources = 4;
+
   Activations<const float> x;
   const float* weight;
   Window window;
   Epilogue epilogue;
   Activations<float> out;
-  WeightForms forms;
+  Packing packing;
   /// In place of `weight`, if x has 16 bits: [out's channels, height, width, x's channels] in that type. Both are then
-  /// `in_octets`.
-  Activations<const float> rounded;
-  ConvExtras extras;
+  /// `is_vec8_aligned`, and the window is regular and has one group.
+  Activations<const float> weight_16bit;
+  /// In 16 bits: images whose channels follow those of x. In the weight, each image's start at a multiple of eight.
+  Activations<const float> more[most_sources - 1];
 };
 
-/// From the wide grid to the narrow one.
 struct Conv : ConvOperands {};
 KINET_DECLARE_RUN(Conv);
 
-/// From the narrow grid to the wide one.
 struct ConvTransposed : ConvOperands {};
 KINET_DECLARE_RUN(ConvTransposed);
 
 /// Accumulates the weight gradient, from one grid's values and the other's gradient. The two have one type. If that has
-/// 16 bits, they are `in_octets`, and only then may `d_weight` be a slice of channels.
+/// 16 bits, they are `is_vec8_aligned`, and only then may `d_weight` be a slice of channels.
 struct ConvWeightGradient {
-  Activations<const float> wide;
-  Activations<const float> narrow;
+  Activations<const float> input;
+  Activations<const float> output;
   Window window;
   Pixels<float> d_weight;
-  float* d_bias = nullptr;             ///< Gets the sum of `narrow`.
-  Activations<const float> more_wide;  ///< In 16 bits: channels that follow whole octets of `wide`.
+  float* d_bias = nullptr;  ///< Gets the sum of `output`.
 };
 KINET_DECLARE_RUN(ConvWeightGradient);
 

@@ -108,8 +108,8 @@ struct DeformConv {
   Epilogue epilogue;
   Activations<float> out;
   int64_t most_columns;
-  WeightForms forms;
-  Activations<const float> rounded;  ///< As in `Conv`. It is dense.
+  Packing packing;
+  Activations<const float> weight_16bit;  ///< As in `Conv`. It is dense.
 };
 KINET_DECLARE_RUN(DeformConv);
 

@@ -19,7 +19,7 @@ struct Depthwise {
 };
 KINET_DECLARE_RUN(Depthwise);
 
-// In a transposed one, tap (i, j) links pixel (y, x) of a narrow image to stride (y, x) + (i, j) - padding of a wide
+// In a transposed one, tap (i, j) links pixel (y, x) of an output image to stride (y, x) + (i, j) - padding of an input
 // one.
 
 struct DepthwiseTransposed {
@@ -76,13 +76,13 @@ KINET_DECLARE_RUN(DepthwiseStrided);
 
 /// Accumulates the weight gradient of either kind.
 struct DepthwiseWeightGradient {
-  Activations<const float> wide;  ///< One of these two is values, and the other a gradient.
-  Activations<const float> narrow;
+  Activations<const float> input;  ///< One of these two is values, and the other a gradient.
+  Activations<const float> output;
   int stride;
   int pad_y;
   int pad_x;
   Strided<float> d_weight;  ///< [1, height, width, C]
-  float* d_bias = nullptr;  ///< Gets the sum of `narrow`.
+  float* d_bias = nullptr;  ///< Gets the sum of `output`.
   Depthwise also{};         ///< For a GPU: the data gradient, which then takes no launch of its own.
 };
 KINET_DECLARE_RUN(DepthwiseWeightGradient);

@@ -44,19 +44,6 @@ struct Epilogue {
   }
 };
 
-/// What a tensor-core kernel does to each value v after its epilogue, in this order. Each step may be left out.
-struct Tail {
-  Activations<const float> skip;
-  bool skip_first = false;      ///< v += skip. It may then have fewer channels than v.
-  const float* gain = nullptr;  ///< v = v gain + offset, for each channel.
-  const float* offset = nullptr;
-  Activations<const float> share;  ///< v = skip + share (v - skip). Without a share, v += skip.
-  float leak = 1;                  ///< A leaky ReLU.
-
-  KINET_HOST_DEVICE explicit operator bool() const { return skip || gain != nullptr || share || leak != 1; }
-  int64_t bytes() const { return bytes_of(skip, share); }
-};
-
 /// An epilogue on its own. `x` may be `out` or `epilogue.before`.
 struct ApplyEpilogue {
   Activations<const float> x;
@@ -74,7 +61,6 @@ struct EpilogueBackward {
   Activations<float> d_residual;  ///< These three accumulate.
   float* d_bias = nullptr;
   float* d_slope = nullptr;
-  bool scales = false;  ///< For a GPU: the slope of a PReLU also multiplies positive values.
 };
 KINET_DECLARE_RUN(EpilogueBackward);
 

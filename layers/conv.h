@@ -7,20 +7,18 @@
 // Convolution layers. Each owns `weight` and `bias`, initialised as PyTorch's are unless it says otherwise.
 namespace kinet {
 
-// These two are for kinet's own models, and their headers are not installed.
-struct Part;
-struct Tail;
-
 struct ConvOptions {
-  int kernel = 3;
-  int stride = 1;
-  int padding = 0;
+  YX kernel = 3;
+  YX stride = 1;
+  YX padding = 0;
   bool bias = true;
   bool xavier = false;  ///< Xavier's uniform initialisation for the weight.
   /// If set, a leaky ReLU of this slope is fused in, unless a call brings another activation.
   std::optional<float> leak = {};
   std::optional<Init> first_weight = {};  ///< These two replace the usual first values.
   std::optional<Init> first_bias = {};
+  YX dilation = 1;
+  int groups = 1;
 };
 
 /// The options for a kernel with the padding that keeps the size.
@@ -31,26 +29,20 @@ inline ConvOptions padded(int kernel, std::optional<float> leak = {}) {
 class KINET_API Conv2d {
  public:
   Conv2d(const Scope& scope, int in, int out, const ConvOptions& options);
-  Tensor operator()(const Tensor& x, const Fused& fused = {}, SourceLine where = SourceLine::here()) const;
+  Tensor operator()(const Cat& x, const Fused& fused = {}, SourceLine where = SourceLine::here()) const;
 
   /// RPKNet's partial-kernel convolution: the layer with only its first `out` filters, and of each only as many input
   /// channels as x has, from channel `first` on. The part is a view, so its gradient lands in the whole.
-  Tensor partial(const Tensor& x, int64_t out, const Fused& fused = {}, int64_t first = 0) const;
+  Tensor partial(const Cat& x, int64_t out, const Fused& fused = {}, int64_t first = 0,
+                 SourceLine where = SourceLine::here()) const;
 
-  /// That part as a layer, which takes `in` channels.
-  Conv2d sliced(int64_t in, int64_t out, int64_t first = 0) const;
-
-  /// Over the channels of several images, as `convolve_parts` takes them.
-  Tensor over(const std::vector<Part>& parts, const Fused& fused = {}) const;
-  Tensor over(const std::vector<Part>& parts, const Fused& fused, const Tail& tail) const;
-
-  /// The layer with other filters of the same window, such as those with a norm folded in.
-  Conv2d with(const Tensor& weight, const Tensor& bias) const;
-
+  const ConvGeometry& geometry() const { return geometry_; }
   const Tensor& weight() const { return weight_; }
   const Tensor& bias() const { return bias_; }
 
  private:
+  Fused with_activation(Fused fused) const;
+
   LayerName name_;
   ConvGeometry geometry_;
   Tensor weight_;
@@ -74,8 +66,8 @@ class KINET_API ConvTranspose2d {
 class KINET_API DepthwiseConv2d {
  public:
   DepthwiseConv2d(const Scope& scope, int channels, Size kernel);
-  Tensor operator()(const Tensor& x, const Tensor& residual = {}) const;
-  Tensor then_gelu(const Tensor& x) const;
+  Tensor operator()(const Traced& x, const Tensor& residual = {}) const;
+  Tensor then_gelu(const Traced& x) const;
 
   const Tensor& weight() const { return weight_; }
   const Tensor& bias() const { return bias_; }
@@ -90,8 +82,7 @@ class KINET_API DepthwiseConv2d {
 class KINET_API Linear {
  public:
   Linear(const Scope& scope, int in, int out, bool bias = true);
-  Tensor operator()(const Tensor& x, const Fused& fused = {}) const;
-  Tensor over(const std::vector<Part>& parts, const Fused& fused = {}) const;
+  Tensor operator()(const Cat& x, const Fused& fused = {}, SourceLine where = SourceLine::here()) const;
 
  private:
   LayerName name_;
@@ -109,14 +100,24 @@ class KINET_API ConvPrelu {
       : conv_(scope / "0", in, out, {.kernel = kernel, .stride = stride, .padding = kernel / 2}),
         prelu_(make_prelu(scope / "1", out)) {}
 
-  Tensor operator()(const Tensor& x, const Tensor& into = {}) const {
-    return conv_(x, {.activation = prelu_, .into = into});
+  Tensor operator()(const Cat& x, const Tensor& into = {}, SourceLine where = SourceLine::here()) const {
+    return conv_(x, {.activation = prelu_, .into = into}, where);
   }
-  Tensor over(const std::vector<Part>& parts) const { return conv_.over(parts, {.activation = prelu_}); }
 
  private:
   Conv2d conv_;
   Activation prelu_;
+};
+
+/// IFRNet's side convolution: `y[..., -side:] = conv(y[..., -side:])`. It may overwrite y.
+class SideConv {
+ public:
+  SideConv(const Scope& scope, int side) : side_(side), conv_(scope, side, side) {}
+  Cat operator()(const Tensor& y) const;
+
+ private:
+  int side_;
+  ConvPrelu conv_;
 };
 
 }  // namespace kinet

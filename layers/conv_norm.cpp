@@ -1,34 +1,28 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/fused/parts.h>
 #include <kinet/layers/conv_norm.h>
 
 namespace kinet {
-ConvNorm::ConvNorm(const Scope& conv, const Scope& norm, int in, int out, int kernel, int stride, Rectify rectify)
+static ConvOptions without_activation(ConvOptions options) {
+  options.leak.reset();
+  return options;
+}
+
+ConvNorm::ConvNorm(const Scope& conv, const Scope& norm, int in, int out, const ConvOptions& options)
     : name_(conv.name()),
-      geometry_{stride, kernel / 2, kernel / 2},
-      conv_(conv, in, out, {.kernel = kernel, .stride = stride, .padding = kernel / 2, .bias = false}),
+      conv_(conv, in, out, without_activation(options)),
       norm_(norm, out),
-      activation_(rectify == Rectify::yes ? Activation::relu() : Activation()) {}
+      activation_(options.leak ? Activation::leaky_relu(*options.leak) : Activation()) {}
 
-Tensor ConvNorm::operator()(const Tensor& x, Phase phase, const Tensor& residual) const {
+Tensor ConvNorm::operator()(const Cat& x, Phase phase, const Tensor& residual, int calls, SourceLine where) const {
   const InLayer layer(name_);
+  const CalledFrom line(where);
   if (phase == Phase::inference) {
-    const auto [weight, bias] = norm_.fold({conv_.weight()});
-    return conv2d(x, weight, bias, geometry_, {residual, activation_});
+    const auto [weight, bias] = norm_.fold({conv_.weight(), conv_.bias()});
+    return conv2d(x, weight, bias, conv_.geometry(), {residual, activation_});
   }
-  Tensor y = norm_(conv_(x), phase);
+  Tensor y = norm_(conv_(x), phase, calls);
   if (residual.defined()) y = y + residual;
-  return activation_.kind() != ActivationKind::none ? relu(y) : y;
-}
-
-Tensor ConvNorm::over(const Parts& parts, Phase phase) const {
-  return phase == Phase::inference ? folded().over(parts, {.activation = activation_})
-                                   : (*this)(assemble(parts), phase);
-}
-
-Conv2d ConvNorm::folded() const {
-  const auto [weight, bias] = norm_.fold({conv_.weight()});
-  return conv_.with(weight, bias);
+  return activation_.kind() != ActivationKind::none ? leaky_relu(y, activation_.leak()) : y;
 }
 
 DeformNorm::DeformNorm(const Scope& conv, const Scope& norm, int in, int out)
@@ -37,7 +31,8 @@ DeformNorm::DeformNorm(const Scope& conv, const Scope& norm, int in, int out)
       offsets_(conv / "conv_offset_mask", in, 27, {.padding = 1, .first_weight = Init(), .first_bias = Init()}),
       norm_(norm, out) {}
 
-Tensor DeformNorm::operator()(const Tensor& x, Phase phase) const {
+Tensor DeformNorm::operator()(const Traced& x, Phase phase) const {
+  const CalledFrom line(x.where);
   const InLayer layer(name_);
   const Tensor z = offsets_(x, {.type = DType::float32});
   const auto convolve = [&](const BatchNorm::Filters& filters, const Fused& fused) {

@@ -13,19 +13,25 @@ enum class Rectify : uint8_t { no, yes };
 class KINET_API ConvNorm {
  public:
   ConvNorm(const Scope& conv, const Scope& norm, int in, int out, int kernel, int stride = 1,
-           Rectify rectify = Rectify::yes);
+           Rectify rectify = Rectify::yes)
+      : ConvNorm(conv, norm, in, out,
+                 {.kernel = kernel,
+                  .stride = stride,
+                  .padding = kernel / 2,
+                  .bias = false,
+                  .leak = rectify == Rectify::yes ? std::optional(0.0F) : std::nullopt}) {}
+  /// With any convolution. Its `leak` is that of the activation after the norm.
+  ConvNorm(const Scope& conv, const Scope& norm, int in, int out, const ConvOptions& options);
   /// The two are called `0` and `1`.
   ConvNorm(const Scope& scope, int in, int out, int kernel, int stride = 1, Rectify rectify = Rectify::yes)
       : ConvNorm(scope / "0", scope / "1", in, out, kernel, stride, rectify) {}
 
-  Tensor operator()(const Tensor& x, Phase phase, const Tensor& residual = {}) const;
-  Tensor over(const std::vector<Part>& parts, Phase phase) const;
-  /// The convolution of inference, without its activation.
-  Conv2d folded() const;
+  /// The running statistics move as far as in `calls` calls on this input.
+  Tensor operator()(const Cat& x, Phase phase, const Tensor& residual = {}, int calls = 1,
+                    SourceLine where = SourceLine::here()) const;
 
  private:
   LayerName name_;
-  ConvGeometry geometry_;
   Conv2d conv_;
   BatchNorm norm_;
   Activation activation_;
@@ -35,7 +41,7 @@ class KINET_API ConvNorm {
 class KINET_API DeformNorm {
  public:
   DeformNorm(const Scope& conv, const Scope& norm, int in, int out);
-  Tensor operator()(const Tensor& x, Phase phase) const;
+  Tensor operator()(const Traced& x, Phase phase) const;
 
  private:
   LayerName name_;

@@ -15,14 +15,15 @@ BatchNorm::BatchNorm(const Scope& scope, int channels, float epsilon, bool affin
       variance_(scope.buffer("running_var", {channels}, {.center = 1})),
       keeps_statistics_(scope.statistics_switch()) {}
 
-BatchNorm::Filters BatchNorm::line() const {
+BatchNorm::Filters BatchNorm::scale_shift() const {
   const Tensor gain = scale_.defined() ? scale_ * inverse_root(variance_, epsilon_) : inverse_root(variance_, epsilon_);
   // Backward may come after a training pass has moved the statistics.
   const Tensor mean = needs_grad(gain) ? clone(mean_) : mean_;
   return {gain, shift_.defined() ? shift_ - mean * gain : -(mean * gain)};
 }
 
-BatchNorm::Filters BatchNorm::remember(Kept& kept, const Filters& given, const std::function<Filters()>& make) const {
+BatchNorm::Filters BatchNorm::cached_or(Cached& cached, const Filters& given,
+                                        const std::function<Filters()>& make) const {
   uint64_t versions = 0;  // None ever falls, so their sum changes if any does.
   bool anew = false;
   for (const Tensor* part : {&given.weight, &given.bias, &scale_, &shift_, &mean_, &variance_}) {
@@ -35,30 +36,29 @@ BatchNorm::Filters BatchNorm::remember(Kept& kept, const Filters& given, const s
   if (anew) return make();
   static std::mutex keeping;  // Threads may share a model for inference.
   const std::lock_guard lock(keeping);
-  if (!kept.made.weight.defined() || versions != kept.versions || !same(given.weight, kept.from.weight) ||
-      !same(given.bias, kept.from.bias))
-    kept = {make(), given, versions};
-  return kept.made;
+  if (!cached.made.weight.defined() || versions != cached.versions || !same(given.weight, cached.from.weight) ||
+      !same(given.bias, cached.from.bias))
+    cached = {make(), given, versions};
+  return cached.made;
 }
 
 BatchNorm::Filters BatchNorm::fold(const Filters& convolution) const {
   const InLayer layer(name_);
-  return remember(folded_, convolution, [&] {
-    const auto [gain, offset] = line();
+  return cached_or(folded_, convolution, [&] {
+    const auto [gain, offset] = scale_shift();
     return Filters{convolution.weight * gain.reshape({gain.size(0), 1, 1, 1}),
                    convolution.bias.defined() ? multiply_add(convolution.bias, gain, offset) : offset};
   });
 }
 
-// A step that is being recorded may be replayed after the statistics have moved, so it computes the line itself.
-BatchNorm::Filters BatchNorm::line_for(const Tensor& x) const {
-  return needs_grad(x) ? line() : remember(line_, {}, [&] { return line(); });
-}
-
-Tensor BatchNorm::operator()(const Tensor& x, Phase phase, int calls) const {
+Tensor BatchNorm::operator()(const Traced& x, Phase phase, int calls) const {
+  const CalledFrom caller(x.where);
   const InLayer layer(name_);
   if (phase == Phase::inference || *keeps_statistics_) {
-    const auto [gain, offset] = phase == Phase::inference ? line_for(x) : line();
+    // A recorded step may be replayed after the statistics have moved, so it computes these itself.
+    const auto [gain, offset] = phase == Phase::inference && !needs_grad(x)
+                                    ? cached_or(scale_shift_, {}, [&] { return scale_shift(); })
+                                    : scale_shift();
     return multiply_add(x, gain, offset);
   }
   const Normalised result = batch_norm(x, epsilon_, scale_, shift_);
@@ -76,7 +76,7 @@ LayerNorm::LayerNorm(const Scope& scope, int channels, float epsilon)
       scale_(scope.parameter("weight", {channels}, {.center = 1})),
       shift_(scope.parameter("bias", {channels}, {})) {}
 
-Tensor LayerNorm::operator()(const Tensor& x) const {
+Tensor LayerNorm::operator()(const Traced& x) const {
   const InLayer layer(name_);
   return layer_norm(x, epsilon_, scale_, shift_);
 }

@@ -15,7 +15,7 @@ class KINET_API BatchNorm {
  public:
   BatchNorm(const Scope& scope, int channels, float epsilon = 1e-5F, bool affine = true);
   /// The running statistics move as far as in `calls` calls on this input.
-  Tensor operator()(const Tensor& x, Phase phase, int calls = 1) const;
+  Tensor operator()(const Traced& x, Phase phase, int calls = 1) const;
 
   struct Filters {
     Tensor weight;
@@ -25,21 +25,19 @@ class KINET_API BatchNorm {
   /// The filters of a convolution that has this norm's inference built in. Unless gradients are being recorded, they
   /// are kept until a tensor that they were made from changes.
   Filters fold(const Filters& convolution) const;
-  /// Inference on `x` is x times this weight, plus this bias.
-  Filters line_for(const Tensor& x) const;
 
  private:
   /// Something made from tensors, which holds until one of them changes.
-  struct Kept {
+  struct Cached {
     Filters made;
     Filters from;
     uint64_t versions = 0;
   };
 
   /// Inference is x times the weight plus the bias.
-  Filters line() const;
+  Filters scale_shift() const;
   /// What `make` gives, now or earlier, from `given` and this norm's own tensors.
-  Filters remember(Kept& kept, const Filters& given, const std::function<Filters()>& make) const;
+  Filters cached_or(Cached& cached, const Filters& given, const std::function<Filters()>& make) const;
 
   LayerName name_;
   float epsilon_;
@@ -48,14 +46,14 @@ class KINET_API BatchNorm {
   Tensor mean_;
   Tensor variance_;
   std::shared_ptr<const bool> keeps_statistics_;
-  mutable Kept folded_, line_;
+  mutable Cached folded_, scale_shift_;
 };
 
 /// Over the channels of each pixel. Owns `weight` and `bias`.
 class KINET_API LayerNorm {
  public:
   LayerNorm(const Scope& scope, int channels, float epsilon = 1e-5F);
-  Tensor operator()(const Tensor& x) const;
+  Tensor operator()(const Traced& x) const;
 
  private:
   LayerName name_;

@@ -4,7 +4,7 @@
 #include <kinet/core/base/parse.h>
 #include <kinet/models/settings.h>
 
-// For filling a model's typed config from settings that `ModelInfo::settle` has completed and checked.
+// For filling a model's typed config from settings that `ModelInfo::resolve` has completed and checked.
 namespace kinet {
 
 inline const std::string& setting_word(const ModelSettings& settings, const char* name) {

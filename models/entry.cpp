@@ -28,14 +28,13 @@ NamedTensors example_frames(int samples, Size size, const Stream& stream, int fl
 ModelInfo interpolation_entry(ModelInfo info) {
   info.task = TaskKind::interpolation;
   info.rules.push_back({.name = "times",
-                        .usual = "unknown",
+                        .scope = SettingScope::weights,
+                        .default_value = "unknown",
                         .words = {"any", "middle", "unknown"},
-                        .stored = true,
-                        .shown = false,
                         .help = "The times that the weights were trained on: any, or middle. With middle, other times "
                                 "are reached by interpolating halfway again and again. kinet finds out by itself",
                         .value_name = "WORD",
-                        .follows_data = true,
+                        .shown = false,
                         .measure = [](const Model& model) -> std::string {
                           const KnownTimes times = model.as_interpolation_model().measure_times();
                           return times == KnownTimes::any ? "any" : times == KnownTimes::middle ? "middle" : "unknown";
@@ -52,27 +51,27 @@ ModelInfo interpolation_entry(ModelInfo info) {
 ModelInfo flow_entry(ModelInfo info, const char* gamma) {
   info.task = TaskKind::flow;
   info.rules.push_back({.name = "padding",
-                        .usual = "split",
+                        .default_value = "split",
                         .words = {"split", "bottom"},
                         .help = "Where rows are added to fit the network's stride: split between top and bottom, or "
                                 "bottom, as for KITTI's benchmark",
                         .value_name = "WORD"});
   info.rules.push_back({.name = "refine",
-                        .usual = "off",
+                        .scope = SettingScope::weights,
+                        .default_value = "off",
                         .words = {"on", "off"},
-                        .stored = true,
                         .help = "Whether the network's flow is refined to fit the frames better, by a classical "
                                 "variational method: on or off",
                         .value_name = "WORD"});
   info.rules.push_back({.name = "gamma",
-                        .usual = gamma,
+                        .scope = SettingScope::loss,
+                        .default_value = gamma,
                         .low = 0,
                         .high = 1,
                         .whole = false,
-                        .shown = false,
                         .help = "In the training loss, the weight of each prediction against the next one",
                         .value_name = "F",
-                        .shapes_loss = true});
+                        .listing = FlagListing::all_flags});
   info.example_batch = [](int samples, Size frames, const Stream& stream) {
     return example_frames(samples, frames, stream, 2);
   };
@@ -84,7 +83,7 @@ ModelInfo flow_entry(ModelInfo info, const char* gamma) {
 
 SettingRule correlation_rule() {
   return {.name = "corr-mode",
-          .usual = "local",
+          .default_value = "local",
           .words = {"local", "allpairs"},
           .help = "How correlations are looked up: local, or allpairs, which gives the same result from a large matrix",
           .value_name = "WORD"};

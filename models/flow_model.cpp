@@ -1,5 +1,5 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/motion/variational.h>
+#include <kinet/autograd/ops/image/variational.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/host_device.h>
 #include <kinet/models/config.h>
@@ -34,10 +34,14 @@ FlowModel::Prediction FlowModel::run_network(const Tensor& first, const Tensor& 
     const Encoded from = encode({first}, phase);
     return decode(from, encode({last}, phase), phase, previous);
   }
-  Encoded from = encode({first, last}, phase);
-  Encoded to = from;
-  for (Tensor& map : from.maps) map = map.slice(0, 0, first.size(0));
-  for (Tensor& map : to.maps) map = map.slice(0, first.size(0), map.size(0));
+  return decode_both(encode_both(first, last, phase), phase, previous);
+}
+
+FlowModel::Prediction FlowModel::decode_both(const Encoded& both, Phase phase, const Tensor& previous) const {
+  Encoded from = both;
+  Encoded to = both;
+  for (Tensor& map : from.maps) map = map.slice(0, 0, map.size(0) / 2);
+  for (Tensor& map : to.maps) map = map.slice(0, map.size(0) / 2, map.size(0));
   return decode(from, to, phase, previous);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <kinet/autograd/copy.h>
-#include <kinet/autograd/ops/fused/frames.h>
 #include <kinet/autograd/ops/image/correlation.h>
+#include <kinet/autograd/ops/image/frames.h>
 #include <kinet/layers/norm.h>
 #include <kinet/models/model.h>
 
@@ -44,6 +44,12 @@ class FlowModel : public Model {
   /// What `encode` gives with these maps. Frames are padded by repeating their edges, as `FlowConfig` says.
   Encoded encoded(Size size, std::vector<Tensor> maps) const;
   Prediction match(const Encoded& first, const Encoded& last, const Tensor& previous = {}) const;
+
+  /// Both frames of a training batch, encoded as one batch: the first frames ahead of the last.
+  Encoded encode_both(const Tensor& first, const Tensor& last, Phase phase) const {
+    return encode({first, last}, phase);
+  }
+  Prediction decode_both(const Encoded& both, Phase phase, const Tensor& previous = {}) const;
 
   /// The sum of each flow's masked L1 error, times gamma for each that follows it.
   Losses loss(const NamedTensors& batch) const override {

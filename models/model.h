@@ -23,9 +23,10 @@ class KINET_API Model {
 
   const Parameters& parameters() const { return parameters_; }
 
-  /// Takes every setting that the model has, as `ModelInfo::settle` gives them.
+  /// Takes every setting that the model has, as `ModelInfo::resolve` gives them.
   void configure(ModelSettings settings);
 
+  const ModelSettings& settings() const { return settings_; }
   const std::string& setting(const std::string& name) const;
   double number(const std::string& name) const;
 

@@ -21,35 +21,26 @@ void check(const SettingRule& rule, const std::string& value) {
 
 }  // namespace
 
-const Recipe& ModelInfo::recipe(const std::string& recipe_name) const {
-  std::vector<std::string> names;
-  for (const Recipe& known : recipes) {
-    if (known.name == recipe_name) return known;
-    names.push_back(known.name);
-  }
-  fail<UsageError>(name, " has no recipe '", recipe_name, "'. Use one of ", join(names), ".");
-}
-
-ModelSettings ModelInfo::settle(ModelSettings given) const {
-  ModelSettings settled;
+ModelSettings ModelInfo::resolve(ModelSettings given) const {
+  ModelSettings resolved;
   for (const SettingRule& each : rules) {
     const auto entry = given.extract(each.name);
-    check(each, settled[each.name] = entry ? entry.mapped() : each.usual);
+    check(each, resolved[each.name] = entry ? entry.mapped() : each.default_value);
   }
   if (!given.empty())
     fail<UsageError>(name, " has no setting ", option_or(given.begin()->first, "'" + given.begin()->first + "'"),
                      ". Leave it out.");
-  return settled;
+  return resolved;
 }
 
 ModelSettings ModelInfo::stored_part(const ModelSettings& given) const {
-  ModelSettings settled = settle(given);
+  ModelSettings resolved = resolve(given);
   for (const SettingRule& each : rules) {
     // So a file that does without an optional step still opens in the releases that lack it.
-    const bool unused_extra = each.usual == "off" && settled.at(each.name) == "off";
-    if (!each.stored || unused_extra) settled.erase(each.name);
+    const bool unused_extra = each.default_value == "off" && resolved.at(each.name) == "off";
+    if (!each.is_stored() || unused_extra) resolved.erase(each.name);
   }
-  return settled;
+  return resolved;
 }
 
 const SettingRule* ModelInfo::rule(const std::string& setting) const {
@@ -58,9 +49,9 @@ const SettingRule* ModelInfo::rule(const std::string& setting) const {
   return found == rules.end() ? nullptr : &*found;
 }
 
-std::string ModelInfo::describe(const ModelSettings& settled) const {
+std::string ModelInfo::describe(const ModelSettings& resolved) const {
   std::vector<std::string> parts;
-  for (const auto& [setting, value] : settled) {
+  for (const auto& [setting, value] : resolved) {
     if (rule(setting)->shown) parts.push_back(text(setting, " ", value));
   }
   return parts.empty() ? "" : text(" (", join(parts), ")");
@@ -68,9 +59,9 @@ std::string ModelInfo::describe(const ModelSettings& settled) const {
 
 std::unique_ptr<Model> ModelInfo::make(const Stream& stream, std::optional<uint64_t> seed,
                                        const ModelSettings& given) const {
-  ModelSettings settled = settle(given);
-  std::unique_ptr<Model> model = construct(stream, seed, settled);
-  model->configure(std::move(settled));
+  ModelSettings resolved = resolve(given);
+  std::unique_ptr<Model> model = construct(stream, seed, resolved);
+  model->configure(std::move(resolved));
   return model;
 }
 

@@ -8,6 +8,9 @@
 
 namespace kinet {
 
+/// Changes the usual first values of a run from scratch, which are as in a PyTorch `state_dict`.
+using Initialiser = void (*)(NamedTensors& state);
+
 /// A named way to train a model.
 struct Recipe {
   std::string name;
@@ -31,34 +34,51 @@ struct Recipe {
   ModelSettings settings;
   std::string optimizer = "adamw";
   std::optional<int64_t> warmup;
-  /// If set, it changes the usual first values of a run from scratch, which are as in a PyTorch `state_dict`.
-  void (*initialise)(NamedTensors& state) = nullptr;
+  Initialiser initialise = nullptr;
+  int64_t most_warmup = 0;          ///< Without a `warmup`: half the run, but no more steps than these.
+  bool batch_grows = false;         ///< To one sample for each replica.
+  double hold_out = 0;              ///< The share of the data to validate on, if there is no other.
+  int freeze_statistics_below = 0;  ///< With a smaller batch, the batch norms keep their running statistics.
+  /// It needs trained weights, scores them first, and keeps their loss and their input size.
+  bool continues_weights = false;
 };
+
+/// What a setting is about. That decides where it is stored.
+enum class SettingScope : uint8_t {
+  architecture,  ///< It shapes the tensors. Weights files store it, and it cannot change.
+  weights,       ///< It says how these weights must be run. Their files store it.
+  inference,
+  loss,  ///< Weights files note it, and fine-tuning keeps it.
+  data
+};
+
+/// Which help of infer and evaluate lists a setting's flag. With `none`, only train has the flag.
+enum class FlagListing : uint8_t { none, all_flags, common_flags };
 
 /// One of a model's `ModelSettings`. It takes one of `words`, a number from `low` to `high`, or what it `accepts`.
 struct SettingRule {
   std::string name;
-  std::string usual;
+  SettingScope scope = SettingScope::inference;
+  std::string default_value;
   std::vector<std::string> words;
   double low = 1;
   double high = 0;
   bool whole = true;
-  /// Weights work only with the value that they were trained with, so their files keep it.
-  bool stored = false;
-  bool shapes_weights = false;
-  bool shown = true;  ///< The commands print it when they start.
-  std::string form;   ///< What `accepts` does, in words.
+  std::string form;  ///< What `accepts` does, in words.
   bool (*accepts)(const std::string& value) = nullptr;
+
   /// With a sentence here, the commands have a flag of this name. Their help adds the default.
   std::string help = {};
   std::string value_name = "N";  ///< How that help shows the flag's value. Empty for a switch.
-  bool training_only = false;
-  bool common = false;        ///< The short help of infer and evaluate lists it.
-  bool shapes_loss = false;   ///< Weights files note it, and fine-tuning keeps it.
-  bool follows_data = false;  ///< It describes the last training data, so a new run does not inherit it.
-  /// If set, it finds the value by running the weights, where their file has none or the usual one.
+  FlagListing listing = is_for_running() ? FlagListing::all_flags : FlagListing::none;
+  bool shown = is_for_running();  ///< The commands print it when they start.
+
+  /// If set, it finds the value by running the weights, where their file has none. A new run does not inherit it.
   std::string (*measure)(const Model& model) = nullptr;
   ModelSettings implies = {};  ///< What a user who gives this setting also means, unless they say otherwise.
+
+  bool is_stored() const { return scope == SettingScope::architecture || scope == SettingScope::weights; }
+  bool is_for_running() const { return scope == SettingScope::weights || scope == SettingScope::inference; }
 };
 
 /// A file's tensors as a model takes them.
@@ -76,7 +96,7 @@ struct KINET_API ModelInfo {
   std::string name;
   TaskKind task;
   int stride;                   ///< Training crops are multiples of it.
-  std::vector<Recipe> recipes;  ///< The first is the default.
+  std::vector<Recipe> recipes;  ///< They come before those of its `recipe_file`. The first is the default.
   std::vector<SettingRule> rules;
   /// A CPU replica takes no more pixels than these in one pass, unless told to. They need a few gigabytes.
   int64_t pixels_per_pass;
@@ -94,23 +114,21 @@ struct KINET_API ModelInfo {
   std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };
   /// The settings that others' files tell by the values beside their weights, or by the key that those lie under. It
   /// throws for a value that kinet's network cannot follow.
-  std::function<ModelSettings(const std::map<std::string, std::string>& metadata, const std::string& key)> recall =
-      [](const auto&, const auto&) { return ModelSettings(); };
+  std::function<ModelSettings(const std::map<std::string, std::string>& metadata, const std::string& key)>
+      settings_from_file = [](const auto&, const auto&) { return ModelSettings(); };
   bool has_bundled_weights = false;
   std::string published_weights = {};  ///< Where the authors' checkpoints are.
   std::string encoder = "encoder";     ///< The name of the part that makes the features.
+  std::string recipe_file = {};        ///< Its name in train/recipes/ and weights/recipes/.
 
-  /// Throws `UsageError`, listing the names, if there is no such recipe.
-  const Recipe& recipe(const std::string& recipe_name) const;
-
-  /// `given`, and the usual value of each other setting. Throws `UsageError` for one that the model cannot take.
-  ModelSettings settle(ModelSettings given) const;
-  /// Those of the settled ones that belong in a weights file.
+  /// `given`, and the default of each other setting. Throws `UsageError` for one that the model cannot take.
+  ModelSettings resolve(ModelSettings given) const;
+  /// Those of the resolved ones that belong in a weights file.
   ModelSettings stored_part(const ModelSettings& given) const;
   /// Null if there is no such setting.
   const SettingRule* rule(const std::string& setting) const;
-  /// " (iters 12, norm-groups 8)": the settled ones that are `shown`. Empty if there are none.
-  std::string describe(const ModelSettings& settled) const;
+  /// " (iters 12, norm-groups 8)": the resolved ones that are `shown`. Empty if there are none.
+  std::string describe(const ModelSettings& resolved) const;
 
   std::unique_ptr<Model> make(const Stream& stream, std::optional<uint64_t> seed,
                               const ModelSettings& given = {}) const;

@@ -17,71 +17,71 @@ bool is_input_size(const std::string& word) {
 std::vector<SettingRule> tracking_rules() {
   const auto follows_threshold = [](const char* name, const char* help) {
     return SettingRule{.name = name,
-                       .usual = "auto",
+                       .default_value = "auto",
                        .words = {"auto"},
                        .low = 0,
                        .high = 1,
                        .whole = false,
-                       .shown = false,
                        .help = help,
-                       .value_name = "SCORE"};
+                       .value_name = "SCORE",
+                       .shown = false};
   };
   return {
-      {.name = "classes", .usual = "3", .high = 10000, .stored = true, .shapes_weights = true},
+      {.name = "classes", .scope = SettingScope::architecture, .default_value = "3", .high = 10000, .shown = true},
       {.name = "class-names",
-       .stored = true,
-       .shown = false,
+       .scope = SettingScope::weights,
        .form = "names",
        .accepts = [](const std::string&) { return true; },
        .help = "The names of the classes, which KITTI's format needs",
-       .value_name = "A,B"},
+       .value_name = "A,B",
+       .shown = false},
       {.name = "input-size",
-       .usual = "512x512",
+       .scope = SettingScope::weights,
+       .default_value = "512x512",
        .words = {"frame"},
-       .stored = true,
        .form = "WIDTHxHEIGHT in multiples of 32, up to 16384",
        .accepts = is_input_size,
        .help = "The size that frames are fitted to, or the word frame to keep their own",
        .value_name = "WxH",
-       .common = true,
+       .listing = FlagListing::common_flags,
        .implies = {{"fit", "crop"}}},
       {.name = "fit",
-       .usual = "whole",
+       .default_value = "whole",
        .words = {"whole", "crop"},
-       .shown = false,
        .help =
            "For a frame that is too high for the input size: whole adds rows, and crop cuts it as the authors do. A "
            "size that you give means crop",
-       .value_name = "WORD"},
+       .value_name = "WORD",
+       .shown = false},
       {.name = "threshold",
-       .usual = "0.3",
+       .default_value = "0.3",
        .low = 0,
        .high = 1,
        .whole = false,
        .help = "The score that a detection needs",
        .value_name = "SCORE",
-       .common = true},
+       .listing = FlagListing::common_flags},
       follows_threshold("new-threshold", "The score that starts a track; auto is the threshold"),
       follows_threshold("pre-threshold",
                         "The score with which a track is drawn into the next frame's heatmap; auto is the threshold"),
       {.name = "max-age",
-       .usual = "1",
+       .default_value = "1",
        .low = -1,
        .high = 1e6,
-       .shown = false,
-       .help = "A track whose object is not found is kept for N - 1 frames"},
+       .help = "A track whose object is not found is kept for N - 1 frames",
+       .shown = false},
       {.name = "flip-test",
-       .usual = "false",
+       .default_value = "false",
        .words = {"true", "false"},
-       .shown = false,
        .help = "Also run on the mirror image, and average the two results",
-       .value_name = ""}};
+       .value_name = "",
+       .shown = false}};
 }
 
 std::vector<SettingRule> augmentation_rules() {
   const auto share = [](const char* name, const char* usual, const char* help, double high = 1) {
     return SettingRule{
-        .name = name, .usual = usual, .low = 0, .high = high, .whole = false, .help = help, .value_name = "F"};
+        .name = name, .default_value = usual, .low = 0, .high = high, .whole = false, .help = help, .value_name = "F"};
   };
   std::vector<SettingRule> rules{
       share("hm-disturb", "0.05", "Objects in the previous heatmap move at random, by this share of their box"),
@@ -90,19 +90,23 @@ std::vector<SettingRule> augmentation_rules() {
       share("shift-disturb", "0", "The previous frame's crop moves at random, by this share of its size"),
       share("scale-disturb", "0", "The previous frame's crop grows or shrinks at random, by this share", 0.5),
       {.name = "same-aug",
-       .usual = "true",
+       .default_value = "true",
        .words = {"true", "false"},
        .help = "Give two different frames the same crop, and disturb it only for a still image. Write =false to switch "
                "this off",
        .value_name = ""},
-      {.name = "max-frame-dist", .usual = "3", .high = 1000, .help = "The previous frame is less than N frames away"},
+      {.name = "max-frame-dist",
+       .default_value = "3",
+       .high = 1000,
+       .help = "The previous frame is less than N frames away"},
       {.name = "max-objects",
-       .usual = "128",
+       .default_value = "128",
        .high = 1e7,
        .help = "The objects of a frame that the loss has room for. It grows to the most that the data has"}};
   for (SettingRule& rule : rules) {
+    rule.scope = SettingScope::data;
+    rule.listing = FlagListing::none;
     rule.shown = false;
-    rule.training_only = true;
   }
   return rules;
 }

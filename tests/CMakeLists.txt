@@ -1,4 +1,4 @@
-# The target `tests` builds all that CTest runs. docs/testing.md explains the programs and the labels.
+# The target `tests` builds all that CTest runs. docs/contributing/testing.md explains the programs and the labels.
 
 find_package(Boost CONFIG QUIET COMPONENTS context)
 if(KINET_WITH_NCCL AND TARGET Boost::context)
@@ -67,12 +67,9 @@ if(TARGET PkgConfig::kinet_swscale AND NOT KINET_SANITIZE)
   set(swscale swscale_tests)
 endif()
 
-# The suites whose results depend on the device under test.
-set(device_suites Ops.* Tape.* Tensors.* RandomPrograms.* Loading.* *Vectors.* *Model.* WeightsFiles.* OptimizerState.*
-                  Training.* Checkpoints.* Embedding.* VideoFrames.* OwnTraining.* PixelFormats.* Swscale.*
-                  Hosted.* VideoClass.* CInterface.*)
-list(JOIN device_suites ":" on_device)
-set(gpus_only Gpus/*:GpuJobs.*:Nccl.*:GpuEmbedding.*:GpuReplay.*:GpuWidening.*:GpuLibraries.*)
+# Every suite of the library runs on the CPU and on a GPU, unless its name says that it is for one of them.
+set(gpus_only Gpu*:Nccl.*)
+set(cpu_only Cpu*:*OnCpu.*)
 
 # Registers each test of `program` that passes `filter`, under `label`, with the environment variables that follow.
 function(kinet_register program label filter)
@@ -93,7 +90,7 @@ if(NOT KINET_SANITIZE)
   kinet_register(kinet_tests cpu -${gpus_only})
   kinet_register(kinet_tests direct *Vectors.*:RpknetModel.*:Neuflow2Model.* KINET_WINOGRAD=0)
   if(KINET_WITH_CUDA)
-    add_test(NAME gpu COMMAND $<TARGET_FILE:kinet_tests> --gtest_filter=${on_device}:${gpus_only})
+    add_test(NAME gpu COMMAND $<TARGET_FILE:kinet_tests> --gtest_filter=-${cpu_only})
     set_tests_properties(gpu PROPERTIES LABELS gpu ENVIRONMENT KINET_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
   endif()
 
@@ -137,7 +134,8 @@ if(NOT KINET_SANITIZE)
   if(NOT KINET_WITH_FFMPEG)
     string(APPEND left_out :Ffmpeg*:Footage*)
   endif()
-  kinet_register(kinet_command_tests commands ${left_out})
+  kinet_register(kinet_command_tests commands ${left_out}:Survival.*)
+  kinet_register(kinet_command_tests slow Survival.*)
   include(OtherFfmpeg.cmake)
   if(KINET_PYTHON)
     add_subdirectory(python)
@@ -164,9 +162,9 @@ if(KINET_CUTLASS_INCLUDE_DIR AND NOT KINET_SANITIZE)
 endif()
 
 set(third_gpu KINET_EMULATED_GPUS=4 KINET_TEST_DEVICE=cuda:2)
-set(plain_checks EmulatedReplay.*:*Captured.*:*Budgets.*:CuteLayouts.*:*CudnnPlans.*) # These need the pool, or take long under a sanitizer.
-set(checks EmulatedEmbedding.*:EmulatedPlacement.*:Planted*Bugs.*:GpuFaults.*:NcclStandIn.*)
 if(KINET_SANITIZE)
+  set(plain_checks EmulatedReplay.*:*Captured.*:*Budgets.*:CuteLayouts.*:*CudnnPlans.*) # These need the pool, or take long.
+  set(checks EmulatedEmbedding.*:EmulatedPlacement.*:Planted*Bugs.*:GpuFaults.*:NcclStandIn.*)
   set(slow Gpus/*Buckets*:GpuEmbedding.DeviceMemory*:GpuEmbedding.AVideos*:EmulatedEmbedding.Training*:GpuLibraries.Timing*:GpuLibraries.AWide*:*WholeCall*:Footprint.*:GpuJobs.Dla*)
   if(KINET_SANITIZE MATCHES thread)
     string(APPEND slow :GpuJobs.*Trains*:RandomPrograms.*:Gpus/*/TwoAndThree:CInterface*:HostedOnCpu.*:Hosted.A*)
@@ -174,6 +172,8 @@ if(KINET_SANITIZE)
   kinet_register(kinet_tests_emulated cpu -${gpus_only}:${checks}:${plain_checks}:${slow})
   kinet_register(kinet_tests_emulated emulated Ops.*:PixelFormats.*:Loading.*:Training.*:${gpus_only}:${checks}-${slow} ${third_gpu})
 else()
-  kinet_register(kinet_tests_emulated emulated ${on_device}:${gpus_only}:${checks}:${plain_checks} ${third_gpu})
+  set(slow Gpus/PrecisionModel.*:*CudnnPlans.*)
+  kinet_register(kinet_tests_emulated emulated -${cpu_only}:${slow} ${third_gpu})
+  kinet_register(kinet_tests_emulated slow ${slow} ${third_gpu})
   kinet_register(kinet_tests_emulated reversed Ops.*:Gpus/FusedOps.*/fp16 ${third_gpu} KINET_EMULATED_REVERSE=1)
 endif()

@@ -18,64 +18,33 @@ void for_each_line(const std::string& folder, const std::function<void(const Pat
   EXPECT_GT(files, 0) << folder;
 }
 
-const std::vector<std::string> folders{"core",      "kernels", "autograd",   "layers",          "data", "models",
-                                       "inference", "train",   "bindings/c", "bindings/python", "apps"};
+const std::vector<std::string> folders{"core",      "kernels", "autograd",   "layers", "data",           "models",
+                                       "inference", "train",   "bindings/c", "apps",   "bindings/python"};
 // The last two hold programs.
 const std::vector<std::string> library_folders(folders.begin(), folders.end() - 2);
 
-struct Room {
-  std::string name;
-  std::vector<std::string> uses;
-};
-
-// The table of docs/architecture.md.
-std::vector<Room> rooms() {
-  std::vector<Room> listed;
-  for (const std::string& line : read_lines(Path(KINET_SOURCE_DIR) / "docs/architecture.md")) {
-    if (!line.starts_with("| `")) continue;
-    const std::vector<std::string> cells = split(line, '|');
-    listed.push_back({split(cells.at(1), '`').at(1)});
-    const std::vector<std::string> words = split(cells.at(3), '`');
-    for (size_t i = 1; i < words.size(); i += 2) listed.back().uses.push_back(words[i]);
-  }
-  return listed;
-}
-
-bool covers(const std::string& pattern, const Path& folder) {
-  if (pattern.ends_with("/**")) return (folder.string() + "/").starts_with(pattern.substr(0, pattern.size() - 2));
-  return pattern == folder || pattern == folder.parent_path() / "*";
-}
-
-// autograd/ops.h only gathers the headers of all ops, so it counts as one of the last of them.
-Path folder_of(const Path& file) { return file == "autograd/ops.h" ? "autograd/ops/general" : file.parent_path(); }
-
-TEST(Folders, EachRoomIsDocumentedAndUsesOnlyWhatItMay) {
-  const std::vector<Room> listed = rooms();
-  const auto room_of = [&](const Path& folder) {
-    return std::find_if(listed.begin(), listed.end(), [&](const Room& room) { return covers(room.name, folder); });
+TEST(Folders, EachUsesOnlyThoseBeforeIt) {
+  const auto place_of = [](const std::string& path) {
+    return std::find_if(folders.begin(), folders.end(),
+                        [&](const std::string& top) { return path.starts_with(top + "/"); });
   };
   for (const std::string& top : folders) {
     for_each_line(top, [&](const Path& file, const std::string& line) {
-      const Path folder = folder_of(file.lexically_relative(KINET_SOURCE_DIR));
-      const auto room = room_of(folder);
-      ASSERT_NE(room, listed.end()) << folder << " has no line in docs/architecture.md";
       EXPECT_FALSE(line.starts_with("#include \"")) << file << ": " << line;
       const std::string start = "#include <kinet/";
-      if (!line.starts_with(start)) return;
-      const Path used = folder_of(line.substr(start.size(), line.find('>') - start.size()));
-      if (used.empty() || used == folder) return;
-      EXPECT_LT(room_of(used), room) << file << ": " << line;
-      EXPECT_TRUE(std::any_of(room->uses.begin(), room->uses.end(), [&](const auto& may) { return covers(may, used); }))
-          << file << ": " << line;
+      if (!line.starts_with(start) || line.find('/', start.size()) == std::string::npos) return;
+      const auto used = place_of(line.substr(start.size()));
+      ASSERT_LE(used, place_of(top + "/")) << file << ": " << line;
+      EXPECT_TRUE(top != "data" || *used == "core" || *used == "data") << file << ": " << line;
     });
   }
 }
 
-TEST(Folders, NoRoomHasMoreThan25Files) {
-  std::map<Path, std::set<Path>> files;
-  for (const std::string& top : folders)
-    for_each_line(top, [&](const Path& file, const std::string&) { files[file.parent_path()].insert(file); });
-  for (const auto& [room, its] : files) EXPECT_LE(its.size(), 25U) << room;
+TEST(Folders, ModelsKnowNothingOfKernelsOrFusion) {
+  for_each_line("models", [](const Path& file, const std::string& line) {
+    for (const char* word : {"kernels", "fuse", "fusion", "autograd/op.h"})
+      EXPECT_EQ(lower_case(line).find(word), std::string::npos) << file << ": " << line;
+  });
 }
 
 TEST(Folders, OnlyTwoHeadersKnowOfTheEmulator) {

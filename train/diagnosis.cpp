@@ -1,6 +1,7 @@
 #include <kinet/autograd/tape.h>
 #include <kinet/core/base/error.h>
 #include <kinet/train/diagnosis.h>
+#include <kinet/train/recipes/losses.h>
 
 namespace kinet {
 namespace {
@@ -15,7 +16,7 @@ void examine(const Model& model, const NamedTensors& sample) {
     zero_grad(parameter.value);
   }
   const DetectAnomalies watching;
-  backward(model.loss(sample).total);
+  backward(training_loss(model, sample).total);
 }
 
 }  // namespace

@@ -8,23 +8,6 @@
 
 namespace kinet {
 
-Recipe fine_tuning_recipe(const ModelInfo& model, Recipe usual, const ModelSettings& of_weights) {
-  Recipe recipe = std::move(usual);
-  recipe.name = fine_tuning_name;
-  recipe.epochs = 0;
-  recipe.steps = 1500;
-  recipe.steps_per_validation = 250;
-  recipe.schedule = "cosine";
-  recipe.learning_rate = model.task == TaskKind::interpolation ? 5e-5 : 2e-5;
-  recipe.final_learning_rate = recipe.learning_rate / 20;
-  recipe.clip = model.task == TaskKind::tracking ? 0 : 1;
-  recipe.batch_size = recipe.per_device = model.task == TaskKind::flow ? 2 : 4;
-  if (model.task == TaskKind::interpolation) recipe.crop = {192, 192};
-  if (model.task == TaskKind::flow) recipe.crop = {448, 320};
-  if (of_weights.contains("input-size")) recipe.crop = parse_size(of_weights.at("input-size")).value_or(recipe.crop);
-  return recipe;
-}
-
 void freeze_as_asked(const Parameters& parameters, const TrainingJob& job) {
   if (job.settings.freeze_statistics.value_or(false)) parameters.freeze_statistics("");
   if (job.settings.freeze.empty()) return;

@@ -5,11 +5,6 @@
 // What a run does differently when it starts from trained weights.
 namespace kinet {
 
-constexpr const char* fine_tuning_name = "fine-tune";
-
-/// A short and gentle form of `usual`, the recipe that training from scratch would take.
-Recipe fine_tuning_recipe(const ModelInfo& model, Recipe usual, const ModelSettings& of_weights);
-
 /// Applies `freeze` and `freeze_statistics`. Throws `UsageError` for a part that the model lacks.
 void freeze_as_asked(const Parameters& parameters, const TrainingJob& job);
 

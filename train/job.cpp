@@ -1,12 +1,13 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
+#include <kinet/core/base/parse.h>
 #include <kinet/inference/weights/weights.h>
 #include <kinet/train/job.h>
 #include <kinet/train/tasks/task.h>
 
-#include <kinet/models/short_run.h>
 #include <kinet/train/fine_tuning.h>
 #include <kinet/train/job_data.h>
+#include <kinet/train/recipes/recipes.h>
 #include <kinet/train/run/placement.h>
 #include <algorithm>
 #include <utility>
@@ -39,29 +40,30 @@ ModelInfo model_of(const TrainSettings& settings, const OwnParts& own) {
 }
 
 // The recipe for a first run, or the one that is named like the layout of the first set, or else the model's first.
-const Recipe& usual_recipe(const TrainingJob& job) {
+Recipe usual_recipe(const TrainingJob& job) {
   const TrainSettings& s = job.settings;
-  if (job.mix.size() > 0) return job.model.recipes.front();
-  std::vector<std::string> keys{first_run_name};
+  const std::vector<Recipe> recipes = recipes_of(job.model);
+  if (job.mix.size() > 0) return recipes.front();
+  std::vector<std::string> keys{"synthetic"};
   if (!s.data.empty() || !s.weights.empty()) {
     keys = {task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front())};
   } else if (asks_for_gpus(s)) {
-    keys.insert(keys.begin(), gpu_first_run_name);
+    keys.insert(keys.begin(), "synthetic-gpu");
   }
   for (const std::string& key : keys) {
-    for (const Recipe& recipe : job.model.recipes) {
+    for (const Recipe& recipe : recipes) {
       if (recipe.name == key) return recipe;
     }
   }
-  return job.model.recipes.front();
+  return recipes.front();
 }
 
 Recipe choose_recipe(const TrainingJob& job) {
   const TrainSettings& s = job.settings;
-  if (s.recipe != fine_tuning_name) return s.recipe.empty() ? usual_recipe(job) : job.model.recipe(s.recipe);
+  if (s.recipe != fine_tuning_name) return s.recipe.empty() ? usual_recipe(job) : find_recipe(job.model, s.recipe);
   if (s.weights.empty())
     fail<UsageError>("the recipe ", s.recipe, " starts from trained weights. Give ", option("weights"), ".");
-  return fine_tuning_recipe(job.model, usual_recipe(job), s.model_settings);
+  return fine_tuning_recipe(job.model.task, usual_recipe(job));
 }
 
 void fill_in(TrainSettings& s, const Recipe& recipe) {
@@ -74,12 +76,12 @@ void fill_in(TrainSettings& s, const Recipe& recipe) {
   if (s.optimizer.empty()) s.optimizer = recipe.optimizer;
   if (!s.warmup) s.warmup = recipe.warmup;
   if (!s.steps && !s.epochs) (recipe.steps > 0 ? s.steps : s.epochs) = std::max(recipe.steps, recipe.epochs);
-  s.model_settings.insert(recipe.settings.begin(), recipe.settings.end());
   // The statistics of a few samples are far from those that the weights were trained with.
-  if (s.recipe == fine_tuning_name && !s.freeze_statistics) s.freeze_statistics = *s.batch_size < 16;
+  if (recipe.freeze_statistics_below > 0 && !s.freeze_statistics)
+    s.freeze_statistics = *s.batch_size < recipe.freeze_statistics_below;
 }
 
-void settle_crop(TrainingJob& job, const Recipe& recipe) {
+void choose_crop(TrainingJob& job, const Recipe& recipe) {
   const int stride = job.model.stride;
   const Size wanted = job.settings.crop.value_or(recipe.crop);
   if (std::min(wanted.width, wanted.height) < stride) {
@@ -92,7 +94,7 @@ void settle_crop(TrainingJob& job, const Recipe& recipe) {
   job.settings.crop = crop;
 }
 
-void settle_schedule(TrainingJob& job, const Recipe& recipe) {
+void choose_schedule(TrainingJob& job, const Recipe& recipe) {
   TrainSettings& s = job.settings;
   const int batch = s.batch_size.value();
   const int64_t per_epoch = std::max<int64_t>(job.mix.size() / batch, 1);
@@ -106,9 +108,7 @@ void settle_schedule(TrainingJob& job, const Recipe& recipe) {
       .steps = steps,
       .peak = s.lr.value(),
       .final_rate = s.final_lr.value_or(s.lr.value() * fall),
-      .warmup = s.warmup.value_or(cycle                             ? steps / 20
-                                  : recipe.name == fine_tuning_name ? std::min<int64_t>(steps / 2, 50)
-                                                                    : 0),
+      .warmup = s.warmup.value_or(cycle ? steps / 20 : std::min(steps / 2, recipe.most_warmup)),
       .decay_every = s.decay_every.value_or(
           recipe.decay_every > 0
               ? recipe.decay_every
@@ -122,7 +122,20 @@ void settle_schedule(TrainingJob& job, const Recipe& recipe) {
   if (job.mix.size() < batch) job.summary.emplace_back("There are fewer samples than one batch, so they are repeated.");
 }
 
-TrainingJob open_job(TrainSettings settings, const OwnParts& own, const ModelSettings& trained_with = {},
+SettingSources setting_sources(const TrainSettings& settings, const Recipe& recipe, const Weights* start) {
+  SettingSources sources{.given = settings.model_settings, .recipe = recipe.settings};
+  if (start == nullptr) return sources;
+  for (const auto& [name, value] : start->settings) {
+    if (start->model->rule(name)->measure == nullptr) sources.weights[name] = value;
+  }
+  if (!recipe.continues_weights) return sources;
+  sources.weights.insert(start->trained_with.begin(), start->trained_with.end());
+  for (const auto& entry : start->trained_with) sources.recipe.erase(entry.first);
+  return sources;
+}
+
+/// `start` has the weights that a new run starts from, if it has any.
+TrainingJob open_job(TrainSettings settings, const OwnParts& own, const Weights* start = nullptr,
                      std::vector<uint64_t> held_out = {}) {
   validate(settings);
   if (settings.steps && settings.epochs)
@@ -136,13 +149,13 @@ TrainingJob open_job(TrainSettings settings, const OwnParts& own, const ModelSet
     fail<UsageError>("kinet cannot split an application's own data. Leave out ", option("hold-out"),
                      ", and give validation sets.");
   Recipe recipe = choose_recipe(job);
-  for (const auto& entry : trained_with) recipe.settings.erase(entry.first);
-  job.batch_may_grow = !s.batch_size && (recipe.name == fine_tuning_name || recipe.name == first_run_name ||
-                                         recipe.name == gpu_first_run_name);
+  const SettingSources sources = setting_sources(s, recipe, start);
+  if (recipe.continues_weights) recipe.crop = parse_size(sources.merged()["input-size"]).value_or(recipe.crop);
+  job.state.owes_validation = start != nullptr && (recipe.continues_weights || s.val || s.hold_out);
+  job.batch_may_grow = !s.batch_size && recipe.batch_grows;
   fill_in(s, recipe);
-  settle_crop(job, recipe);
-  open_data(job, recipe, trained_with);
-  s.model_settings = job.model.settle(s.model_settings);
+  choose_crop(job, recipe);
+  open_data(job, recipe, sources);
   job.summary.insert(job.summary.begin(),
                      text("The recipe is ", recipe.name, job.model.describe(s.model_settings), "."));
   if (!s.freeze.empty()) {
@@ -151,7 +164,7 @@ TrainingJob open_job(TrainSettings settings, const OwnParts& own, const ModelSet
         job);
     job.summary.push_back(text("Frozen: ", s.freeze, "."));
   }
-  settle_schedule(job, recipe);
+  choose_schedule(job, recipe);
   job.optimizer = {.kind = parse_optimizer(s.optimizer),
                    .momentum = s.momentum,
                    .weight_decay = s.weight_decay.value(),
@@ -180,19 +193,14 @@ TrainingJob open_new_job(TrainSettings settings, const OwnParts& own) {
     if (settings.model.empty())
       fail<UsageError>("say what to train, as in ", option("model", models().front().name), ".");
     TrainingJob job = open_job(std::move(settings), own);
-    if (job.model.recipe(job.settings.recipe).initialise != nullptr) job.weights = first_weights(job);
+    if (choose_recipe(job).initialise != nullptr) job.weights = first_weights(job);
     return job;
   }
   Weights stored = (settings.partial ? read_partial_weights : read_weights)(settings.weights, settings.model);
   settings.model = stored.model->name;
-  if (!settings.partial) stored.settle(settings.model_settings);
-  for (const auto& [name, value] : stored.settings) {
-    if (!stored.model->rule(name)->follows_data) settings.model_settings.emplace(name, value);
-  }
+  if (!settings.partial) stored.resolve(settings.model_settings);
   if (settings.recipe.empty() && !settings.partial) settings.recipe = fine_tuning_name;
-  const bool tunes = settings.recipe == fine_tuning_name;
-  TrainingJob job = open_job(std::move(settings), own, tunes ? stored.trained_with : ModelSettings());
-  job.state.owes_validation = tunes || job.settings.val || job.settings.hold_out;
+  TrainingJob job = open_job(std::move(settings), own, &stored);
   if (job.settings.partial) {
     job.weights = first_weights(job);
     for (const std::string& line : load_partially(stored, job.weights)) job.summary.push_back(line);
@@ -249,7 +257,7 @@ TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const Own
   const bool in_place = std::filesystem::equivalent(settings.out, was.out, absent);
   const bool same_share = settings.hold_out == was.hold_out;
   TrainingJob job =
-      open_job(std::move(settings), own, {}, same_share ? checkpoint.state.held_out : std::vector<uint64_t>());
+      open_job(std::move(settings), own, nullptr, same_share ? checkpoint.state.held_out : std::vector<uint64_t>());
   if (checkpoint.state.samples_per_epoch != job.mix.size()) {
     job.summary.push_back(text("An epoch had ", checkpoint.state.samples_per_epoch, " samples and now has ",
                                job.mix.size(), ", so their order changes."));

@@ -1,7 +1,6 @@
 #include <kinet/core/base/option.h>
 #include <kinet/models/config.h>
 #include <kinet/train/data_split.h>
-#include <kinet/train/fine_tuning.h>
 #include <kinet/train/job_data.h>
 
 #include <algorithm>
@@ -9,29 +8,33 @@
 namespace kinet {
 namespace {
 
-void adopt_settings(TrainingJob& job, const TrainingSet& set, bool is_first) {
+void adopt_settings(const ModelInfo& model, const TrainingSet& set, SettingSources& sources) {
+  const ModelSettings earlier = sources.merged();
   for (const auto& [name, value] : set.settings) {
-    std::string& setting = job.settings.model_settings.emplace(name, value).first->second;
-    if (setting != value && job.model.rule(name)->shapes_weights) {
+    if (earlier.contains(name) && earlier.at(name) != value && model.rule(name)->scope == SettingScope::architecture) {
+      const bool is_first = !sources.data.contains(name);
       fail("the set ", set.name, " has ", value, " ", name, ", but ",
-           is_first ? "the weights have " : "the set before it has ", setting,
+           is_first ? "the weights have " : "the set before it has ", earlier.at(name),
            is_first ? text(". To fine-tune with new ones, give ", option("weights"), " with ", option("partial"), ".")
                     : ". Train on them one at a time.");
     }
-    setting = value;
+    sources.data[name] = value;
   }
   for (const auto& [name, least] : set.at_least) {
-    if (setting_number<int64_t>(job.model.settle(job.settings.model_settings), name.c_str()) < least)
-      job.settings.model_settings[name] = text(least);
+    if (setting_number<int64_t>(model.resolve(earlier), name.c_str()) < least) sources.data[name] = text(least);
   }
+  sources.data_fallback.insert(set.fallback.begin(), set.fallback.end());
+  if (!set.sparse) return;
+  // Losses on the features need the flow of every pixel.
+  std::erase_if(sources.weights, [&](const auto& each) { return model.rule(each.first)->scope == SettingScope::loss; });
 }
 
-// Fine-tuning holds a tenth out unless it has other validation data, or that would be less than a sample.
-double share_to_hold_out(const TrainingJob& job, const TrainingSet& set, bool has_own_split) {
-  const TrainSettings& s = job.settings;
+// The recipe's share is held out unless there is other validation data, or that would be less than a sample.
+double share_to_hold_out(const TrainingJob& job, const Recipe& recipe, const TrainingSet& set, bool has_own_split) {
   if (!set.frames) return 0;
-  const bool needs_some = s.recipe == fine_tuning_name && !s.val && job.validation.empty() && !has_own_split;
-  return s.hold_out.value_or(needs_some && set.size >= 10 ? 0.1 : 0);
+  const bool needs_some = !job.settings.val && job.validation.empty() && !has_own_split;
+  return job.settings.hold_out.value_or(
+      needs_some && static_cast<double>(set.size) * recipe.hold_out >= 1 ? recipe.hold_out : 0);
 }
 
 // Unless the user has asked for them, few are scored, and fewer large ones, so that training starts soon.
@@ -47,14 +50,14 @@ struct OpenedData {
   bool is_published_split = false;  ///< It is one set with the validation part that goes with it.
 };
 
-OpenedData open_sources(TrainingJob& job, Recipe recipe) {
+OpenedData open_sources(TrainingJob& job, Recipe recipe, SettingSources& sources) {
   TrainSettings& s = job.settings;
   if (s.data.empty() && job.mix.size() == 0) {
     s.data = recipe.data.starts_with("synthetic-") ? parse_mix(recipe.data, {}) : std::vector{DataSource{"synthetic"}};
     job.summary.push_back(
         text("No ", option_or("data", "data"), " was given, so this trains on the built-in synthetic scenes."));
   }
-  recipe.settings = job.model.settle(s.model_settings);
+  recipe.settings = job.model.resolve(sources.merged());
   if (s.no_augment) recipe.augmentation = "none";
   const SetOptions options{.size = s.crop.value(), .tolerant = s.skip_bad};
   OpenedData data;
@@ -65,8 +68,8 @@ OpenedData open_sources(TrainingJob& job, Recipe recipe) {
         s.hold_out > 0.0 && !source.path.empty() ? std::nullopt : task_of(job.model).held_out(source);
     if (part && std::find(own_parts.begin(), own_parts.end(), *part) == own_parts.end()) own_parts.push_back(*part);
     for (TrainingSet& set : sets) {
-      adopt_settings(job, set, data.sets.empty());
-      const double share = share_to_hold_out(job, set, part.has_value());
+      adopt_settings(job.model, set, sources);
+      const double share = share_to_hold_out(job, recipe, set, part.has_value());
       data.sets.push_back({std::move(set), share});
       data.repeats.push_back(source.repeats);
     }
@@ -115,8 +118,7 @@ void leave_out_validation(TrainingJob& job, OpenedData& data) {
   }
 }
 
-void add_training_data(TrainingJob& job, const OpenedData& data, ModelSettings trained_with) {
-  TrainSettings& s = job.settings;
+void add_training_data(TrainingJob& job, const OpenedData& data) {
   for (size_t i = 0; i < data.sets.size(); ++i) {
     const auto& [set, share, held, trained] = data.sets[i];
     if (const int64_t shared = trained ? set.size - std::ssize(*trained) : 0;
@@ -124,22 +126,15 @@ void add_training_data(TrainingJob& job, const OpenedData& data, ModelSettings t
       job.summary.push_back(text("Left out of training: ", shared, " of the ", set.size, " samples of ", set.name,
                                  ", whose frames are validated on."));
     if (trained && trained->empty()) continue;
-    const auto [description, samples] = set.train_on(trained, job.model.settle(s.model_settings));
+    const auto [description, samples] = set.train_on(trained, job.settings.model_settings);
     job.summary.push_back(text("Training on ", description,
                                data.repeats[i] > 1 ? text(", ", data.repeats[i], " times an epoch") : "", set.remark));
     job.mix.add(samples, data.repeats[i]);
     job.data_key += content_key(set.size, set.frames, set.name);
-    if (set.sparse) trained_with.clear();  // Losses on the features need the flow of every pixel.
   }
-  for (const SplitSet& each : data.sets) {
-    for (const auto& [name, value] : each.set.otherwise) {
-      if (job.model.settle(s.model_settings).at(name) == job.model.rule(name)->usual) s.model_settings[name] = value;
-    }
-  }
-  s.model_settings.merge(trained_with);
 }
 
-void add_validation_data(TrainingJob& job, const OpenedData& data) {
+void add_validation_data(TrainingJob& job, const Recipe& recipe, const OpenedData& data) {
   const TrainSettings& s = job.settings;
   const auto add = [&](Benchmark benchmark) {
     job.summary.push_back("Validating on " + benchmark.description);
@@ -150,7 +145,7 @@ void add_validation_data(TrainingJob& job, const OpenedData& data) {
       add(each.set.score_on(each.held, most_scored(s, each.set.frame_size)));
   }
   std::for_each(data.validation.begin(), data.validation.end(), add);
-  if (job.validation.empty() && s.recipe == fine_tuning_name && !s.val && !s.hold_out)
+  if (job.validation.empty() && recipe.hold_out > 0 && !s.val && !s.hold_out)
     job.summary.push_back(text("There are too few samples to hold some out, so nothing is scored. Give ", option("val"),
                                " to see whether it helps."));
   if (job.validation.empty() && s.val_every)
@@ -162,22 +157,24 @@ std::string validation_key(const TrainingJob& job) {
   std::string key;
   for (const Benchmark& benchmark : job.validation)
     key += content_key(benchmark.size, benchmark.frames, text(benchmark.name, " at ", job.settings.crop.value()));
-  for (const auto& [name, value] : job.model.settle(job.settings.model_settings)) {
-    if (!job.model.rule(name)->training_only && !job.model.rule(name)->shapes_loss) key += text(name, " ", value, "; ");
+  for (const auto& [name, value] : job.settings.model_settings) {
+    const SettingRule& rule = *job.model.rule(name);
+    if (rule.is_for_running() || (rule.is_stored() && rule.help.empty())) key += text(name, " ", value, "; ");
   }
   return job.validation.empty() ? "" : key;
 }
 
 }  // namespace
 
-void open_data(TrainingJob& job, const Recipe& recipe, const ModelSettings& trained_with) {
+void open_data(TrainingJob& job, const Recipe& recipe, SettingSources sources) {
   if (job.mix.size() > 0)
     job.summary.push_back(text("Training on ", job.mix.size(), " samples of the application's own."));
-  OpenedData data = open_sources(job, recipe);
+  OpenedData data = open_sources(job, recipe, sources);
+  job.settings.model_settings = job.model.resolve(sources.merged());
   hold_out_shares(job, data.sets);
   leave_out_validation(job, data);
-  add_training_data(job, data, trained_with);
-  add_validation_data(job, data);
+  add_training_data(job, data);
+  add_validation_data(job, recipe, data);
   job.state.validation_key = validation_key(job);
 }
 

@@ -4,6 +4,7 @@
 #include <kinet/train/replica.h>
 
 #include <kinet/core/fusion.h>
+#include <kinet/train/recipes/recipes.h>
 #include <algorithm>
 #include <utility>
 
@@ -46,7 +47,8 @@ Replica::Replica(const Run& run, Team& team, int member)
       stepper_(*model_, optimizer_, team, member, job_.model.replayable && !settings_.no_graphs),
       state_(job_.state),
       saved_step_(state_.step),
-      health_(state_.usual_loss) {
+      good_step_(state_.step),
+      monitor_(state_.usual_loss) {
   if (!job_.optimizer_state.empty()) optimizer_.load(job_.optimizer_state);
 }
 
@@ -99,7 +101,7 @@ RunState Replica::run() {
     const bool replayed = compute_gradients(*batch);
     // A GPU has the work above to do while the host reads the previous step's result. The weights are still those
     // of that step if it was bad.
-    settle();
+    finish_step();
     const double learning_rate = job_.schedule.at(state_.step);
     stepper_.update(learning_rate);
     ++state_.step;
@@ -107,14 +109,11 @@ RunState Replica::run() {
     pending_ = {std::move(batch->samples), learning_rate, waited, replayed};
     if (!stream_.device().is_cuda() || is_last() || validation_is_due() || is_due(settings_.save_every) ||
         is_due(settings_.preview_every)) {
-      settle();
+      finish_step();
     }
   }
-  settle();
+  finish_step();
   log_first_scores(NAN);
-  if (health_.wild_losses() > 1 && folder_ != nullptr)
-    fail("the run has diverged: its last ", health_.wild_losses(), " losses were over 100 times the usual one.\n",
-         way_back());
   if (saved_step_ != state_.step) save();
   stepper_.finish();
   raise_first(deferred_);
@@ -152,7 +151,7 @@ std::optional<LoadedBatch> Replica::take_batch() {
   return batch;
 }
 
-void Replica::settle() {
+void Replica::finish_step() {
   if (!pending_) return;
   const Pending step = std::exchange(pending_, std::nullopt).value();
   const StepResult result = stepper_.result();
@@ -160,7 +159,11 @@ void Replica::settle() {
   log_first_scores(result.loss);
   // A loss scale finds its level by overflowing now and then.
   if (result.update.skipped && !result.update.overflowed) handle_non_finite(result, step);
-  watch_loss(result.loss);
+  monitor_.note_loss(result.loss);
+  state_.usual_loss = monitor_.usual_loss();
+  checkpoint_is_suspect_ = monitor_.loss_spikes() > 0 && (checkpoint_is_suspect_ || good_step_ == state_.step - 1);
+  if (monitor_.loss_spikes() == 2)
+    warn_of_divergence(text("its loss is ", result.loss, ", where ", state_.usual_loss, " is usual"));
   pace_.add_step(step_clock_.lap(), step.waited);
   const std::optional<double> best_before = state_.best_score;
   const Scalars scores = validation_is_due() ? validate() : Scalars();
@@ -168,7 +171,7 @@ void Replica::settle() {
   // A resumed run must know the score that it has to beat, and that it owes no validation.
   owes_save_ = owes_save_ || is_last() || is_due(settings_.save_every) || state_.best_score != best_before ||
                saved_step_ == state_.step;
-  if (owes_save_ && health_.wild_losses() == 0) save();
+  if (owes_save_ && monitor_.loss_spikes() != 1) save();  // The next loss tells what a single spike means.
   if (folder_ != nullptr && (is_due(settings_.preview_every) || (is_last() && settings_.preview_every > 0))) preview();
   if (!scores.empty()) step_clock_.lap();
 }
@@ -207,6 +210,65 @@ void Replica::preview() {
   } catch (const NonFinite&) {
     run_.hooks.notice(text("No preview at step ", state_.step, ": the model gives NaN."));
   }
+}
+
+void Replica::save() {
+  if (folder_ != nullptr) {
+    const Checkpoint checkpoint{settings_, state_, model_->parameters().state(), optimizer_.state()};
+    // An application's own model may well need large weights.
+    const double growth =
+        built_in_model(settings_.model) != nullptr ? monitor_.sudden_growth(checkpoint.weights, state_.step) : 0;
+    if (growth > 0) warn_of_divergence(text("its weights have grown ", std::round(growth), "-fold"));
+    folder_->follow(run_.hooks.notice);
+    if (growth > 0 || monitor_.loss_spikes() > 1) {
+      folder_->save_diverged(checkpoint);
+    } else {
+      folder_->save(checkpoint);
+      good_step_ = state_.step;
+    }
+  } else if (monitor_.loss_spikes() <= 1) {
+    good_step_ = state_.step;
+  }
+  Stream().pool().trim();  // It held the copies that were written.
+  saved_step_ = state_.step;
+  owes_save_ = false;
+  team_.note_progress();
+}
+
+void Replica::warn_of_divergence(const std::string& sign) {
+  if (folder_ == nullptr) return;
+  const std::string advice = roll_back();
+  if (!told_.insert(advice).second) return;
+  run_.hooks.notice(text("The run seems to have diverged by step ", state_.step, ": ", sign,
+                         ". It goes on, and while this lasts it saves to ", diverged_checkpoint_name, ". ", advice));
+}
+
+std::string Replica::roll_back() {
+  if (checkpoint_is_suspect_ && folder_ != nullptr) good_step_ = folder_->go_back(settings_).value_or(good_step_);
+  checkpoint_is_suspect_ = false;
+  const std::string rate = text(std::min(settings_.lr.value() / 10, recipes_of(job_.model).front().learning_rate));
+  const std::string folder = folder_ != nullptr ? folder_->path().string() : settings_.out;
+  return text("The checkpoint of step ", good_step_, " is intact. Resume it with a lower learning rate, as in ",
+              option_or("resume " + shell_word(folder), "resumed_job with"), " ", option("lr", rate), ".");
+}
+
+void Replica::handle_non_finite(const StepResult& result, const Pending& step) {
+  const std::string what =
+      text("step ", state_.step, " has a non-finite ", std::isfinite(result.loss) ? "gradient" : "loss");
+  if (++state_.skipped_steps <= settings_.skip_nonfinite) {
+    if (folder_ != nullptr) run_.hooks.notice(text("Skipped: ", what, "."));
+    return;
+  }
+  const std::string advice = roll_back();
+  const auto error = [&](const std::string& finding) {
+    return std::make_exception_ptr(
+        NonFinite(text(what, ". ", finding, "\n", advice, " You can also use ", option("clip"),
+                       ", or pass over such steps with ", option("skip-nonfinite", "N"), ".")));
+  };
+  const std::string finding = find_non_finite(*model_, job_, step.samples, [&] { team_.note_progress(); });
+  raise_first(finding.empty() ? nullptr : error(finding));
+  raise_first(error("No sample gives it alone, so their sum overflows. The first is " +
+                    job_.mix.describe(step.samples.front().index) + "."));
 }
 
 void Replica::defer(std::exception_ptr error) {

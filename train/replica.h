@@ -2,7 +2,7 @@
 
 #include <kinet/data/loader/feeder.h>
 #include <kinet/train/distributed/deadline.h>
-#include <kinet/train/run/health.h>
+#include <kinet/train/run/divergence.h>
 #include <kinet/train/run/pace.h>
 #include <kinet/train/run/run_folder.h>
 #include <kinet/train/stepper.h>
@@ -50,7 +50,7 @@ class Replica {
   /// Empty if the run is to end instead.
   std::optional<LoadedBatch> take_batch();
   /// Reads the pending step's result, and does what follows a step: validation, logs, preview and checkpoint.
-  void settle();
+  void finish_step();
   void log(const StepResult& result, const Pending& step, const Scalars& scores);
   void preview();
 
@@ -71,13 +71,11 @@ class Replica {
   /// The row of step 0 waits for the loss of the first weights, which step 1 computes.
   void log_first_scores(double loss);
 
-  // These are in replica_saving.cpp.
   void save();
-  void watch_loss(double loss);
-  void watch_growth(const NamedTensors& weights);
+  void warn_of_divergence(const std::string& sign);
   void handle_non_finite(const StepResult& result, const Pending& step);
   /// Sees to it that the checkpoint is from before the trouble, and says how to go on from it.
-  std::string way_back();
+  std::string roll_back();
 
   /// Keeps the error until the run has been saved, and has all replicas end.
   void defer(std::exception_ptr error);
@@ -102,9 +100,10 @@ class Replica {
 
   RunState state_;
   int64_t saved_step_;
+  int64_t good_step_;  // Of the checkpoint that a resume takes.
   int64_t replayed_steps_ = 0;
-  Health health_;
-  bool checkpoint_is_suspect_ = false;  // The loss of its weights was wild, and none since has been ordinary.
+  DivergenceMonitor monitor_;
+  bool checkpoint_is_suspect_ = false;  // The loss of its weights was a spike, and none since has been ordinary.
   bool owes_save_ = false;
   Scalars first_scores_;
   std::optional<Pending> pending_;

@@ -33,7 +33,7 @@ std::vector<double> Replica::score_share(const Benchmark& benchmark) {
   const auto working = [&] {
     team_.check();
     team_.note_progress();
-    if (saved_step_ != state_.step && health_.wild_losses() == 0 && run_.hooks.should_stop()) save();
+    if (saved_step_ != state_.step && monitor_.loss_spikes() == 0 && run_.hooks.should_stop()) save();
   };
   std::vector<double> sums(benchmark.width() + 1);
   for (int64_t i = rank_; i < benchmark.size && !deferred_; i += team_.size()) {

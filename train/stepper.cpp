@@ -1,6 +1,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/core/base/error.h>
 #include <kinet/data/loader/feeder.h>
+#include <kinet/train/recipes/losses.h>
 #include <kinet/train/stepper.h>
 
 namespace kinet {
@@ -116,7 +117,7 @@ void Stepper::run_passes(const NamedTensors& share, const Tensor& counts, int ba
     // Otherwise a loss is a mean over its piece, and the weights make the sum a mean over the batch.
     const float weight = counts.defined() ? 1 : static_cast<float>(end - begin) / static_cast<float>(batch_size);
     const ScopedGenerator for_ops(random_, first_sample_ + begin, end - begin);
-    const Losses losses = model_.loss(piece);
+    const Losses losses = training_loss(model_, piece);
     note_losses(losses, weight);
     backward(losses.total, optimizer_.loss_gradient(losses.total, weight), [&] {
       team_.check();

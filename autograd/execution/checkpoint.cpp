@@ -46,7 +46,7 @@ struct Rerun {
     if (const Tensor out = function(inputs); needs_grad(out)) backward(out, b.d_out());
     const NoGrad unrecorded;
     for (size_t i = 0; i < given; ++i) {
-      if (saved[i].wanted()) accumulate(b.gradient(saved[i]), grad(leaves[i]));
+      if (saved[i].wanted()) accumulate(b.accumulate_into(saved[i]), grad(leaves[i]));
     }
   }
 };
@@ -70,8 +70,8 @@ Tensor checkpoint(const CustomForward& function, const std::vector<Tensor>& inpu
   }
   std::vector<Tensor> all = inputs;
   for (const Tensor& tensor : seen) {
-    if (tensor.storage()->history()) {
-      fail("checkpoint: its function reads a ", tensor.shape(), " result of ", tensor.storage()->history()->site,
+    if (tensor.autograd().history) {
+      fail("checkpoint: its function reads a ", tensor.shape(), " result of ", tensor.autograd().history->site,
            ", which needs a gradient. Give it as one of the inputs.");
     }
     all.push_back(tensor);

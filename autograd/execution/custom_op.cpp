@@ -39,7 +39,7 @@ Tensor unrecorded_result(const std::function<Tensor()>& forward) {
   Tensor out = forward();
   // The tape gives the result's whole storage a gradient, so that must be the op's alone.
   return !out.defined() || (out.storage().use_count() == 1 && out.layout().is_dense() && !out.is_detached() &&
-                            !out.storage()->gradient())
+                            !out.autograd().gradient)
              ? out
              : clone(out);
 }
@@ -81,7 +81,7 @@ Tensor custom_op_saving(
       if (!saved[i].wanted() || !gradients[i].defined()) continue;
       b.require(gradients[i].shape() == saved[i].shape(), "input ", i, " is ", saved[i].shape(),
                 ", but its gradient is ", gradients[i].shape());
-      accumulate(b.gradient(saved[i]), gradients[i]);
+      accumulate(b.accumulate_into(saved[i]), gradients[i]);
     }
   });
   return out;

@@ -24,7 +24,7 @@ class Replay {
   /// versions of those that it writes.
   using Work = std::function<Tensors(const Tensors& inputs)>;
 
-  static constexpr int calls_to_settle = 3;
+  static constexpr int warmup_calls = 3;
 
   explicit Replay(Stream stream, bool enabled = true);
 

@@ -1,7 +1,6 @@
 #include <kinet/autograd/execution/gradient_check.h>
 #include <kinet/autograd/execution/self_test.h>
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/fused/parts.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/random.h>
 #include <kinet/core/fusion.h>
@@ -35,7 +34,7 @@ const std::vector<Sample> samples{
      {{2, 9, 7, 5}, {24, 3, 3, 5}, {24}, {2, 9, 7, 16}, {6, 3, 3, 40}, {6}},
      [](const Tensors& t) {
        const Tensor y = conv2d(t[0], t[1], {}, {1, 1, 1}, {.activation = Activation::prelu(t[2])});
-       return convolve_parts({y, t[3]}, t[4], {}, {1, 1, 1}, {}, {.gain = t[5]});
+       return conv2d(cat({y, t[3]}), t[4], t[5], {1, 1, 1});
      },
      true},
     {"attention",

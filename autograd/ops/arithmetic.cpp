@@ -28,8 +28,8 @@ struct ProductBackward {
   }
 };
 
-Tensor reduce(const char* name, const Tensor& x, const std::vector<int>& axes, bool average) {
-  const Op op(name, {x});
+Tensor reduce(const char* name, const Tensor& x, const std::vector<int>& axes, bool average, SourceLine where) {
+  const Op op(name, {x}, where);
   Shape shape = x.shape();
   for (const int axis : axes) shape[axis] = 1;
   const float scale =
@@ -96,8 +96,8 @@ Tensor operator/(const Traced& a, const Tensor& b) {
   return out;
 }
 
-Tensor affine(const Tensor& x, float scale, float shift) {
-  const Op op("affine", {x});
+Tensor affine(const Traced& x, float scale, float shift) {
+  const Op op("affine", {x}, x.where);
   Tensor out = unary(op, {.formula = Formula::affine, .a = x, .p = scale, .q = shift});
   if (op.recording()) {
     op.record(out, [x = Op::target(x), scale](Backward& b) {
@@ -107,8 +107,8 @@ Tensor affine(const Tensor& x, float scale, float shift) {
   return out;
 }
 
-Tensor operator/(const Tensor& x, float divisor) {
-  const Op op("divide", {x});
+Tensor operator/(const Traced& x, float divisor) {
+  const Op op("divide", {x}, x.where);
   Tensor out = unary(op, {.formula = Formula::divide_by, .a = x, .p = divisor});
   if (op.recording()) {
     op.record(out, [x = Op::target(x), divisor](Backward& b) {
@@ -123,8 +123,8 @@ Tensor operator/(float value, const Traced& x) {
   return full({}, value, x.stream()) / x;
 }
 
-Tensor multiply_add(const Tensor& a, const Tensor& b, const Tensor& c) {
-  const Op op("multiply_add", {a, b, c});
+Tensor multiply_add(const Traced& a, const Tensor& b, const Tensor& c) {
+  const Op op("multiply_add", {a, b, c}, a.where);
   const Shape shape = broadcast_shape(op, broadcast_shape(op, a.shape(), b), c);
   Tensor out = op.result(shape, result_type({Formula::multiply_add, a, b, c}));
   evaluate(op, {Formula::multiply_add, a, b, c}, out);
@@ -137,31 +137,41 @@ Tensor multiply_add(const Tensor& a, const Tensor& b, const Tensor& c) {
   return out;
 }
 
-Tensor sigmoid(const Tensor& x) {
-  return function("sigmoid", {Formula::sigmoid, x}, Formula::sigmoid_gradient, Needs::output);
+Tensor lerp(const Traced& start, const Tensor& end, const Tensor& weight) {
+  const CalledFrom line(start.where);
+  return multiply_add(weight, end - start, start);
 }
-Tensor tanh(const Tensor& x) { return function("tanh", {Formula::tanh, x}, Formula::tanh_gradient, Needs::output); }
-Tensor gelu(const Tensor& x) { return function("gelu", {Formula::gelu, x}, Formula::gelu_gradient, Needs::input); }
 
-Tensor leaky_relu(const Tensor& x, float slope) {
+Tensor sigmoid(const Traced& x) {
+  return function("sigmoid", {Formula::sigmoid, x}, Formula::sigmoid_gradient, Needs::output, x.where);
+}
+Tensor tanh(const Traced& x) {
+  return function("tanh", {Formula::tanh, x}, Formula::tanh_gradient, Needs::output, x.where);
+}
+Tensor gelu(const Traced& x) {
+  return function("gelu", {Formula::gelu, x}, Formula::gelu_gradient, Needs::input, x.where);
+}
+
+Tensor leaky_relu(const Traced& x, float slope) {
   return function("leaky_relu", {.formula = Formula::leaky_relu, .a = x, .p = slope}, Formula::leaky_relu_gradient,
-                  slope == 0 ? Needs::input_or_copy : Needs::input);  // As in PyTorch, ReLU's input may change.
+                  slope == 0 ? Needs::input_or_copy : Needs::input,
+                  x.where);  // As in PyTorch, ReLU's input may change.
 }
 
-Tensor inverse_root(const Tensor& x, float epsilon) {
+Tensor inverse_root(const Traced& x, float epsilon) {
   return function("inverse_root", {.formula = Formula::inverse_root, .a = x, .p = epsilon},
-                  Formula::inverse_root_gradient, Needs::output);
+                  Formula::inverse_root_gradient, Needs::output, x.where);
 }
 
-Tensor clamp(const Tensor& x, float low, float high) {
+Tensor clamp(const Traced& x, float low, float high) {
   if (!(low <= high)) fail("clamp: the range ", low, " to ", high, " is empty");
   return function("clamp", {.formula = Formula::clamp, .a = x, .p = low, .q = high}, Formula::clamp_gradient,
-                  Needs::input);
+                  Needs::input, x.where);
 }
 
-Tensor sum(const Tensor& x, const std::vector<int>& axes) { return reduce("sum", x, axes, false); }
-Tensor mean(const Tensor& x, const std::vector<int>& axes) { return reduce("mean", x, axes, true); }
-Tensor sum(const Tensor& x) { return sum(x, every_axis(x)).reshape({}); }
-Tensor mean(const Tensor& x) { return mean(x, every_axis(x)).reshape({}); }
+Tensor sum(const Traced& x, const std::vector<int>& axes) { return reduce("sum", x, axes, false, x.where); }
+Tensor mean(const Traced& x, const std::vector<int>& axes) { return reduce("mean", x, axes, true, x.where); }
+Tensor sum(const Traced& x) { return sum(x, every_axis(x)).reshape({}); }
+Tensor mean(const Traced& x) { return mean(x, every_axis(x)).reshape({}); }
 
 }  // namespace kinet

@@ -30,7 +30,7 @@ Tensor log_softmax(const Traced& x, int axis) {
   op.run(kernels::LogSoftmax{read(rows), {}, write(out)});
   if (op.recording()) {
     op.record(out, [rows = Op::target(rows), y = Op::save("output", out)](Backward& b) {
-      b.run(kernels::LogSoftmax{b.read(y), read(b.d_out()), b.add_once_to(rows)});
+      b.run(kernels::LogSoftmax{b.read(y), read(b.d_out()), write(b.write_or_accumulate(rows))});
     });
   }
   return out.reshape(turned.shape()).transpose(axis, -1);

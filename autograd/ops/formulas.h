@@ -39,8 +39,7 @@ inline void add_gradient(Backward& b, const Target& input, const Expression& exp
 enum class Needs : uint8_t { input, input_or_copy, output };
 
 /// A function of one tensor, whose gradient is the formula `slope` of the output's gradient and of what it needs.
-inline Tensor function(const char* name, const Expression& expression, Formula slope, Needs needs,
-                       SourceLine where = {}) {
+inline Tensor function(const char* name, const Expression& expression, Formula slope, Needs needs, SourceLine where) {
   const Op op(name, {expression.a}, where);
   Tensor out = unary(op, expression);
   if (!op.recording()) return out;

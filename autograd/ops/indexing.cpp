@@ -2,6 +2,7 @@
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/indexing.h>
 #include <kinet/kernels/indexing.h>
+#include <kinet/kernels/select.h>
 
 #include <algorithm>
 
@@ -49,7 +50,7 @@ Tensor pick_along(const char* name, const Tensor& x, int axis, const Tensor& ind
                             whole_slices,
                             read(b.d_out()),
                             {},
-                            write(b.sums_for(source))});
+                            write(b.accumulate_into(source))});
     });
   }
   return out.reshape(shape);
@@ -117,6 +118,27 @@ Tensor argmax(const Traced& x, int axis, bool keepdim) {
 }
 Tensor argmin(const Traced& x, int axis, bool keepdim) {
   return with_axis_kept(ranking("argmin", x, 1, axis, -1, INFINITY), axis, keepdim);
+}
+
+Tensor pick_pixels(const Traced& x, const Tensor& places) {
+  const CalledFrom line(x.where);
+  const Tensor input = pitched_float32(x);
+  const Tensor numbers = pitched_float32(places.detach());
+  const Op op("pick_pixels", {input, numbers});
+  op.require_image(x);
+  op.require_image(places);
+  op.require(places.size(0) == x.size(0) && places.size(3) == 1, "the image ", x.shape(), " needs [", x.size(0),
+             ", A, B, 1] places, got ", places.shape());
+  op.require(x.size(1) * x.size(2) <= 1 << 24, "float32 cannot number the pixels of ", x.shape());
+  Tensor out = op.empty(places.shape().with_channels(x.size(3)));
+  op.run(kernels::PickPixels{.places = read(numbers), .x = read(input), .out = write(out)});
+  if (op.recording()) {
+    op.record(out, [input = Op::target(input), numbers = Op::save("places", numbers)](Backward& b) {
+      b.run(kernels::PickPixels{
+          .places = b.read(numbers), .d_out = read(b.d_out()), .d_x = write(b.accumulate_into(input))});
+    });
+  }
+  return out;
 }
 
 }  // namespace kinet

@@ -14,6 +14,9 @@ KINET_API Tensor index_select(const Traced& x, int axis, const Tensor& index);
 /// For each index, that row of the [rows, width] weight.
 KINET_API Tensor embedding(const Traced& indices, const Tensor& weight);
 
+/// [N, A, B, C]: the pixels of each image that `places`, [N, A, B, 1], numbers row by row. Any other number gives 0.
+KINET_API Tensor pick_pixels(const Traced& x, const Tensor& places);
+
 struct Ranked {
   Tensor values;
   Tensor indices;

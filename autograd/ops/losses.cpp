@@ -1,6 +1,7 @@
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
+#include <kinet/autograd/ops/image/sampling.h>
 #include <kinet/autograd/ops/losses.h>
 #include <kinet/kernels/fused/losses.h>
 #include <kinet/kernels/losses.h>
@@ -25,8 +26,8 @@ Tensor loss(const char* name, Operands in, const Describe& describe) {
     const std::array saved{Op::save("first input", in[0]), Op::save("second input", in[1]),
                            Op::save("third input", in[2]), Op::save("fourth input", in[3])};
     op.record(out, [saved, describe](Backward& b) {
-      const Destination d_a = b.claim_on_gpu(saved[0]);
-      const Destination d_b = b.claim_on_gpu(saved[1]);
+      const Destination d_a = b.write_or_accumulate(saved[0]);
+      const Destination d_b = b.write_or_accumulate(saved[1]);
       b.run(kernels::LossBackward<Term>{
           .term = describe(Operands{b.value(saved[0]), b.value(saved[1]), b.value(saved[2]), b.value(saved[3])}),
           .d_out = read(b.d_out()),
@@ -54,7 +55,7 @@ Tensor census_of_features(const Tensor& first, const Tensor& second, int radius)
   if (op.recording()) {
     op.record(out, [a = Op::save("first input", a), b = Op::save("second input", b), radius](Backward& pass) {
       pass.run(kernels::CensusOfFeatures{pass.read(a), pass.read(b), radius, nullptr, read(pass.d_out()),
-                                         pass.add_once_to(a), pass.add_once_to(b)});
+                                         write(pass.write_or_accumulate(a)), write(pass.write_or_accumulate(b))});
     });
   }
   return out;
@@ -62,13 +63,15 @@ Tensor census_of_features(const Tensor& first, const Tensor& second, int radius)
 
 }  // namespace
 
-Tensor charbonnier_loss(const Tensor& a, const Tensor& b, float epsilon) {
+Tensor charbonnier_loss(const Traced& a, const Tensor& b, float epsilon) {
+  const CalledFrom line(a.where);
   return loss("charbonnier_loss", {a, b}, [epsilon](const Operands& in) {
     return kernels::Charbonnier{.a = read(in[0]), .b = read(in[1]), .count = in[0].numel(), .epsilon = epsilon};
   });
 }
 
-Tensor flow_loss(const Tensor& flow, const Tensor& truth, const Tensor& valid, float limit) {
+Tensor flow_loss(const Traced& flow, const Tensor& truth, const Tensor& valid, float limit) {
+  const CalledFrom line(flow.where);
   if (flow.rank() != 4 || flow.size(3) != 2 || valid.shape() != flow.shape().with_channels(1)) {
     fail("flow_loss: needs an [N, H, W, 2] flow and a 1-channel mask of its size, got ", flow.shape(), " and ",
          valid.shape());
@@ -79,7 +82,8 @@ Tensor flow_loss(const Tensor& flow, const Tensor& truth, const Tensor& valid, f
   });
 }
 
-Tensor census_loss(const Tensor& a, const Tensor& b, int radius) {
+Tensor census_loss(const Traced& a, const Tensor& b, int radius) {
+  const CalledFrom line(a.where);
   if (a.rank() != 4) fail("census_loss: needs [N, H, W, C] images, got ", a.shape());
   if (radius < 1 || radius > 64) fail("census_loss: the radius must be from 1 to 64, got ", radius);
   const auto composed = [&] {
@@ -87,12 +91,13 @@ Tensor census_loss(const Tensor& a, const Tensor& b, int radius) {
       return kernels::Census{.a = read(in[0]), .b = read(in[1]), .radius = radius};
     });
   };
-  if (!fuses(a) || a.shape() != b.shape() || a.numel() == 0 || a.size(3) < kernels::octet_size) return composed();
-  return fused_unless_wrong(
+  if (!fuses(a) || a.shape() != b.shape() || a.numel() == 0 || a.size(3) < kernels::vec8_size) return composed();
+  return validate_fused(
       "census loss", {a}, [&] { return census_of_features(a, b, radius); }, composed);
 }
 
-Tensor distillation_loss(const Tensor& flow, const Tensor& label, const Tensor& finest, const Tensor& sample_weights) {
+Tensor distillation_loss(const Traced& flow, const Tensor& label, const Tensor& finest, const Tensor& sample_weights) {
+  const CalledFrom line(flow.where);
   if (flow.rank() != 4 || flow.size(3) % 2 != 0 || finest.shape() != flow.shape()) {
     fail("distillation_loss: needs flows of one shape with channels in pairs, got ", flow.shape(), " and ",
          finest.shape());
@@ -111,19 +116,51 @@ Tensor distillation_loss(const Tensor& flow, const Tensor& label, const Tensor& 
   });
 }
 
-Tensor background_focal_loss(const Tensor& logits, const Tensor& heatmap) {
+Tensor background_focal_loss(const Traced& logits, const Tensor& heatmap) {
+  const CalledFrom line(logits.where);
   return centre_error("background_focal_loss", kernels::CentreError::background, {logits, heatmap.detach()});
 }
 
-Tensor centre_focal_loss(const Tensor& logits, const Tensor& weights) {
+Tensor centre_focal_loss(const Traced& logits, const Tensor& weights) {
+  const CalledFrom line(logits.where);
   return centre_error("centre_focal_loss", kernels::CentreError::centres, {logits, weights.detach()});
 }
 
-Tensor weighted_l1_loss(const Tensor& a, const Tensor& b, const Tensor& weights) {
+Tensor weighted_l1_loss(const Traced& a, const Tensor& b, const Tensor& weights) {
+  const CalledFrom line(a.where);
   if (!weights.defined() || weights.shape() != a.shape()) {
     fail("weighted_l1_loss: needs a weight for each element of ", a.shape(), ", got ", weights.shape());
   }
   return centre_error("weighted_l1_loss", kernels::CentreError::distance, {a, b.detach(), weights.detach()});
+}
+
+Tensor coarse_distillation_loss(const Tensor& coarse, int factor, const Tensor& label, const Tensor& finest,
+                                const Tensor& sample_weights) {
+  const auto composed = [&] {
+    const auto scale = static_cast<float>(factor);
+    return distillation_loss(resize(coarse, {.scale = scale, .gain = scale}), label, finest, sample_weights);
+  };
+  if (!fuses(coarse) || coarse.rank() != 4 || coarse.size(3) != 4 || needs_grad(label) ||
+      finest.shape() != label.shape() ||
+      label.shape() != Shape{coarse.size(0), factor * coarse.size(1), factor * coarse.size(2), 4} ||
+      (sample_weights.defined() && sample_weights.shape() != Shape{coarse.size(0)}))
+    return composed();
+  const auto fused = [&] {
+    const std::vector in{pitched_float32(coarse), pitched_float32(label), pitched_float32(finest.detach()),
+                         sample_weights.defined() ? dense_float32(sample_weights.detach()) : Tensor()};
+    const Op op("distillation_loss", in);
+    Tensor out = op.empty({});
+    op.run(kernels::CoarseDistillation{read(in[0]), factor, read(in[1]), read(in[2]), read(in[3]), write(out)});
+    if (!op.recording()) return out;
+    const std::array saved{Op::save("flow", in[0]), Op::save("label", in[1]), Op::save("finest flow", in[2]),
+                           Op::save("weights", in[3])};
+    op.record(out, [saved, factor](Backward& b) {
+      b.run(kernels::CoarseDistillation{b.read(saved[0]), factor, b.read(saved[1]), b.read(saved[2]), b.read(saved[3]),
+                                        nullptr, read(b.d_out()), write(b.write_or_accumulate(saved[0]))});
+    });
+    return out;
+  };
+  return validate_fused("distillation loss", {coarse}, fused, composed);
 }
 
 }  // namespace kinet

@@ -8,29 +8,33 @@
 namespace kinet {
 
 /// The mean of sqrt((a - b)^2 + epsilon^2).
-KINET_API Tensor charbonnier_loss(const Tensor& a, const Tensor& b, float epsilon = 1e-3F);
+KINET_API Tensor charbonnier_loss(const Traced& a, const Tensor& b, float epsilon = 1e-3F);
 
 /// The mean of |flow - truth| over all components of all pixels. A pixel adds 0, whatever it holds, if `valid`
 /// ([N, H, W, 1]) is under 0.5 there or the true flow is not shorter than `limit`.
-KINET_API Tensor flow_loss(const Tensor& flow, const Tensor& truth, const Tensor& valid, float limit = 400);
+KINET_API Tensor flow_loss(const Traced& flow, const Tensor& truth, const Tensor& valid, float limit = 400);
 
 /// The soft census distance of two [N, H, W, C] images, channel by channel, over windows of (2 radius + 1)^2 pixels.
-KINET_API Tensor census_loss(const Tensor& a, const Tensor& b, int radius);
+KINET_API Tensor census_loss(const Traced& a, const Tensor& b, int radius);
 
 /// IFRNet's flow distillation: the mean of ((flow - label)^2 + e^2)^(p / 2), with p = exp(-0.3 |finest - label|) and
 /// e = 10^((1 - 10 p) / 3) per vector. Channels come in (x, y) pairs, and p is a constant for backward.
 /// `sample_weights` is [N] or undefined; a sample without labels takes 0.
-KINET_API Tensor distillation_loss(const Tensor& flow, const Tensor& label, const Tensor& finest,
+KINET_API Tensor distillation_loss(const Traced& flow, const Tensor& label, const Tensor& finest,
                                    const Tensor& sample_weights = {});
+
+/// `distillation_loss` of a flow that is first enlarged by `factor`, in size and in length.
+Tensor coarse_distillation_loss(const Tensor& coarse, int factor, const Tensor& label, const Tensor& finest,
+                                const Tensor& sample_weights);
 
 // These three are sums, and only their first argument gets a gradient. In the halves of CenterNet's focal loss, p is
 // the sigmoid of a logit, kept from 1e-4 to 1 - 1e-4.
 
 /// Of -(1 - heatmap)^4 p^2 ln(1 - p).
-KINET_API Tensor background_focal_loss(const Tensor& logits, const Tensor& heatmap);
+KINET_API Tensor background_focal_loss(const Traced& logits, const Tensor& heatmap);
 /// Of -weight (1 - p)^2 ln p.
-KINET_API Tensor centre_focal_loss(const Tensor& logits, const Tensor& weights);
+KINET_API Tensor centre_focal_loss(const Traced& logits, const Tensor& weights);
 /// Of weight |a - b|.
-KINET_API Tensor weighted_l1_loss(const Tensor& a, const Tensor& b, const Tensor& weights);
+KINET_API Tensor weighted_l1_loss(const Traced& a, const Tensor& b, const Tensor& weights);
 
 }  // namespace kinet

@@ -57,7 +57,8 @@ Tensor broadcast_product(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Tensor matmul(const Tensor& a, const Tensor& b) {
+Tensor matmul(const Traced& a, const Tensor& b) {
+  const CalledFrom line(a.where);
   if (a.rank() == 0 || b.rank() == 0 || a.size(-1) != b.size(b.rank() > 1 ? -2 : 0) || a.numel() == 0 || b.numel() == 0)
     fail("matmul: cannot multiply ", a.shape(), " by ", b.shape());
   if (b.rank() == 1) return matmul(a, b.unsqueeze(1)).select(-1, 0);
@@ -83,9 +84,9 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     op.record(
         out, [batch, left = Op::save("first factor", left), right = Op::save("second factor", right)](Backward& pass) {
           const auto d_out = matrices(read(pass.d_out()));
-          if (const auto [d_left, fresh] = pass.claim(left); left.wanted())
+          if (const auto [d_left, fresh] = pass.write_or_accumulate(left); left.wanted())
             add_product(pass, batch, d_out, matrices(pass.read(right)).transpose(), matrices(write(d_left)), fresh);
-          if (const auto [d_right, fresh] = pass.claim(right); right.wanted())
+          if (const auto [d_right, fresh] = pass.write_or_accumulate(right); right.wanted())
             add_product(pass, batch, matrices(pass.read(left)).transpose(), d_out, matrices(write(d_right)), fresh);
         });
   }

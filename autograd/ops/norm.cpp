@@ -61,11 +61,13 @@ Normalised normalise(const char* name, const Tensor& x, bool over_batch, int64_t
                                           .sums = read(products),
                                           .moments = read(table),
                                           .through = write(through),
-                                          .d_scale = b.add_to(scales),
-                                          .d_shift = b.add_to(shifts)});
+                                          .d_scale = write(b.accumulate_into(scales)),
+                                          .d_shift = write(b.accumulate_into(shifts))});
       if (!input.wanted()) return;
-      b.run(kernels::ApplyMoments{
-          .x = b.read(input), .table = read(through), .d_out = read(d_out), .out = b.add_once_to(input)});
+      b.run(kernels::ApplyMoments{.x = b.read(input),
+                                  .table = read(through),
+                                  .d_out = read(d_out),
+                                  .out = write(b.write_or_accumulate(input))});
     });
     op.recompute(out, input,
                  [input = Op::save("input", input), moments = Op::save("moments", moments), samples](
@@ -80,7 +82,8 @@ Normalised normalise(const char* name, const Tensor& x, bool over_batch, int64_t
 
 }  // namespace
 
-Tensor softmax(const Tensor& x, float scale) {
+Tensor softmax(const Traced& x, float scale) {
+  const CalledFrom line(x.where);
   if (x.rank() > 4) return softmax(reshape(x, {-1, x.size(-1)}), scale).reshape(x.shape());
   const Tensor input = pitched(x);
   const Op op("softmax", {input});
@@ -90,15 +93,19 @@ Tensor softmax(const Tensor& x, float scale) {
   if (op.recording()) {
     op.record(out, [input = Op::target(input), y = Op::save("output", out), scale](Backward& b) {
       b.run(kernels::SoftmaxBackward{
-          .out = b.read(y), .d_out = read(b.d_out()), .scale = scale, .d_x = b.add_once_to(input)});
+          .out = b.read(y), .d_out = read(b.d_out()), .scale = scale, .d_x = write(b.write_or_accumulate(input))});
     });
   }
   return out;
 }
 
-Tensor layer_norm(const Tensor& x, float epsilon) { return layer_norm(x, epsilon, {}, {}); }
+Tensor layer_norm(const Traced& x, float epsilon) {
+  const CalledFrom line(x.where);
+  return layer_norm(x, epsilon, {}, {});
+}
 
-Tensor layer_norm(const Tensor& x, float epsilon, const Tensor& scale, const Tensor& shift) {
+Tensor layer_norm(const Traced& x, float epsilon, const Tensor& scale, const Tensor& shift) {
+  const CalledFrom line(x.where);
   if (x.rank() > 4) return layer_norm(reshape(x, {-1, x.size(-1)}), epsilon, scale, shift).reshape(x.shape());
   if (scale.defined() != shift.defined()) fail("layer_norm: needs both a scale and a shift, or neither");
   if (scale.defined() && (needs_grad(x) || needs_grad(scale) || needs_grad(shift)))
@@ -114,8 +121,10 @@ Tensor layer_norm(const Tensor& x, float epsilon, const Tensor& scale, const Ten
       .x = read(input), .epsilon = epsilon, .scale = read(scales), .shift = read(shifts), .out = write(out)});
   if (op.recording()) {
     op.record(out, [input = Op::save("input", input), epsilon](Backward& b) {
-      b.run(kernels::LayerNorm{
-          .x = b.read(input), .epsilon = epsilon, .d_out = read(b.d_out()), .out = b.add_once_to(input)});
+      b.run(kernels::LayerNorm{.x = b.read(input),
+                               .epsilon = epsilon,
+                               .d_out = read(b.d_out()),
+                               .out = write(b.write_or_accumulate(input))});
     });
     op.recompute(out, input,
                  [input = Op::save("input", input), epsilon](const Recomputation& again, const Tensor& values) {
@@ -125,11 +134,13 @@ Tensor layer_norm(const Tensor& x, float epsilon, const Tensor& scale, const Ten
   return out;
 }
 
-Normalised group_norm(const Tensor& x, int groups, float epsilon, const Tensor& scale, const Tensor& shift) {
+Normalised group_norm(const Traced& x, int groups, float epsilon, const Tensor& scale, const Tensor& shift) {
+  const CalledFrom line(x.where);
   return normalise("group_norm", x, false, groups, epsilon, scale, shift);
 }
 
-Normalised batch_norm(const Tensor& x, float epsilon, const Tensor& scale, const Tensor& shift) {
+Normalised batch_norm(const Traced& x, float epsilon, const Tensor& scale, const Tensor& shift) {
+  const CalledFrom line(x.where);
   return normalise("batch_norm", x, true, x.size(-1), epsilon, scale, shift);
 }
 

@@ -32,7 +32,8 @@ Tensor expand(const Traced& x, const Shape& shape) {
   return out;
 }
 
-Tensor stack(const std::vector<Tensor>& parts, int axis) {
+Tensor stack(const std::vector<Tensor>& parts, int axis, SourceLine where) {
+  const CalledFrom line(where);
   std::vector<Tensor> slices;
   for (const Tensor& part : parts) {
     if (part.shape() != parts[0].shape()) fail("stack: needs one shape, got ", parts[0].shape(), " and ", part.shape());

@@ -1,4 +1,4 @@
-/* kinet's C interface, for C99 and for any C++. docs/c.md describes it.
+/* kinet's C interface, for C99 and for any C++. docs/embedding.md describes it.
  *
  * A function that can fail returns a status, and kinet_last_error() then has the message. One thread at a time may use
  * a model, and any thread may use weights.

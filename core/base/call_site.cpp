@@ -13,7 +13,6 @@ constexpr CallSite no_site{};
 thread_local const CallSite* current_site = &no_site;
 thread_local const char* current_layer = nullptr;
 thread_local SourceLine calling_line;
-thread_local SourceLine last_known_line;
 
 }  // namespace
 
@@ -24,10 +23,8 @@ std::ostream& operator<<(std::ostream& out, const CallSite& site) {
 }
 
 std::string line_of(const CallSite& site) {
-  const bool known = site.source.file != nullptr;
-  const SourceLine& line = known ? site.source : site.earlier;
-  return line.file == nullptr ? ""
-                              : (known ? " at " : " after ") + std::string(line.file) + ":" + std::to_string(line.line);
+  const auto [file, line] = site.source;
+  return file == nullptr ? "" : " at " + std::string(file) + ":" + std::to_string(line);
 }
 
 CalledFrom::CalledFrom(SourceLine line) : outermost_(calling_line.file == nullptr) {
@@ -38,11 +35,7 @@ CalledFrom::~CalledFrom() {
   if (outermost_) calling_line = {};
 }
 
-void CalledFrom::locate(CallSite& site) {
-  if (calling_line.file != nullptr) site.source = calling_line;
-  site.earlier = last_known_line;
-  if (site.source.file != nullptr) last_known_line = site.source;
-}
+SourceLine CalledFrom::current(SourceLine own) { return calling_line.file != nullptr ? calling_line : own; }
 
 const CallSite& current_call_site() { return *current_site; }
 

@@ -26,13 +26,12 @@ struct CallSite {
   bool backward = false;
   std::array<Shape, 3> inputs;  ///< The first `input_count` inputs.
   int input_count = 0;
-  SourceLine earlier = {};  ///< If `source` is not known: the line of the last op before this whose line is.
 };
 
 /// "conv2d (decoder4.convblock.0.0)".
 KINET_API std::ostream& operator<<(std::ostream& out, const CallSite& site);
 
-/// " at main.cpp:12", " after main.cpp:11", or nothing.
+/// " at main.cpp:12", or nothing.
 KINET_API std::string line_of(const CallSite& site);
 
 /// While it lives, the calling thread's ops count as called from this line. The outermost one holds.
@@ -43,8 +42,8 @@ class KINET_API CalledFrom {
   CalledFrom(const CalledFrom&) = delete;
   CalledFrom& operator=(const CalledFrom&) = delete;
 
-  /// Fills in the lines of a new op, whose caller may have given one.
-  static void locate(CallSite& site);
+  /// The line that holds, or else `own`.
+  static SourceLine current(SourceLine own);
 
  private:
   bool outermost_;

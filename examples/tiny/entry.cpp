@@ -25,12 +25,11 @@ std::vector<ModelInfo> tiny_models() {
                                             .schedule = "cosine",
                                             .learning_rate = 3e-3}},
                                .rules = {{.name = "width",
-                                          .usual = "16",
+                                          .scope = SettingScope::architecture,
+                                          .default_value = "16",
                                           .high = 1024,
-                                          .stored = true,
-                                          .shapes_weights = true,
                                           .help = "The channels of the hidden layer",
-                                          .training_only = true}},
+                                          .shown = true}},
                                .pixels_per_pass = int64_t{1} << 24,
                                .construct =
                                    [](const Stream& stream, auto seed, const ModelSettings& settings) {

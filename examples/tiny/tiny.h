@@ -10,7 +10,7 @@ struct TinyConfig {
 };
 
 /// The smallest useful interpolator: two convolutions predict both flows and a mask, which warp and blend the frames.
-/// docs/architecture.md shows with it how a model is added.
+/// docs/contributing/extending.md shows with it how a model is added.
 class Tiny final : public InterpolationModel {
  public:
   Tiny(const TinyConfig& config, const Stream& stream, std::optional<uint64_t> seed);

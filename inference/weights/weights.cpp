@@ -83,12 +83,12 @@ Weights require_finite(Weights weights) {
 Weights weights_of(const ModelInfo& model, const TensorFile& file, const Path& path,
                    const std::vector<std::string>& outside) {
   auto [state, settings, left_out, untold] = model.adapt(file.tensors);
-  settings.merge(naming_file(path, [&] { return model.recall(file.metadata, file.key); }));
+  settings.merge(naming_file(path, [&] { return model.settings_from_file(file.metadata, file.key); }));
   for (const std::string& name : untold) settings.emplace(name, "");
   for (const auto& [key, value] : file.metadata) {
     if (!key.starts_with(setting_prefix)) continue;
     const std::string name = key.substr(setting_prefix.size());
-    if (model.rule(name) == nullptr || !model.rule(name)->shapes_weights) settings[name] = value;
+    if (model.rule(name) == nullptr || model.rule(name)->scope != SettingScope::architecture) settings[name] = value;
   }
   ModelSettings trained_with;
   for (const SettingRule& rule : model.rules) {
@@ -112,21 +112,23 @@ Path weights_file(const Path& path) {
   return is_file(path / "weights.safetensors") ? path / "weights.safetensors" : path;
 }
 
-ModelSettings Weights::settle(ModelSettings given) const {
+ModelSettings Weights::resolve(ModelSettings given) const {
   for (const SettingRule& rule : model->rules) {
     if (given.contains(rule.name)) given.insert(rule.implies.begin(), rule.implies.end());
   }
   for (const auto& [name, value] : settings) {
     const std::string& chosen = given.emplace(name, value).first->second;
-    if (const SettingRule* rule = model->rule(name); chosen.empty() && rule != nullptr && !rule->usual.empty()) {
+    if (const SettingRule* rule = model->rule(name);
+        chosen.empty() && rule != nullptr && !rule->default_value.empty()) {
       fail<UsageError>(path.string(), " does not tell its ", name, ", and a wrong one would give wrong results. Give ",
                        model_option(name), ". ", rule->help, ".");
     }
-    if (chosen == value || model->rule(name) == nullptr || !model->rule(name)->shapes_weights) continue;
+    if (chosen == value || model->rule(name) == nullptr || model->rule(name)->scope != SettingScope::architecture)
+      continue;
     fail<UsageError>(path.string(), " has ", name, " ", value, ", not ", chosen, ". Leave out ", model_option(name),
                      ", or fine-tune with ", option("partial"), ".");
   }
-  return model->settle(given);
+  return model->resolve(given);
 }
 
 void Weights::require_task(TaskKind task) const {
@@ -146,7 +148,7 @@ void Weights::require_model(const std::string& expected) const {
 }
 
 std::unique_ptr<Model> Weights::instantiate(const Stream& stream, const ModelSettings& given) const {
-  std::unique_ptr<Model> made = model->make(stream, std::nullopt, settle(given));
+  std::unique_ptr<Model> made = model->make(stream, std::nullopt, resolve(given));
   made->parameters().load(state);
   return made;
 }
@@ -163,7 +165,7 @@ Weights read_partial_weights(const Path& path, const std::string& model) {
       weights_of(model.empty() ? likeliest(file.tensors) : find_model(model), file, weights_file(path), outside);
   std::erase_if(weights.settings, [&](const auto& setting) {
     const SettingRule* rule = weights.model->rule(setting.first);
-    return rule == nullptr || rule->shapes_weights;
+    return rule == nullptr || rule->scope == SettingScope::architecture;
   });
   return require_finite(std::move(weights));
 }
@@ -191,12 +193,12 @@ std::optional<Weights> recognise_weights(TensorFile& file, const Path& path) {
   ModelSettings settled = weights.settings;
   std::erase_if(settled, [](const auto& setting) { return setting.second.empty(); });
   try {
-    settled = model->settle(settled);
+    settled = model->resolve(settled);
   } catch (const UsageError& error) {
     fail(path.string(), " stores a setting that this kinet does not know (", error.what(), "). Update kinet.");
   }
   for (const SettingRule& rule : model->rules) {
-    if (rule.measure != nullptr && settled.at(rule.name) == rule.usual)
+    if (rule.measure != nullptr && settled.at(rule.name) == rule.default_value)
       weights.settings[rule.name] = rule.measure(*weights.instantiate(Stream::create(Device::cpu(), {.threads = 1})));
   }
   return weights;
@@ -217,7 +219,7 @@ void write_weights(const Path& path, const std::string& model, const NamedTensor
   describe_weights(file, model, settings);
   const ModelInfo* known = built_in_model(model);
   for (const auto& [name, value] : known != nullptr ? settings : ModelSettings()) {
-    if (known->rule(name)->shapes_loss) file.metadata[text(loss_prefix, name)] = value;
+    if (known->rule(name)->scope == SettingScope::loss) file.metadata[text(loss_prefix, name)] = value;
   }
   write_safetensors(path, file);
 }

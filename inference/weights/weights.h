@@ -19,7 +19,7 @@ struct Weights {
   std::shared_ptr<SharedModels> shared = nullptr;  ///< Set if the task classes are to share what they make from this.
 
   /// `given`, then the stored settings, then the usual ones.
-  ModelSettings settle(ModelSettings given) const;
+  ModelSettings resolve(ModelSettings given) const;
   std::unique_ptr<Model> instantiate(const Stream& stream, const ModelSettings& given = {}) const;
   /// Throws, naming the file, if the model does something else.
   void require_task(TaskKind task) const;

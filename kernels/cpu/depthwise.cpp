@@ -68,29 +68,29 @@ class TapGradients {
         rows_(static_cast<int>(args.d_weight.shape[down_ ? 2 : 1])),
         columns_(static_cast<int>(args.d_weight.shape[down_ ? 1 : 2])),
         span_((run - 1) * args.stride + columns_),
-        pitch_(round_up(args.wide.channels, lanes)),
+        pitch_(round_up(args.input.channels, lanes)),
         zeros_(pitch_) {}
 
-  int64_t lines() const { return int64_t{args_.narrow.batch} * (down_ ? args_.narrow.width : args_.narrow.height); }
+  int64_t lines() const { return int64_t{args_.output.batch} * (down_ ? args_.output.width : args_.output.height); }
   int64_t size() const { return (int64_t{rows_} * columns_ + 1) * pitch_; }
 
   void sum_lines(int64_t begin, int64_t end, float* sums) const {
     std::fill_n(sums, size(), 0.0F);
     std::vector<const float*> pixels(run + rows_ * span_);
-    const int64_t per_image = lines() / args_.narrow.batch;
+    const int64_t per_image = lines() / args_.output.batch;
     for (int64_t line = begin; line < end; ++line) {
       const auto plane = [&](const Pixels<const float>& image) {
         const Plane upright = Plane::of(image, static_cast<int>(line / per_image));
         return down_ ? upright.transposed() : upright;
       };
-      const Plane narrow = plane(args_.narrow);
-      const Plane wide = plane(args_.wide);
+      const Plane output = plane(args_.output);
+      const Plane input = plane(args_.input);
       const auto y = static_cast<int>(line % per_image);
-      for (int x = 0; x < narrow.width; x += run) {
-        narrow.list(y, x, 1, run, zeros_.data(), pixels.data());
-        wide.list(y * args_.stride - (down_ ? args_.pad_x : args_.pad_y),
-                  x * args_.stride - (down_ ? args_.pad_y : args_.pad_x), rows_, span_, zeros_.data(),
-                  pixels.data() + run);
+      for (int x = 0; x < output.width; x += run) {
+        output.list(y, x, 1, run, zeros_.data(), pixels.data());
+        input.list(y * args_.stride - (down_ ? args_.pad_x : args_.pad_y),
+                   x * args_.stride - (down_ ? args_.pad_y : args_.pad_x), rows_, span_, zeros_.data(),
+                   pixels.data() + run);
         add_run(pixels.data(), sums);
       }
     }
@@ -100,21 +100,21 @@ class TapGradients {
     const auto& [data, shape, strides, type] = args_.d_weight;
     for (int tap = 0; tap < rows_ * columns_; ++tap, sums += pitch_) {
       float* to = data + tap / shape[2] * strides[1] + tap % shape[2] * strides[2];
-      for (int c = 0; c < args_.wide.channels; ++c) to[c * strides[3]] += sums[c];
+      for (int c = 0; c < args_.input.channels; ++c) to[c * strides[3]] += sums[c];
     }
-    for (int c = 0; args_.d_bias != nullptr && c < args_.wide.channels; ++c) args_.d_bias[c] += sums[c];
+    for (int c = 0; args_.d_bias != nullptr && c < args_.input.channels; ++c) args_.d_bias[c] += sums[c];
   }
 
  private:
   static constexpr int run = 8;
 
-  // `pixels` has a run of the narrow image, and then the rectangle of the wide one that it meets.
+  // `pixels` has a run of the output image, and then the rectangle of the input one that it meets.
   HWY_NOINLINE void add_run(const float* const* pixels, float* HWY_RESTRICT sums) const {
     const ptrdiff_t stride = args_.stride;
-    for_vectors(args_.wide.channels, [&](int c, int left) KINET_VECTOR_BODY {
-      Vector narrow[run];
+    for_vectors(args_.input.channels, [&](int c, int left) KINET_VECTOR_BODY {
+      Vector output[run];
 #pragma GCC unroll 8
-      for (int m = 0; m < run; ++m) narrow[m] = load(pixels[m] + c, left);
+      for (int m = 0; m < run; ++m) output[m] = load(pixels[m] + c, left);
       float* to = sums + c;
       const auto add = [&](const auto& term) KINET_VECTOR_BODY {
         Vector even = hn::Zero(Floats());
@@ -125,12 +125,12 @@ class TapGradients {
         to += pitch_;
       };
       for (ptrdiff_t i = 0; i < rows_; ++i) {
-        const float* const* wide = pixels + run + i * span_;
-        for (int j = 0; j < columns_; ++j, ++wide)
+        const float* const* input = pixels + run + i * span_;
+        for (int j = 0; j < columns_; ++j, ++input)
           add([&](int m, Vector sum)
-                  KINET_VECTOR_BODY { return hn::MulAdd(narrow[m], load(wide[m * stride] + c, left), sum); });
+                  KINET_VECTOR_BODY { return hn::MulAdd(output[m], load(input[m * stride] + c, left), sum); });
       }
-      add([&](int m, Vector sum) KINET_VECTOR_BODY { return sum + narrow[m]; });
+      add([&](int m, Vector sum) KINET_VECTOR_BODY { return sum + output[m]; });
     });
   }
 
@@ -143,7 +143,7 @@ class TapGradients {
 // The pieces do not depend on the number of threads, and so neither does the result.
 void depthwise_weight_gradient(CpuStream& stream, const DepthwiseWeightGradient& args) {
   const TapGradients gradients(args);
-  const int64_t grain = ceil_div(gradients.lines(), std::clamp<int64_t>(args.narrow.count() / 128, 2, 64));
+  const int64_t grain = ceil_div(gradients.lines(), std::clamp<int64_t>(args.output.count() / 128, 2, 64));
   const int64_t pieces = ceil_div(gradients.lines(), grain);
   const int64_t size = gradients.size();
   const Scratch<float> sums(stream.pool(), pieces * size);

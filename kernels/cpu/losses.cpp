@@ -90,7 +90,8 @@ void census(CpuStream& stream, const Loss<Census>& args) {
 }
 
 // The distance is symmetric, so b's gradient is a's with the images swapped.
-void add_census_gradient(CpuStream& stream, const Census& term, float factor, float* d_a) {
+void add_census_gradient(CpuStream& stream, const Census& term, float factor, float* d_a, bool fresh) {
+  if (fresh) std::fill_n(d_a, term.a.count() * term.a.channels, 0.0F);
   for_rows(stream, term.a, int64_t{64} * term.a.channels, [&](int n, int y) HWY_ATTR {
     for_pairs(term, n, y, false, [=](int64_t begin, int64_t end, int64_t distance, float ends) HWY_ATTR {
       KINET_SIMD()
@@ -103,8 +104,8 @@ void census_backward(CpuStream& stream, const LossBackward<Census>& args) {
   const float factor = *args.d_out * args.term.scale();
   Census swapped = args.term;
   std::swap(swapped.a.data, swapped.b);
-  if (args.d_a != nullptr) add_census_gradient(stream, args.term, factor, args.d_a);
-  if (args.d_b != nullptr) add_census_gradient(stream, swapped, factor, args.d_b);
+  if (args.d_a != nullptr) add_census_gradient(stream, args.term, factor, args.d_a, args.fresh_a);
+  if (args.d_b != nullptr) add_census_gradient(stream, swapped, factor, args.d_b, args.fresh_b);
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE

@@ -1,7 +1,7 @@
 #include <kinet/kernels/correlation.h>
 
-#include <kinet/kernels/cuda/octet.cuh>
 #include <kinet/kernels/cuda/rows.cuh>
+#include <kinet/kernels/cuda/vec8.cuh>
 
 namespace kinet::kernels {
 namespace {
@@ -23,22 +23,22 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     const int channels = !idle && y >= 0 && y < args.b.height ? args.a.channels : 0;
     for (int first = 0; first < side; first += batch) {
       float sums[batch] = {};
-      for (auto c = static_cast<int>(threadIdx.x * octet_size); c < channels; c += product_lanes * octet_size) {
+      for (auto c = static_cast<int>(threadIdx.x * vec8_size); c < channels; c += product_lanes * vec8_size) {
         const auto inside = [&](int k) {
           return first + k < side && corner.left + first + k >= 0 && corner.left + first + k < args.b.width;
         };
-        RawOctet others[batch] = {};
+        RawVec8 others[batch] = {};
         KINET_UNROLL
         for (int k = 0; k < batch; ++k) {
           if (inside(k)) others[k] = fetch(elements(args.b).at(at.n, y, corner.left + first + k) + c, channels - c);
         }
-        const Octet a = load(args.a, pixel, c);
+        const Vec8 a = load(args.a, pixel, c);
         KINET_UNROLL
         for (int k = 0; k < batch; ++k) {
           if (!inside(k)) continue;
-          const Octet b = others[k].widen(args.b.type);
+          const Vec8 b = others[k].widen(args.b.type);
           KINET_UNROLL
-          for (int i = 0; i < octet_size; ++i) sums[k] += a[i] * b[i];
+          for (int i = 0; i < vec8_size; ++i) sums[k] += a[i] * b[i];
         }
       }
       KINET_UNROLL

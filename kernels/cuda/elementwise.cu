@@ -1,14 +1,14 @@
 #include <kinet/core/base/error.h>
 #include <kinet/kernels/elementwise.h>
 
-#include <kinet/kernels/cuda/octet.cuh>
+#include <kinet/kernels/cuda/vec8.cuh>
 
 #include <algorithm>
 
 namespace kinet::kernels {
 namespace {
 
-/// A `Map` as its threads see it. Each takes an octet of the innermost axis, or one element if that axis has gaps.
+/// A `Map` as its threads see it. Each takes a vec8 of the innermost axis, or one element if that axis has gaps.
 struct MapRuns {
   Formula formula;
   float p, q;
@@ -28,7 +28,7 @@ struct MapRuns {
         out{args.out.data, args.out.type},
         inputs{{args.a.data, args.a.type}, {args.b.data, args.b.type}, {args.c.data, args.c.type}},
         walk(args.walk()),
-        run(std::ranges::max(walk.stride[0]) <= 1 ? octet_size : 1) {
+        run(std::ranges::max(walk.stride[0]) <= 1 ? vec8_size : 1) {
     const int64_t runs = ceil_div<int64_t>(walk.size[0], run);
     count = walk.count == 0 ? 0 : walk.count / walk.size[0] * runs;
     for (int axis = 0; axis < walk.rank; ++axis) sizes[axis] = Divisor(axis == 0 ? runs : walk.size[axis]);
@@ -57,37 +57,37 @@ __global__ void __launch_bounds__(block_size, Elaborate ? resident_blocks : stre
     }
     const auto count = static_cast<int>(lesser<int64_t>(args.run, walk.size[0] - first));
     const auto repeats = [&](int input) { return walk.stride[0][input + 1] == 0; };
-    RawOctet raw[3] = {};
+    RawVec8 raw[3] = {};
     KINET_UNROLL
     for (int v = 0; v < 3; ++v) {
       if (args.inputs[v].address != nullptr) raw[v] = fetch(args.inputs[v] + at[v + 1], repeats(v) ? 1 : count);
     }
 
-    Octet in[3] = {};
+    Vec8 in[3] = {};
     KINET_UNROLL
     for (int v = 0; v < 3; ++v) {
       if (args.inputs[v].address != nullptr) in[v] = raw[v].widen(args.inputs[v].type);
-      if (repeats(v)) in[v] = Octet::from([&](int /*i*/) { return in[v][0]; });
+      if (repeats(v)) in[v] = Vec8::from([&](int /*i*/) { return in[v][0]; });
     }
-    Octet result{};
+    Vec8 result{};
     with_formula(args.formula, in[0].of, in[1].of, in[2].of, args.p, args.q, [&](const auto& element) {
       if (is_elaborate(element.formula) == Elaborate)
-        result = Octet::from([&](int i) { return element.evaluate(i, i, i); });
+        result = Vec8::from([&](int i) { return element.evaluate(i, i, i); });
     });
     store(args.accumulate ? load(args.out + at[0], count) + result : result, args.out + at[0], count);
   }
 }
 
-// A thread makes an octet of the result, so that its stores are whole wherever the parts meet.
-__global__ void __launch_bounds__(block_size, streaming_blocks) join_kernel(JoinChannels args, OctetGrid octets) {
-  octets.for_each([&](int64_t pixel, int c) {
-    Octet values{};
+// A thread makes a vec8 of the result, so that its stores are whole wherever the parts meet.
+__global__ void __launch_bounds__(block_size, streaming_blocks) join_kernel(JoinChannels args, Vec8Grid vec8s) {
+  vec8s.for_each([&](int64_t pixel, int c) {
+    Vec8 values{};
     int within = c;
     KINET_UNROLL
     for (const Activations<const float>& part : args.parts) {
       if (within >= 0 && within < part.channels) values = load(part, pixel, within);
-      if (within < 0 && within > -octet_size) {
-        values = Octet::from([&](int i) {
+      if (within < 0 && within > -vec8_size) {
+        values = Vec8::from([&](int i) {
           return within + i >= 0 && within + i < part.channels ? elements(part)(pixel, within + i) : values[i];
         });
       }
@@ -120,8 +120,8 @@ void run(CudaStream& stream, const Map& args) {
 void run(CudaStream& stream, const JoinChannels& args) {
   int64_t bytes = args.out.bytes();
   for (const auto& part : args.parts) bytes += part.bytes();
-  const OctetGrid octets(args.out);
-  launch(stream, {"join_channels", bytes}, join_kernel, octets.grid(), args, octets);
+  const Vec8Grid vec8s(args.out);
+  launch(stream, {"join_channels", bytes}, join_kernel, vec8s.grid(), args, vec8s);
 }
 
 void run(CudaStream& stream, const Convert& args) {

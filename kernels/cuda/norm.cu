@@ -1,29 +1,29 @@
 #include <kinet/kernels/norm.h>
 
-#include <kinet/kernels/cuda/octet.cuh>
 #include <kinet/kernels/cuda/rows.cuh>
+#include <kinet/kernels/cuda/vec8.cuh>
 
 namespace kinet::kernels {
 namespace {
 
-// The threads of one row of the block share a pixel. Each keeps its first octet, which is mostly its only one.
+// The threads of one row of the block share a pixel. Each keeps its first vec8, which is mostly its only one.
 __global__ void __launch_bounds__(block_size, streaming_blocks) layer_norm_kernel(LayerNorm args) {
-  const auto first = static_cast<int>(threadIdx.x * octet_size);
-  const auto step = static_cast<int>(blockDim.x * octet_size);
+  const auto first = static_cast<int>(threadIdx.x * vec8_size);
+  const auto step = static_cast<int>(blockDim.x * vec8_size);
   for (const int64_t pixel : grid_stride_y(round_up<int64_t>(args.x.count(), blockDim.y))) {
     const int channels = pixel < args.x.count() ? args.x.channels : 0;  // Idle threads still join the shuffles.
-    const RawOctet raw = first < channels ? fetch(args.d_out, pixel, first) : RawOctet{};
-    const Octet first_x = first < channels ? load(args.x, pixel, first) : Octet{};
-    const Octet first_d = raw.widen(args.d_out.type);
-    const auto for_octets = [&](const auto& body) {
+    const RawVec8 raw = first < channels ? fetch(args.d_out, pixel, first) : RawVec8{};
+    const Vec8 first_x = first < channels ? load(args.x, pixel, first) : Vec8{};
+    const Vec8 first_d = raw.widen(args.d_out.type);
+    const auto for_vec8s = [&](const auto& body) {
       for (int c = first; c < channels; c += step)
         body(c, c == first ? first_x : load(args.x, pixel, c), c == first ? first_d : load(args.d_out, pixel, c));
     };
     const auto mean_of = [&](const auto& term) {
       float sum = 0;
-      for_octets([&](int c, const Octet& x, const Octet& d_y) {
+      for_vec8s([&](int c, const Vec8& x, const Vec8& d_y) {
         KINET_UNROLL
-        for (int i = 0; i < octet_size; ++i) sum += c + i < channels ? term(x[i], d_y[i]) : 0;
+        for (int i = 0; i < vec8_size; ++i) sum += c + i < channels ? term(x[i], d_y[i]) : 0;
       });
       for (unsigned bit = blockDim.x / 2; bit > 0; bit /= 2) sum += __shfl_xor_sync(0xFFFFFFFFU, sum, bit);
       return quotient(sum, static_cast<float>(args.x.channels));
@@ -34,16 +34,16 @@ __global__ void __launch_bounds__(block_size, streaming_blocks) layer_norm_kerne
     if (args.d_out) {
       const float level = mean_of([](float /*x*/, float d_y) { return d_y; });
       const float tilt = gain * gain * mean_of([&](float x, float d_y) { return d_y * (x - mean); });
-      for_octets([&](int c, const Octet& x, const Octet& d_y) {
-        add(Octet::from([&](int i) { return gain * (d_y[i] - level - tilt * (x[i] - mean)); }), args.out, pixel, c);
+      for_vec8s([&](int c, const Vec8& x, const Vec8& d_y) {
+        add(Vec8::from([&](int i) { return gain * (d_y[i] - level - tilt * (x[i] - mean)); }), args.out, pixel, c);
       });
       continue;
     }
-    for_octets([&](int c, const Octet& x, const Octet& /*d_y*/) {
-      Octet y = Octet::from([&](int i) { return (x[i] - mean) * gain; });
+    for_vec8s([&](int c, const Vec8& x, const Vec8& /*d_y*/) {
+      Vec8 y = Vec8::from([&](int i) { return (x[i] - mean) * gain; });
       if (args.scale != nullptr) {
-        const Octet scale = load(args.scale + c, channels - c);
-        y = Octet::from([&](int i) { return y[i] * scale[i]; }) + load(args.shift + c, channels - c);
+        const Vec8 scale = load(args.scale + c, channels - c);
+        y = Vec8::from([&](int i) { return y[i] * scale[i]; }) + load(args.shift + c, channels - c);
       }
       store(y, args.out, pixel, c);
     });
@@ -58,16 +58,16 @@ __global__ void __launch_bounds__(block_size, resident_blocks) channel_sums_kern
     const int64_t begin = pieces.split(n) * args.piece;
     const int64_t end = lesser<int64_t>(begin + args.piece, args.x.width);
     for_columns(channels, [&](int c) {
-      const Octet middle = load(args.centre, n, c);
-      Octet plain{};
-      Octet weighted{};
+      const Vec8 middle = load(args.centre, n, c);
+      Vec8 plain{};
+      Vec8 weighted{};
       for (int64_t k = begin + threadIdx.y; k < end && c < channels; k += blockDim.y) {
-        const RawOctet raw = fetch(args.d_out, n * args.x.width + k, c);
-        const Octet x = load(args.x, n * args.x.width + k, c);
-        const Octet distance = Octet::from([&](int i) { return x[i] - middle[i]; });
-        const Octet a = args.d_out ? raw.widen(args.d_out.type) : distance;
+        const RawVec8 raw = fetch(args.d_out, n * args.x.width + k, c);
+        const Vec8 x = load(args.x, n * args.x.width + k, c);
+        const Vec8 distance = Vec8::from([&](int i) { return x[i] - middle[i]; });
+        const Vec8 a = args.d_out ? raw.widen(args.d_out.type) : distance;
         plain = plain + a;
-        weighted = Octet::from([&](int i) { return weighted[i] + a[i] * distance[i]; });
+        weighted = Vec8::from([&](int i) { return weighted[i] + a[i] * distance[i]; });
       }
       finish_columns(plain, c, channels, [&](int channel, float sum) { args.sums(2 * index, channel) = sum; });
       finish_columns(weighted, c, channels, [&](int channel, float sum) { args.sums(2 * index + 1, channel) = sum; });
@@ -76,20 +76,20 @@ __global__ void __launch_bounds__(block_size, resident_blocks) channel_sums_kern
 }
 
 __global__ void __launch_bounds__(block_size, streaming_blocks)
-    apply_moments_kernel(ApplyMoments args, OctetGrid octets) {
-  octets.for_each([&](int64_t pixel, int c) {
-    const RawOctet raw = fetch(args.d_out, pixel, c);
-    const Octet x = load(args.x, pixel, c);
-    const auto row = [&, n = octets.place(pixel).n](Moment moment) {
+    apply_moments_kernel(ApplyMoments args, Vec8Grid vec8s) {
+  vec8s.for_each([&](int64_t pixel, int c) {
+    const RawVec8 raw = fetch(args.d_out, pixel, c);
+    const Vec8 x = load(args.x, pixel, c);
+    const auto row = [&, n = vec8s.place(pixel).n](Moment moment) {
       return load(args.table.at(n, 0, moment) + c, args.x.channels - c);
     };
-    const Octet mean = row(mean_row);
-    const Octet gain = row(gain_row);
-    const Octet line = Octet::from([&](int i) { return (x[i] - mean[i]) * gain[i]; }) + row(offset_row);
+    const Vec8 mean = row(mean_row);
+    const Vec8 gain = row(gain_row);
+    const Vec8 line = Vec8::from([&](int i) { return (x[i] - mean[i]) * gain[i]; }) + row(offset_row);
     if (!args.d_out) return store(line, args.out, pixel, c);
-    const Octet factor = row(variance_row);
-    const Octet d_out = raw.widen(args.d_out.type);
-    add(Octet::from([&](int i) { return line[i] + factor[i] * d_out[i]; }), args.out, pixel, c);
+    const Vec8 factor = row(variance_row);
+    const Vec8 d_out = raw.widen(args.d_out.type);
+    add(Vec8::from([&](int i) { return line[i] + factor[i] * d_out[i]; }), args.out, pixel, c);
   });
 }
 
@@ -136,20 +136,20 @@ void run(CudaStream& stream, const GroupMoments& args) {
 
 void run(CudaStream& stream, const LayerNorm& args) {
   launch(stream, {"layer_norm", bytes_either_way(args)}, layer_norm_kernel,
-         Grid::over(lesser(octets_in(args.x.channels), warp_size), args.x.count()), args);
+         Grid::over(lesser(vec8s_in(args.x.channels), warp_size), args.x.count()), args);
 }
 
 void run(CudaStream& stream, const ChannelSums& args) {
-  Grid grid = Grid::over(octets_in(args.x.channels), 1);
+  Grid grid = Grid::over(vec8s_in(args.x.channels), 1);
   grid.blocks.y = Grid::capped(args.rows());
   launch(stream, {"channel_sums", bytes_of(args.x, args.centre, args.d_out, args.sums)}, channel_sums_kernel, grid,
          args, Divisor(args.sums.height));
 }
 
 void run(CudaStream& stream, const ApplyMoments& args) {
-  const OctetGrid octets(args.x);
-  launch(stream, {"apply_moments", bytes_either_way(args) + args.table.bytes()}, apply_moments_kernel, octets.grid(),
-         args, octets);
+  const Vec8Grid vec8s(args.x);
+  launch(stream, {"apply_moments", bytes_either_way(args) + args.table.bytes()}, apply_moments_kernel, vec8s.grid(),
+         args, vec8s);
 }
 
 }  // namespace kinet::kernels

@@ -1,7 +1,7 @@
 #include <kinet/kernels/reduce.h>
 
-#include <kinet/kernels/cuda/octet.cuh>
 #include <kinet/kernels/cuda/sum.cuh>
+#include <kinet/kernels/cuda/vec8.cuh>
 
 namespace kinet::kernels {
 namespace {
@@ -58,12 +58,12 @@ __global__ void __launch_bounds__(block_size, resident_blocks) short_sums_kernel
 __global__ void __launch_bounds__(block_size, resident_blocks) channel_products_kernel(ChannelProducts args) {
   const int channels = args.a.channels;
   for_columns(channels, [&](int c) {
-    Octet sum{};
+    Vec8 sum{};
     for (const int64_t pixel : grid_stride_y(c < channels ? args.a.count() : 0)) {
-      const RawOctet raw = fetch(args.b, pixel, c);
-      const Octet a = load(args.a, pixel, c);
-      const Octet b = raw.widen(args.b.type);
-      sum = Octet::from([&](int i) { return sum[i] + a[i] * b[i]; });
+      const RawVec8 raw = fetch(args.b, pixel, c);
+      const Vec8 a = load(args.a, pixel, c);
+      const Vec8 b = raw.widen(args.b.type);
+      sum = Vec8::from([&](int i) { return sum[i] + a[i] * b[i]; });
     }
     finish_columns(sum, c, channels, [&](int channel, float total) { atomicAdd(args.out + channel, total); });
   });

@@ -5,9 +5,9 @@
 namespace kinet::kernels {
 namespace {
 
-__global__ void __launch_bounds__(block_size, streaming_blocks) warp_kernel(Warp args, OctetGrid octets) {
-  octets.for_each([&](int64_t pixel, int c) {
-    const auto at = octets.place(pixel);
+__global__ void __launch_bounds__(block_size, streaming_blocks) warp_kernel(Warp args, Vec8Grid vec8s) {
+  vec8s.for_each([&](int64_t pixel, int c) {
+    const auto at = vec8s.place(pixel);
     store(mix_corners(warp_source(elements(args.image), args.flow, at.n, at.y, at.x), c, args.image.channels), args.out,
           pixel, c);
   });
@@ -33,12 +33,12 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     const auto corners = warp_source(elements(args.image), args.flow, at.n, at.y, at.x);
     float along_x = 0;
     float along_y = 0;
-    for (int c = 0; c < args.image.channels; c += octet_size) {
-      const RawOctet raw = fetch(args.d_out, pixel, c);
-      const Corners<Octet> source = load_corners(corners, c, args.image.channels);
-      const Octet d_out = raw.widen(args.d_out.type);
+    for (int c = 0; c < args.image.channels; c += vec8_size) {
+      const RawVec8 raw = fetch(args.d_out, pixel, c);
+      const Corners<Vec8> source = load_corners(corners, c, args.image.channels);
+      const Vec8 d_out = raw.widen(args.d_out.type);
       KINET_UNROLL
-      for (int i = 0; i < octet_size; ++i) {
+      for (int i = 0; i < vec8_size; ++i) {
         along_x += d_out[i] * source.slope_x(i);
         along_y += d_out[i] * source.slope_y(i);
       }
@@ -50,8 +50,8 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 }  // namespace
 
 void run(CudaStream& stream, const Warp& args) {
-  const OctetGrid octets(args.out);
-  launch(stream, {"warp", bytes_of(args.image, args.flow, args.out)}, warp_kernel, octets.grid(), args, octets);
+  const Vec8Grid vec8s(args.out);
+  launch(stream, {"warp", bytes_of(args.image, args.flow, args.out)}, warp_kernel, vec8s.grid(), args, vec8s);
 }
 
 void run(CudaStream& stream, const WarpBackward& args) {

@@ -6,7 +6,7 @@
 namespace kinet::kernels {
 
 /// `WindowProducts` on tensor cores, and then `BlendWindow` if the window has a flow. Both maps have 16 bits and are
-/// `in_octets`.
+/// `is_vec8_aligned`.
 struct CorrelationLookup {
   static constexpr int most_radius = 4;
 

@@ -6,11 +6,11 @@
 namespace kinet::kernels {
 
 /// `DeformConv` without columns: the samples go straight into the tensor cores' tile. The image has 16 bits and is
-/// `in_octets`, and each group has whole octets.
+/// `is_vec8_aligned`, and each group has whole vec8s.
 struct DeformInTiles {
   Deformation deformation;
   bool mask_is_logits;
-  Activations<const float> rounded;
+  Activations<const float> weight_16bit;
   Epilogue epilogue;
   Activations<float> out;
 };

@@ -3,7 +3,7 @@
 #include <kinet/kernels/fused/declare.h>
 #include <kinet/kernels/resize.h>
 
-// The two ends of a network, where it meets RGB frames of float32.
+// The two ends of a network, where it meets RGB frames of float32, and the input of IFRNet's decoders.
 namespace kinet::kernels {
 
 /// The images of `first` and then those of `last`, with their edges repeated out to a larger size.
@@ -29,7 +29,7 @@ struct MeanOfPairs {
 };
 KINET_DECLARE_FUSED(MeanOfPairs)
 
-/// Resizes frames to the size of `out`, and gives each value v as v gain + offset - the level of its pair.
+/// Resizes frames to the size of `out`, and gives each value v as v gain + offset - the mean of its pair.
 struct ReadFrames {
   PaddedFrames frames;
   ResizeAxis rows, columns;
@@ -37,35 +37,46 @@ struct ReadFrames {
   float gain, offset;
   const float* gains;  ///< [3]. These two come in place of the two above, and they and the next may be left out.
   const float* offsets;
-  const float* levels;
+  const float* means;
   Pixels<float> exact;  ///< Gets the same as `out`.
   Activations<float> out;
 };
 KINET_DECLARE_FUSED(ReadFrames)
 
-/// The end of IFRNet: both frames warped and blended, plus their level and a residual, from 0 to 1. All pixels of
-/// `flow`, `coarse` and `features` are aligned to 128 bits.
+/// Writes several images into the channels of one, each warped by its flow if it has one.
+struct WarpAndConcat {
+  static constexpr int count = 4;
+  struct Part {
+    Activations<const float> x;
+    Pixels<const float> flow;
+    int first_channel = 0;  ///< In the result.
+  };
+
+  Part parts[count];
+  Activations<float> out;
+};
+KINET_DECLARE_FUSED(WarpAndConcat)
+
+/// The end of IFRNet: both frames warped and blended, plus their mean and a residual, clamped to 0..1.
 struct FrameBlend {
-  Pixels<const float> frames;  ///< The first ones ahead of the last, without their level.
-  const float* levels;
-  Pixels<const float> flow;      ///< To the first frame, and to the last.
-  Pixels<const float> coarse;    ///< If given, it is doubled in size and length, and added to the flow.
-  Pixels<const float> features;  ///< The logit of the first frame's weight, and the residual.
+  Pixels<const float> frames;  ///< The first ones ahead of the last, without their mean.
+  const float* means;
+  Pixels<const float> flow;  ///< To the first frame, and to the last. Its pixels are aligned to 128 bits.
+  Pixels<const float> mask;  ///< The first frame's weight.
+  Pixels<const float> residual;
 };
 
 struct BlendFrames {
   FrameBlend blend;
   Pixels<float> out;
-  Pixels<float> whole_flow;  ///< These two may be left out.
-  Pixels<float> mask;
 };
 KINET_DECLARE_FUSED(BlendFrames)
 
+/// The gradients accumulate, and each may be left out.
 struct BlendFramesBackward {
   FrameBlend blend;
   Pixels<const float> d_out;
-  Activations<float> d_flow;  ///< Both accumulate, and either may be left out.
-  Activations<float> d_features;
+  Activations<float> d_flow, d_mask, d_residual;
 };
 KINET_DECLARE_FUSED(BlendFramesBackward)
 

@@ -3,15 +3,15 @@
 #include <kinet/kernels/conv.h>
 
 // RPKNet's SLK stage. Only its depthwise convolutions and group norms look beyond a pixel, so all that lies between two
-// of them is one pass, in registers. On a GPU, maps have 16 bits and are `in_octets`. The CPU has it too, and
+// of them is one pass, in registers. On a GPU, maps have 16 bits and are `is_vec8_aligned`. The CPU has it too, and
 // keeps a few pixels at a time in its cache.
 namespace kinet::kernels {
 
-/// A 1x1 convolution, with its weight as in `Conv::rounded`, or on the CPU in float32.
+/// A 1x1 convolution, with its weight as in `Conv::weight_16bit`, or on the CPU in float32.
 struct Pointwise {
   Activations<const float> weight;
   const float* bias;
-  WeightForms forms;
+  Packing packing;
 };
 
 /// A depthwise convolution, with its weight as in `Depthwise`.
@@ -44,10 +44,10 @@ struct StagePass {
     /// The pass ends in one of two ways. This is [N, tiles, 1, C / 2], and gets the sum and the sum of squares of each
     /// four channels of each tile of the new x.
     Pixels<float> sums;
-    /// Or out = tail(activation(last(norm(x)))), where `last` may be left out.
+    /// Or out = previous + gate (activation(last(norm(x))) - previous), as in a GRU. Each step may be left out.
     Pointwise last;
     Nonlinearity activation;
-    Tail tail;
+    Activations<const float> gate, previous;
     Activations<float> out;
   };
 
@@ -59,7 +59,7 @@ struct StagePass {
   static bool takes(int64_t channels) { return channels == 64 || channels == 96; }
 
   Start start;
-  bool normalises_x;  ///< x stands for its own norm.
+  bool normalises_x;  ///< x must be normalised as it is read.
   float epsilon;
   Branch branches[most_branches];  ///< The last may be left out.
 };

@@ -107,14 +107,14 @@ KINET_HOST_DEVICE T* in_global_memory(T* address) {
 }
 
 /// The channels that make a 128-bit access in 16 bits.
-constexpr int octet_size = 8;
+constexpr int vec8_size = 8;
 
 KINET_HOST_DEVICE bool is_aligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % 16 == 0; }
 
 /// Whether every pixel starts at a multiple of 128 bits.
 template <class T>
-bool in_octets(const Activations<T>& image) {
-  return is_aligned(image.data) && (image.pitch % octet_size == 0 || image.count() == 1);
+bool is_vec8_aligned(const Activations<T>& image) {
+  return is_aligned(image.data) && (image.pitch % vec8_size == 0 || image.count() == 1);
 }
 
 /// The sizes of some views together.

@@ -1,7 +1,5 @@
-#include <kinet/autograd/fusion.h>
 #include <kinet/autograd/ops.h>
 #include <kinet/core/base/error.h>
-#include <kinet/layers/joint.h>
 #include <kinet/models/dla/dla.h>
 
 #include <algorithm>
@@ -32,8 +30,7 @@ Tensor Dla::Merge::operator()(const Tensor& coarse, const Tensor& fine, Phase ph
 
 Dla::Dla(const DlaConfig& config, const Stream& stream, std::optional<uint64_t> seed)
     : TrackingModel(stream, seed),
-      stems_(root() / "base", config.reads_previous_frame, config.reads_previous_heatmap),
-      trunk_(root() / "base"),
+      trunk_(root() / "base", config.reads_previous_frame, config.reads_previous_heatmap),
       a_(root() / "dla_up.ida_0", 1, 512, 256),
       b1_(root() / "dla_up.ida_1", 1, 256, 128),
       b2_(root() / "dla_up.ida_1", 2, 256, 128),
@@ -63,7 +60,7 @@ std::array<Tensor, 4> Dla::features(const Tensor& frame, const Tensor& previous,
   if (frame.rank() != 4 || frame.size(1) % stride != 0 || frame.size(2) % stride != 0) {
     fail("dla needs [N, H, W, 3] frames whose sides are multiples of ", stride, ", got ", frame.shape());
   }
-  return trunk_(stems_({frame, previous, previous_heatmap}, phase), phase);
+  return trunk_(frame, previous, previous_heatmap, phase);
 }
 
 NamedTensors Dla::predict(const Tensor& frame, const Tensor& previous, const Tensor& previous_heatmap,
@@ -73,27 +70,10 @@ NamedTensors Dla::predict(const Tensor& frame, const Tensor& previous, const Ten
   const Tensor b1 = b1_(l4, l3, phase);
   const Tensor b2 = b2_(a, b1, phase);
   const Tensor c3 = c3_(b2, c2_(b1, c1_(l3, l2, phase), phase), phase);
-  return apply_heads(f_(a, d_(b2, c3, phase), phase));
-}
-
-NamedTensors Dla::apply_heads(const Tensor& merged) const {
-  std::vector<Conv2d> hidden;
-  std::vector<Conv2d> last;
-  for (const Head& head : heads_) hidden.push_back(head.hidden), last.push_back(head.out);
-  const Fused exact{.type = DType::float32};
-  const auto one_by_one = [&] {
-    std::vector<Tensor> each;
-    each.reserve(heads_.size());
-    for (const Head& head : heads_) each.push_back(head.out(head.hidden(merged), exact));
-    return each;
-  };
-  const auto together = [&] { return shares_of(side_by_side(last)(stacked(hidden)(merged), exact), last); };
-  const std::vector<Tensor> results = can_join(hidden, {merged}) && can_join(last, {merged})
-                                          ? fused_unless_wrong("heads", {merged}, together, one_by_one)
-                                          : one_by_one();
-  NamedTensors named;
-  for (size_t i = 0; i < heads_.size(); ++i) named[heads_[i].name] = results[i];
-  return named;
+  const Tensor merged = f_(a, d_(b2, c3, phase), phase);
+  NamedTensors heads;
+  for (const Head& head : heads_) heads[head.name] = head.out(head.hidden(merged), {.type = DType::float32});
+  return heads;
 }
 
 Tensor Dla::counts(const NamedTensors& batch) const {

@@ -47,9 +47,6 @@ class Dla final : public TrackingModel {
     Conv2d hidden, out;
   };
 
-  NamedTensors apply_heads(const Tensor& merged) const;
-
-  dla::Stems stems_;
   dla::Trunk trunk_;
   Merge a_, b1_, b2_, c1_, c2_, c3_, d_, f_;
   std::vector<Head> heads_;

@@ -1,4 +1,4 @@
-// DLA's entry in the catalogue: its recipes, its settings, and how a file tells its form.
+// DLA's entry in the catalogue: its settings, and how a file tells its form.
 #include <kinet/models/config.h>
 #include <kinet/models/dla/dla.h>
 #include <kinet/models/entry.h>
@@ -8,34 +8,6 @@
 
 namespace kinet {
 namespace {
-
-Recipe recipe_for(const char* name, Size crop, int batch, int per_device, double rate, ModelSettings settings) {
-  return {.name = name,
-          .data = name,
-          .epochs = 70,
-          .batch_size = batch,
-          .per_device = per_device,
-          .crop = crop,
-          .schedule = "step",
-          .learning_rate = rate,
-          .decay_share = 60.0 / 70,
-          .settings = std::move(settings)};
-}
-
-std::vector<Recipe> recipes() {
-  Recipe synthetic = recipe_for("synthetic", {96, 96}, 8, 8, 1e-3, {{"max-objects", "4"}});
-  synthetic.epochs = 0;
-  synthetic.steps = 1500;
-  synthetic.schedule = "one-cycle";
-  synthetic.steps_per_validation = 500;
-  return {recipe_for("kitti", {1280, 384}, 16, 8, 1.25e-4, {{"lost-disturb", "0.2"}, {"max-objects", "50"}}),
-          recipe_for("mot", {960, 544}, 32, 8, 1.25e-4,
-                     {{"heads", "hm,reg,wh,tracking,ltrb_amodal"}, {"max-objects", "256"}}),
-          recipe_for("coco", {512, 512}, 128, 16, 5e-4,
-                     {{"same-aug", "false"}, {"shift-disturb", "0.05"}, {"scale-disturb", "0.05"}}),
-          recipe_for("custom", {512, 512}, 32, 16, 1.25e-4, {{"shift-disturb", "0.05"}, {"scale-disturb", "0.05"}}),
-          synthetic};
-}
 
 bool is_list_of(const std::string& list, const std::set<std::string>& known) {
   const std::vector<std::string> words = split(list, ',');
@@ -49,24 +21,22 @@ bool are_heads(const std::string& list) {
 }
 
 std::vector<SettingRule> rules() {
-  return {{.name = "head-width", .usual = "256", .high = 4096, .stored = true, .shapes_weights = true, .shown = false},
+  return {{.name = "head-width", .scope = SettingScope::architecture, .default_value = "256", .high = 4096},
           {.name = "heads",
-           .usual = "hm,reg,wh,tracking",
-           .stored = true,
-           .shapes_weights = true,
+           .scope = SettingScope::architecture,
+           .default_value = "hm,reg,wh,tracking",
            .form = "hm,reg,wh followed by any of tracking, ltrb and ltrb_amodal",
            .accepts = are_heads,
            .help = "The output heads: hm,reg,wh followed by any of tracking, ltrb and ltrb_amodal",
            .value_name = "LIST",
-           .training_only = true},
+           .shown = true},
           {.name = "stems",
-           .usual = "pre_img,pre_hm",
+           .scope = SettingScope::architecture,
+           .default_value = "pre_img,pre_hm",
            .words = {"pre_img,pre_hm", "pre_img", "pre_hm", "none"},
-           .stored = true,
-           .shapes_weights = true,
            .help = "The inputs besides the frame: the previous frame (pre_img), its heatmap (pre_hm), both, or none",
            .value_name = "LIST",
-           .training_only = true}};
+           .shown = true}};
 }
 
 DlaConfig dla_config(const ModelSettings& settings) {
@@ -125,7 +95,6 @@ Adapted adapt(const NamedTensors& state) {
 
 std::vector<ModelInfo> dla_models() {
   return {tracking_entry({.name = "dla",
-                          .recipes = recipes(),
                           .rules = rules(),
                           .pixels_per_pass = int64_t{2} * 1280 * 384,
                           .construct =
@@ -134,7 +103,8 @@ std::vector<ModelInfo> dla_models() {
                               },
                           .adapt = adapt,
                           .published_weights = "https://github.com/xingyizhou/CenterTrack",
-                          .encoder = "base"})};
+                          .encoder = "base",
+                          .recipe_file = "dla.json"})};
 }
 
 }  // namespace kinet

@@ -2,20 +2,8 @@
 
 #include <kinet/layers/conv_norm.h>
 
-// DLA-34 (Yu and colleagues, 2018).
+// DLA-34 (Yu and colleagues, 2018), with CenterTrack's stems for the previous frame and its heatmap.
 namespace kinet::dla {
-
-/// CenterTrack's first layers: a stem for each image that it reads, and level 0 on their sum.
-class Stems {
- public:
-  Stems(const Scope& scope, bool previous_frame, bool previous_heatmap);
-  /// The frame, the previous one and its heatmap.
-  Tensor operator()(const std::array<Tensor, 3>& images, Phase phase) const;
-
- private:
-  std::array<std::optional<ConvNorm>, 3> stems_;
-  ConvNorm level0_;
-};
 
 class Block {
  public:
@@ -31,7 +19,7 @@ class Tree {
  public:
   Tree(const Scope& scope, int in, int out, int extra_channels);
   /// `pooled` is x at the size of the result.
-  Tensor operator()(const Tensor& x, const Tensor& pooled, const std::vector<Tensor>& extras, Phase phase) const;
+  Tensor operator()(const Tensor& x, const Tensor& pooled, const std::vector<Cat>& extras, Phase phase) const;
 
  private:
   Block first_, second_;
@@ -52,12 +40,15 @@ class DoubleTree {
 
 class Trunk {
  public:
-  explicit Trunk(const Scope& scope);
-  /// From level 0, levels 2 to 5: 64 to 512 channels at strides 4 to 32.
-  std::array<Tensor, 4> operator()(Tensor l0, Phase phase) const;
+  Trunk(const Scope& scope, bool reads_previous_frame, bool reads_previous_heatmap);
+  /// Levels 2 to 5: 64 to 512 channels at strides 4 to 32.
+  std::array<Tensor, 4> operator()(const Tensor& frame, const Tensor& previous, const Tensor& previous_heatmap,
+                                   Phase phase) const;
 
  private:
-  ConvNorm level1_;
+  ConvNorm stem_;
+  std::optional<ConvNorm> previous_stem_, heatmap_stem_;
+  ConvNorm level0_, level1_;
   Tree level2_;
   DoubleTree level3_, level4_;
   Tree level5_;

@@ -2,47 +2,33 @@
 #include <kinet/core/base/error.h>
 #include <kinet/models/ifrnet/ifrnet.h>
 
-#include <kinet/autograd/fusion.h>
-#include <kinet/autograd/ops/fused/frames.h>
-#include <kinet/autograd/ops/fused/parts.h>
+#include <kinet/autograd/ops/image/frames.h>
 #include <cmath>
 
 namespace kinet {
 namespace ifrnet_parts {
 
-/// The last `side_` channels get two extra convolutions.
 class ResBlock {
  public:
   ResBlock(const Scope& scope, int width, int side)
-      : side_(side),
-        conv1_(scope / "conv1", width, width),
-        conv2_(scope / "conv2", side, side),
+      : conv1_(scope / "conv1", width, width),
+        conv2_(scope / "conv2", side),
         conv3_(scope / "conv3", width, width),
-        conv4_(scope / "conv4", side, side),
-        conv5_(scope / "conv5", width, width, {.kernel = 3, .padding = 1}),
+        conv4_(scope / "conv4", side),
+        conv5_(scope / "conv5", width, width, padded(3)),
         prelu_(make_prelu(scope / "prelu", width)) {}
 
   Tensor operator()(const Tensor& x) const {
-    Parts y = refine_side(conv1_(x), conv2_);
-    y = refine_side(conv3_.over(y), conv4_);
-    return conv5_.over(y, {.residual = x, .activation = prelu_});
+    Cat y = conv2_(conv1_(x));
+    y = conv4_(conv3_(y));
+    return conv5_(y, {.residual = x, .activation = prelu_});
   }
 
  private:
-  Parts refine_side(const Tensor& y, const ConvPrelu& conv) const {
-    const Tensor side = y.last_channels(side_);
-    const int64_t rest = y.size(3) - side_;
-    if (fuses(y) && rest > 0 && rest % kernels::octet_size == 0) return {y.channels(0, rest), conv(side)};
-    // Joining the two would copy all the channels. The convolution keeps its input, and its result overwrites `side`.
-    conv(clone(side), side);
-    return {y};
-  }
-
-  int side_;
   ConvPrelu conv1_;
-  ConvPrelu conv2_;
+  SideConv conv2_;
   ConvPrelu conv3_;
-  ConvPrelu conv4_;
+  SideConv conv4_;
   Conv2d conv5_;
   Activation prelu_;
 };
@@ -57,12 +43,9 @@ Tensor of_frame(int frame, const Tensor& both) {
   return both.slice(0, frame * batch, (frame + 1) * batch);
 }
 
-Tensor towards(int frame, const Tensor& flow) { return flow.channels(int64_t{2} * frame, int64_t{2} * frame + 2); }
-
-Tensor decoder_input(const Tensor& features, const Tensor& of_frames, const Tensor& flow) {
-  const auto warped = [&](int frame) { return Part(of_frame(frame, of_frames)).warped(towards(frame, flow)); };
-  return assemble({features, warped(0), warped(1), flow});
-}
+// The places in `Encoded::maps` behind the encoder's four levels. The frames are padded, and without their mean.
+constexpr int frames_map = 4;
+constexpr int means_map = 5;
 
 Tensor rescale(const Tensor& x, Size to, double factor, float gain = 1) {
   return factor == 1 ? x : resize(x, {.size = to, .scale = factor, .gain = gain});
@@ -140,61 +123,86 @@ std::vector<Tensor> Ifrnet::encode(const Tensor& frames, int levels) const {
 }
 
 std::vector<Tensor> Ifrnet::features(const Tensor& first, const Tensor& last, double scale) const {
-  const auto [frames, rounded, levels] = level_frames(first, last, padding_for(size_of(first), scale));
+  const auto [frames, activations, means] = subtract_mean(first, last, padding_for(size_of(first), scale));
   const Size size = size_of(frames);
   const Size working{working_length(size.width, scale), working_length(size.height, scale)};
-  std::vector<Tensor> maps = encode(scale == 1 ? rounded : rescale(frames, working, scale), 4);
-  maps.insert(maps.end(), {frames, levels});
+  std::vector<Tensor> maps = encode(scale == 1 ? activations : rescale(frames, working, scale), 4);
+  maps.insert(maps.end(), {frames, means});
   return maps;
 }
 
-Ifrnet::Estimate Ifrnet::start(const Encoded& pair, const Tensor& time) const {
+// Each decoder's input is released as soon as it has been read, unless training keeps it.
+Ifrnet::Outputs Ifrnet::run_decoders(Encoded pair, const Tensor& time, int decoders, bool keeps_levels) const {
   const Tensor& coarsest = pair.maps[3];
   const int64_t batch = coarsest.size(0) / 2;
   if (time.shape() != Shape{batch}) fail("IFRNet needs [", batch, "] times, got ", time.shape());
-  const Tensor when = Tensor::empty(of_frame(0, coarsest).shape().with_channels(1), coarsest.stream());
-  assign(when, time.reshape({batch, 1, 1, 1}));
-  const Tensor out = decoders_[0](concat_activations({of_frame(0, coarsest), of_frame(1, coarsest), when}));
-  return {out.channels(0, 4), out.channels(4, out.size(-1))};
-}
+  const Tensor when = expand(time.reshape({batch, 1, 1, 1}), of_frame(0, coarsest).shape().with_channels(1));
 
-Tensor Ifrnet::run_decoder(Estimate coarser, Encoded& pair, int level) const {
-  Tensor input = decoder_input(coarser.features, pair.maps[level], coarser.flow);
-  pair.maps[level] = coarser.features = {};
-  return decoders_[3 - level](std::move(input));
-}
-
-Ifrnet::Estimate Ifrnet::refine(Estimate coarser, Encoded& pair, int level) const {
-  const Tensor flow = coarser.flow;
-  const Tensor out = run_decoder(std::move(coarser), pair, level);
-  return {RefinedFlow{out.channels(0, 4), flow}.whole(), out.channels(4, out.size(-1))};
-}
-
-// The last decoder's features are the mask's logit and a residual.
-Ifrnet::Prediction Ifrnet::compose(Estimate half, Encoded& pair) const {
-  const Tensor coarser = half.flow;
-  const Tensor out = run_decoder(std::move(half), pair, 0);
-  const RefinedFlow flow{out.channels(0, 4), coarser};
-  const Tensor& frames = pair.maps[frames_map];
-  BlendedFrame made;
-  if (pair.scale == 1) {
-    made = blend_frames(frames, pair.maps[mean_map], flow, out.channels(4, 8));
-  } else {
-    const Size size = size_of(frames);
-    const double back = 1 / pair.scale;
-    made.flow = rescale(flow.whole(), size, back, static_cast<float>(back));
-    made.mask = rescale(sigmoid(out.channels(4, 5)), size, back);
-    made.frame =
-        blend_warped(frames, pair.maps[mean_map], made.flow, made.mask, rescale(out.channels(5, 8), size, back));
+  Outputs outputs{.means = pair.maps[means_map]};
+  Tensor out = decoders_[0](concat_activations({of_frame(0, coarsest), of_frame(1, coarsest), when}));
+  Tensor flow = out.channels(0, 4);
+  for (int level = 2; level >= 0; --level) {
+    if (keeps_levels) outputs.levels.at(level) = {flow, out.channels(4, out.size(3))};
+    if (3 - level == decoders) return outputs;
+    out = warp_and_concat(out.channels(4, out.size(3)), pair.maps[level], flow);
+    pair.maps[level] = {};
+    out = decoders_[3 - level](std::move(out));
+    flow = resize(flow, {.scale = 2, .gain = 2, .residual = out.channels(0, 4)});
   }
+
+  const Tensor& frames = pair.maps[frames_map];
+  const double back = 1 / pair.scale;
+  flow = rescale(flow, size_of(frames), back, static_cast<float>(back));
+  const Tensor mask = rescale(sigmoid(out.channels(4, 5)), size_of(frames), back);
+  const Tensor residual = rescale(out.channels(5, 8), size_of(frames), back);
+  const Tensor frame = warp_and_blend(frames, flow, mask, outputs.means, residual);
+
   const Padding padding = padding_for(pair.size, pair.scale);
-  return {unpad(made.frame, padding), unpad(made.flow, padding), unpad(made.mask, padding)};
+  outputs.prediction = {unpad(frame, padding), unpad(flow, padding), unpad(mask, padding)};
+  return outputs;
 }
 
 Ifrnet::Prediction Ifrnet::decode(Encoded pair, const Tensor& time) const {
-  Estimate estimate = start(pair, time);
-  for (const int level : {2, 1}) estimate = refine(std::move(estimate), pair, level);
-  return compose(std::move(estimate), pair);
+  return run_decoders(std::move(pair), time, 4, false).prediction;
+}
+
+Ifrnet::Outputs Ifrnet::forward(const NamedTensors& batch, int decoders) const {
+  for (const char* name : {"first", "middle", "last", "time"}) {
+    if (!batch.contains(name)) fail("IFRNet's loss needs '", name, "' in its batch");
+  }
+  const Tensor& truth = batch.at("middle");
+  if (truth.rank() != 4 || truth.size(1) % stride != 0 || truth.size(2) % stride != 0) {
+    fail("IFRNet trains on crops whose sides are multiples of ", stride, ", got ", truth.shape());
+  }
+  return run_decoders(encode_pair(batch.at("first"), batch.at("last")), batch.at("time"), decoders, true);
+}
+
+Losses Ifrnet::loss(const NamedTensors& batch) const {
+  const Outputs outputs = forward(batch);
+  const Prediction& prediction = outputs.prediction;
+  const std::array<Estimate, 3>& levels = outputs.levels;
+  const Tensor& truth = batch.at("middle");
+
+  NamedTensors terms;
+  terms["charbonnier"] = charbonnier_loss(prediction.frame, truth);
+  terms["census"] = census_loss(mean(prediction.frame, {3}), mean(truth, {3}), 3);
+
+  // The decoders' features should have the local structure of the true frame's. Both sides get a gradient.
+  const std::vector<Tensor> true_features = encode(truth - outputs.means, 3);
+  const auto geometry = [&](int level) { return census_loss(levels.at(level).features, true_features[level], 1); };
+  terms["geo"] = 0.01F * (geometry(0) + geometry(1) + geometry(2));
+
+  Tensor total = terms["charbonnier"] + terms["census"] + terms["geo"];
+  if (batch.contains("flow")) {
+    const auto distillation = [&](int level) {
+      return coarse_distillation_loss(levels.at(level).flow, 2 << level, batch.at("flow"), prediction.flow,
+                                      batch.contains("has_flow") ? batch.at("has_flow") : Tensor());
+    };
+    // The paper adds the means of the two flows, which is twice the mean over both.
+    terms["dis"] = 0.02F * (distillation(0) + distillation(1) + distillation(2));
+    total = total + terms["dis"];
+  }
+  return {total, terms};
 }
 
 }  // namespace kinet

@@ -30,33 +30,26 @@ class Ifrnet : public InterpolationModel {
   Prediction decode(Encoded pair, const Tensor& time) const override;
   Losses loss(const NamedTensors& batch) const override;
 
- protected:
-  /// The places in `Encoded::maps` behind the encoder's four levels. The frames are padded and without their mean, the
-  /// first ones ahead of the last.
-  static constexpr int frames_map = 4;
-  static constexpr int mean_map = 5;
-
   /// What a decoder gives.
   struct Estimate {
     Tensor flow;
     Tensor features;  ///< Of the new frame.
   };
-
-  /// The stages of `decode`: the estimate at 1/8 size; one twice as fine from the encoder's `level`, 2 and then 1,
-  /// which it releases; and the frame from the estimate at half size.
-  Estimate start(const Encoded& pair, const Tensor& time) const;
-  Estimate refine(Estimate coarser, Encoded& pair, int level) const;
-  Prediction compose(Estimate half, Encoded& pair) const;
-
-  /// Throws unless the batch can be trained on.
-  static void check_batch(const NamedTensors& batch);
+  /// What training needs of a forward pass.
+  struct Outputs {
+    Prediction prediction;
+    std::array<Estimate, 3> levels;  ///< At 1/2, 1/4 and 1/8 size.
+    Tensor means;                    ///< Of each pair.
+  };
+  /// Runs so many decoders on a training batch, from the coarsest on. Throws unless the batch can be trained on.
+  Outputs forward(const NamedTensors& batch, int decoders = 4) const;
 
  private:
   class Decoder;
 
   std::vector<Tensor> features(const Tensor& first, const Tensor& last, double scale) const override;
   std::vector<Tensor> encode(const Tensor& frames, int levels) const;
-  Tensor run_decoder(Estimate coarser, Encoded& pair, int level) const;
+  Outputs run_decoders(Encoded pair, const Tensor& time, int decoders, bool keeps_levels) const;
 
   std::vector<ConvPrelu> encoder_;  // Two for each level.
   std::vector<Decoder> decoders_;   // The coarsest first.

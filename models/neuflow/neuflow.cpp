@@ -1,5 +1,5 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/fused/frames.h>
+#include <kinet/autograd/ops/image/frames.h>
 #include <kinet/core/base/error.h>
 #include <kinet/models/neuflow/neuflow.h>
 #include <kinet/models/neuflow/parts.h>
@@ -16,12 +16,9 @@ class Block {
         conv2_(make_conv(scope / "conv2", width, width, {}, Bias::without, leak)),
         norm_(scope / "norm", width, 1e-6F, false) {}
 
-  /// A leaky ReLU of `slope` follows.
-  Tensor operator()(const Parts& x, Phase phase, float slope = 1) const {
-    const Tensor t = conv1_.over(x);
-    if (phase == Phase::training) return finish(norm_(t + conv2_(t), phase), {.leak = slope});
-    const auto [gain, offset] = norm_.line_for(t);
-    return conv2_.over({t}, {}, {.added = t, .gain = gain, .offset = offset, .leak = slope});
+  Tensor operator()(const Cat& x, Phase phase) const {
+    const Tensor t = conv1_(x);
+    return norm_(t + conv2_(t), phase);
   }
 
  private:
@@ -42,10 +39,11 @@ class Backbone {
   /// Features at strides 8 and 16.
   std::array<Tensor, 2> operator()(const Tensor& image, Phase phase) const {
     const std::vector<Tensor> images = pyramid(image, 5);
-    Parts parts;
-    for (const Block& block : eighths_) parts.emplace_back(block({images[parts.size()]}, phase, leak));
-    const Tensor at8 = join8_(parts, phase);
-    const Tensor at16 = join16_({down_({at8}, phase, leak), sixteenth_({images[4]}, phase, leak)}, phase);
+    const auto leaky = [&](const Block& block, const Tensor& x) { return leaky_relu(block(x, phase), leak); };
+    const Tensor at8 = join8_(cat({leaky(eighths_[0], images[0]), leaky(eighths_[1], images[1]),
+                                   leaky(eighths_[2], images[2]), leaky(eighths_[3], images[3])}),
+                              phase);
+    const Tensor at16 = join16_(cat({leaky(down_, at8), leaky(sixteenth_, images[4])}), phase);
     return {placed(at8), placed(at16)};
   }
 
@@ -128,29 +126,24 @@ std::vector<Tensor> Neuflow::features(const Frames& frames, const Padding& paddi
   return {image, at8, at16};
 }
 
-Neuflow::Matched Neuflow::match_globally(const Tensor& at16) const {
-  using neuflow::of_first;
-  const Layers& net = *layers_;
-  const Tensor tokens = net.cross_norm(net.cross(at16));
-  return {tokens, attention(net.flow_query(of_first(tokens)), net.flow_key(of_first(tokens)), neuflow::match(tokens))};
-}
-
-Neuflow::Refined Neuflow::refine(const Tensor& at8, const Matched& matched) const {
+Neuflow::Outputs Neuflow::estimate(const Tensor& at8, const Tensor& at16, bool detaches) const {
   using neuflow::of_first, neuflow::of_last;
   const Layers& net = *layers_;
-  const Tensor merged =
-      net.merge2(net.merge1.over({at8, Part(matched.tokens).repeated(2)}, {.activation = Activation::gelu()}));
-  const Tensor start = repeat_pixels(2 * matched.flow, 2);
+  const Tensor tokens = net.cross_norm(net.cross(at16));
+  const Tensor matched =
+      attention(net.flow_query(of_first(tokens)), net.flow_key(of_first(tokens)), neuflow::match(tokens));
 
+  const Tensor merged =
+      net.merge2(net.merge1(cat({at8, repeat_pixels(tokens, 2)}), {.activation = Activation::gelu()}));
+  const Tensor start = repeat_pixels(2 * (detaches ? matched.detach() : matched), 2);
   const Tensor scores = correlate(of_first(merged), warp_with_zeros(of_last(merged), start), radius);
-  Tensor x = net.refiner.front().over({scores, of_first(merged), start});
-  for (size_t i = 1; i < net.refiner.size(); ++i)
-    x = net.refiner[i](x, {.residual = i + 1 == net.refiner.size() ? start : Tensor()});
-  return {start, scores, x};
+  Tensor x = net.refiner.front()(cat({scores, of_first(merged), start}));
+  for (size_t i = 1; i + 1 < net.refiner.size(); ++i) x = net.refiner[i](x);
+  return {tokens, matched, start, scores, net.refiner.back()(x, {.residual = start})};
 }
 
 Tensor Neuflow::upsample(const Tensor& flow, const Tensor& first_image, Phase phase) const {
-  return layers_->upsampler(flow, layers_->details({first_image}, phase));
+  return layers_->upsampler(flow, layers_->details(first_image, phase));
 }
 
 FlowModel::Prediction Neuflow::decode(const Encoded& first, const Encoded& last, Phase phase,
@@ -158,7 +151,7 @@ FlowModel::Prediction Neuflow::decode(const Encoded& first, const Encoded& last,
   const Padding& padding = first.padding;
   const Tensor& image = first.maps[0];
   const auto both = [&](int map) { return both_frames(first.maps[map], last.maps[map]); };
-  const Tensor flow = refine(both(1), match_globally(both(2))).flow;
+  const Tensor flow = estimate(both(1), both(2)).flow;
 
   Prediction prediction;
   if (phase == Phase::training)

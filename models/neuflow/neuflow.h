@@ -18,28 +18,23 @@ class Neuflow : public FlowModel {
   Neuflow(const Stream& stream, std::optional<uint64_t> seed);
   ~Neuflow() override;
 
- protected:
-  /// The normalised image, and its features at strides 8 and 16.
-  std::vector<Tensor> features(const Frames& frames, const Padding& padding, Phase phase) const override;
-
-  // The decoder's three stages. Features are of both frames, the first frames ahead of the last, and flows are in
-  // cells.
-  struct Matched {
-    Tensor tokens;
-    Tensor flow;
+  /// What training needs of the decoder. Flows are in cells.
+  struct Outputs {
+    Tensor tokens;   ///< At stride 16, the first frames ahead of the last.
+    Tensor matched;  ///< The flow of the global matching.
+    Tensor start;    ///< That flow at stride 8.
+    Tensor scores;   ///< The local correlation around it.
+    Tensor flow;     ///< At stride 8.
   };
-  struct Refined {
-    Tensor start;   ///< The matched flow, at stride 8.
-    Tensor scores;  ///< The local correlation around it.
-    Tensor flow;
-  };
-  Matched match_globally(const Tensor& at16) const;
-  Refined refine(const Tensor& at8, const Matched& matched) const;
+  /// From the features of both frames. With `detaches`, no gradient passes from the refinement to the matched flow.
+  Outputs estimate(const Tensor& at8, const Tensor& at16, bool detaches = false) const;
   Tensor upsample(const Tensor& flow, const Tensor& first_image, Phase phase) const;
 
  private:
   struct Layers;
 
+  /// The normalised image, and its features at strides 8 and 16.
+  std::vector<Tensor> features(const Frames& frames, const Padding& padding, Phase phase) const override;
   Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& previous) const override;
 
   std::unique_ptr<const Layers> layers_;

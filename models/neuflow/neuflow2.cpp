@@ -1,5 +1,5 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/fused/frames.h>
+#include <kinet/autograd/ops/image/frames.h>
 #include <kinet/models/config.h>
 #include <kinet/models/neuflow/neuflow.h>
 #include <kinet/models/neuflow/parts.h>
@@ -16,25 +16,15 @@ constexpr int radius = 4;
 class Block {
  public:
   Block(const Scope& scope, int in, int out, Window window)
-      : conv1_(make_conv(scope / "conv1", in, out, window, Bias::without)),
-        norm1_(scope / "norm1", out),
-        conv2_(make_conv(scope / "conv2", out, out, {}, Bias::without)),
-        norm2_(scope / "norm2", out) {}
+      : first_(scope / "conv1", scope / "norm1", in, out, conv_options(window, Bias::without, leak)),
+        second_(scope / "conv2", scope / "norm2", out, out, conv_options({}, Bias::without, leak)) {}
 
-  Tensor operator()(const Parts& x, Phase phase, int calls = 1) const {
-    const auto unit = [&](const Conv2d& conv, const BatchNorm& norm, const Parts& input) {
-      if (phase == Phase::training) return leaky_relu(norm(conv.over(input), phase, calls), leak);
-      const auto [weight, bias] = norm.fold({conv.weight()});
-      return conv.with(weight, bias).over(input, {.activation = Activation::leaky_relu(leak)});
-    };
-    return unit(conv2_, norm2_, {unit(conv1_, norm1_, x)});
+  Tensor operator()(const Cat& x, Phase phase, int calls = 1) const {
+    return second_(first_(x, phase, {}, calls), phase, {}, calls);
   }
 
  private:
-  Conv2d conv1_;
-  BatchNorm norm1_;
-  Conv2d conv2_;
-  BatchNorm norm2_;
+  ConvNorm first_, second_;
 };
 
 class Backbone {
@@ -50,8 +40,8 @@ class Backbone {
   /// Features at strides 8 and 16.
   std::array<Tensor, 2> operator()(const Tensor& image, Phase phase) const {
     const std::vector<Tensor> images = pyramid(image, 4);
-    const Tensor at8 = join8_({half_({images[1]}, phase), quarter_({images[2]}, phase)}, phase);
-    const Tensor at16 = join16_({eighth_({images[3]}, phase), down_({at8}, phase)}, phase);
+    const Tensor at8 = join8_(cat({half_(images[1], phase), quarter_(images[2], phase)}), phase);
+    const Tensor at16 = join16_(cat({eighth_(images[3], phase), down_(at8, phase)}), phase);
     const auto middle = [&](int axis) { return static_cast<float>(at16.size(axis)) / 2; };
     return {at8, with_positions(at16, {1, 1}, {-middle(1), -middle(2)})};
   }
@@ -65,19 +55,15 @@ class Merge {
  public:
   Merge(const Scope& scope, int channels)
       : conv1_(make_conv(scope / "0", 2 * channels, channels, {}, Bias::without)),
-        conv2_(make_conv(scope / "2", channels, channels, {}, Bias::without)),
-        norm_(scope / "3", channels) {}
+        conv2_(scope / "2", scope / "3", channels, channels, conv_options({}, Bias::without)) {}
 
-  Tensor operator()(const Part& fine, const Tensor& coarse, Phase phase) const {
-    const Tensor x = conv1_.over({fine, Part(coarse).repeated(2)}, {.activation = Activation::gelu()});
-    if (phase == Phase::training) return norm_(conv2_(x), phase);
-    const auto [gain, offset] = norm_.line_for(x);
-    return conv2_.over({x}, {}, {.gain = gain, .offset = offset});
+  Tensor operator()(const Tensor& fine, const Tensor& coarse, Phase phase) const {
+    return conv2_(conv1_(cat({fine, repeat_pixels(coarse, 2)}), {.activation = Activation::gelu()}), phase);
   }
 
  private:
-  Conv2d conv1_, conv2_;
-  BatchNorm norm_;
+  Conv2d conv1_;
+  ConvNorm conv2_;
 };
 
 class Refiner {
@@ -99,15 +85,15 @@ class Refiner {
     const Correlation correlation(of_first(features), of_last(features), radius, mode);
     // The authors give the radius as a channel. It is zero-padded like the others, so it is no mere bias.
     const Tensor constant = full(start.shape().with_channels(1), radius, start.stream());
-    Part state = zeros(start.shape().with_channels(state_width), start.stream());
+    Tensor state = zeros(start.shape().with_channels(state_width), start.stream());
     std::vector<Tensor> flows;
     while (std::ssize(flows) < iterations) {
       const Tensor flow = flows.empty() ? start : flows.back().detach();
-      Tensor x = chain_.front().over({correlation(flow), context, state, flow, constant});
+      Tensor x = chain_.front()(cat({correlation(flow), context, state, flow, constant}));
       for (size_t i = 1; i + 1 < chain_.size(); ++i) x = chain_[i](x);
-      x = chain_.back().over({x}, {.type = flow.dtype()}, {.added = flow});
-      flows.push_back(x.channels(0, 2));
-      state = Part(x.last_channels(state_width)).limited(4);
+      x = chain_.back()(x, {.type = flow.dtype()});
+      flows.push_back(flow + x.channels(0, 2));
+      state = clamp(x.last_channels(state_width), -4, 4);
     }
     return flows;
   }
@@ -158,14 +144,12 @@ class Neuflow2 final : public FlowModel {
 
   std::vector<Tensor> estimate(const Tensor& image, const Tensor& at8, const Tensor& at16, Phase phase) const {
     const bool training = phase == Phase::training;
-    const auto context_of = [](const Tensor& map) {
-      return Part(of_first(map).channels(0, context_width)).activated(Activation::relu());
-    };
+    const auto context_of = [](const Tensor& map) { return relu(of_first(map).channels(0, context_width)); };
     const CorrelationMode mode = config_.correlation;
 
     const Tensor tokens = cross_norm_(cross_(at16), phase);
     const Tensor matched = tokens.last_channels(feature_width);
-    const Tensor context = assemble({context_of(tokens)});
+    const Tensor context = context_of(tokens);
     const std::vector<Tensor> coarse = refine16_(matched, context, neuflow::match(matched),
                                                  config_.coarse_iterations.value_or(training ? 4 : 1), mode);
     const std::vector<Tensor> fine = refine8_(
@@ -173,7 +157,7 @@ class Neuflow2 final : public FlowModel {
         repeat_pixels(2 * coarse.back(), 2), config_.iterations.value_or(training ? 7 : 8), mode);
 
     // The authors compute these anew for each prediction, which moves the running statistics as often.
-    const Tensor details = details_({image}, phase, static_cast<int>(fine.size()));
+    const Tensor details = details_(image, phase, static_cast<int>(fine.size()));
     if (!training) return {upsampler_(fine.back(), details)};
     std::vector<Tensor> flows;
     flows.reserve(coarse.size() + fine.size());

@@ -3,10 +3,6 @@
 
 namespace kinet::neuflow {
 
-Conv2d make_conv(const Scope& scope, int in, int out, Window window, Bias bias, std::optional<float> slope) {
-  return {scope, in, out, {window.kernel, window.stride, window.padding, bias == Bias::with, true, slope}};
-}
-
 std::vector<Tensor> pyramid(const Tensor& image, int levels) {
   std::vector<Tensor> images{image};
   while (std::ssize(images) < levels) images.push_back(resize(images.back(), {.scale = 0.5}));
@@ -15,8 +11,8 @@ std::vector<Tensor> pyramid(const Tensor& image, int levels) {
 
 Tensor with_positions(const Tensor& features, std::array<float, 2> scales, std::array<float, 2> shifts) {
   const Tensor grid = pixel_grid(features.size(1), features.size(2), features.stream());
-  const auto position = [&](int i) { return Part(grid.channels(1 - i, 2 - i)).scaled(scales.at(i), shifts.at(i)); };
-  return assemble({features, position(0), position(1)});
+  const auto position = [&](int i) { return affine(grid.channels(1 - i, 2 - i), scales.at(i), shifts.at(i)); };
+  return concat_activations({features, expand(concat({position(0), position(1)}), features.shape().with_channels(2))});
 }
 
 CrossAttention::Layer::Layer(const Scope& scope, int width)
@@ -30,9 +26,9 @@ CrossAttention::Layer::Layer(const Scope& scope, int width)
       norm2_(scope / "norm2", width) {}
 
 Tensor CrossAttention::Layer::operator()(const Tensor& x) const {
-  const Tensor other = assemble({Part(x).rolled(x.size(0) / 2)});
+  const Tensor other = concat({of_last(x), of_first(x)}, 0);
   const Tensor message = norm1_(merge_(attention(query_(x), key_(other), value_(other))));
-  return x + norm2_(mlp2_(mlp1_.over({x, message}, {.activation = Activation::gelu()})));
+  return x + norm2_(mlp2_(mlp1_(cat({x, message}), {.activation = Activation::gelu()})));
 }
 
 Tensor match(const Tensor& both) {
@@ -48,7 +44,7 @@ Upsampler::Upsampler(const Scope& scope, int features)
       conv3_(make_conv(scope / "conv3", 512, 576, {1, 1, 0}, Bias::with)) {}
 
 Tensor Upsampler::operator()(const Tensor& flow, const Tensor& features) const {
-  return convex_upsample(flow, conv3_(conv2_(conv1_.over({flow, features}))));
+  return convex_upsample(flow, conv3_(conv2_(conv1_(cat({flow, features})))));
 }
 
 }  // namespace kinet::neuflow

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <kinet/autograd/ops/fused/parts.h>
-#include <kinet/layers/conv.h>
-#include <kinet/layers/norm.h>
+#include <kinet/layers/conv_norm.h>
 
 // What NeuFlow's two versions share. A map of both frames holds all the first ones, then all the last ones.
 namespace kinet::neuflow {
@@ -20,7 +18,14 @@ struct Window {
 
 enum class Bias : uint8_t { without, with };
 
-Conv2d make_conv(const Scope& scope, int in, int out, Window window, Bias bias, std::optional<float> slope = {});
+/// With Xavier's initialisation, and a leaky ReLU if it has a slope.
+inline ConvOptions conv_options(Window window, Bias bias, std::optional<float> slope = {}) {
+  return {window.kernel, window.stride, window.padding, bias == Bias::with, true, slope};
+}
+inline Conv2d make_conv(const Scope& scope, int in, int out, Window window, Bias bias,
+                        std::optional<float> slope = {}) {
+  return {scope, in, out, conv_options(window, bias, slope)};
+}
 
 /// The image, and its average over squares of 2, 4 and so on.
 std::vector<Tensor> pyramid(const Tensor& image, int levels);

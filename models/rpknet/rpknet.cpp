@@ -1,18 +1,15 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/host_device.h>
+#include <kinet/layers/slk.h>
 #include <kinet/models/config.h>
 #include <kinet/models/rpknet/rpknet.h>
-#include <kinet/models/rpknet/stage.h>
 
-#include <kinet/autograd/ops/fused/frames.h>
+#include <kinet/autograd/ops/image/frames.h>
 #include <cmath>
 
 namespace kinet {
 namespace {
-
-using rpknet::Norm;
-using rpknet::Stage;
 
 constexpr int levels = 3;
 constexpr float rectified = 0;  // The leak of a ReLU.
@@ -27,73 +24,64 @@ Tensor enlarge(const Tensor& x, int factor, float gain = 1) {
 
 namespace rpknet {
 
-/// `Gate` is a layer. `apply(gates, input, tails)` calls some of them on one input.
-template <class Gate>
-struct Gru {
-  Gate z, r, q;
+/// It runs at the width of its state.
+class ConvGru {
+ public:
+  ConvGru(const Scope& scope, int in, int width)
+      : update_(scope / "convz", in, width, padded(3)),
+        reset_(scope / "convr", in, width, padded(3)),
+        candidate_(scope / "convq", in, width, padded(3)) {}
 
-  template <class... Arguments>
-  explicit Gru(const Scope& scope, const Arguments&... arguments)
-      : z(scope / "convz", arguments...), r(scope / "convr", arguments...), q(scope / "convq", arguments...) {}
-
-  template <class Apply>
-  Tensor operator()(const Tensor& h, const Parts& x, const Apply& apply) const {
-    const auto beside_x = [&](const Tensor& state) {
-      Parts all = x;
-      all.insert(all.begin(), state);
-      return all;
-    };
-    const std::vector<Tensor> gated =
-        apply({&z, &r}, beside_x(h), {{Activation::sigmoid()}, {.activation = Activation::sigmoid(), .share = h}});
-    return apply({&q}, beside_x(gated[1]), {{.activation = Activation::tanh(), .skip = h, .share = gated[0]}})[0];
+  Tensor operator()(const Tensor& h, const Tensor& x) const {
+    const int64_t width = h.size(3);
+    const Cat both = cat({h, x});
+    const Tensor z = sigmoid(update_.partial(both, width));
+    const Tensor r = sigmoid(reset_.partial(both, width));
+    const Tensor q = tanh(candidate_.partial(cat({r * h, x}), width));
+    return lerp(h, q, z);
   }
+
+  /// From a state of 0, only the weights that meet x count, and the reset gate does nothing.
+  Tensor first_step(const Tensor& x) const {
+    const int64_t width = x.size(3);
+    const Tensor z = update_.partial(x, width, {.activation = Activation::sigmoid()}, width);
+    return candidate_.partial(x, width, {.activation = Activation::tanh()}, width) * z;
+  }
+
+ private:
+  Conv2d update_, reset_, candidate_;
 };
 
 }  // namespace rpknet
-
-using rpknet::Gru;
-using rpknet::run_stages;
 
 class Rpknet::Encoder {
  public:
   explicit Encoder(const Scope& scope)
       : stem_(scope / "stem.0", 3, 32, {.kernel = 7, .stride = 2, .padding = 3}),
-        gru_(scope / "forward_gru", 192, 96, padded(3)),
+        gru_(scope / "forward_gru", 192, 96),
         stage_(scope / "rec_stage", 96, 96, halving),
         down_(scope / "down_gru", 96, 96, halving),
         out_(scope / "out_1x1", 96, 192, padded(1)) {}
 
   /// Features at strides 32, 16 and 8.
-  std::vector<Tensor> operator()(const Tensor& image, Norm norm) const {
+  std::vector<Tensor> operator()(const Tensor& image, SlkNorm norm) const {
     Tensor x = norm(stem_(image));
-    // The state starts at 0, so only the columns that meet x count, and the reset gate does nothing.
-    Tensor h = gru_.z.partial(x, 32, {.activation = Activation::sigmoid()}, 32);
-    h = gru_.q.sliced(32, 32, 32).over({x}, {.activation = Activation::tanh()}, {.share = h});
-    x = run_stages({{stage_}}, {h}, 64, norm)[0];
+    Tensor h = gru_.first_step(x);
+    x = stage_(h, 64, norm);
     std::vector<Tensor> features(levels);
     for (int level = levels - 1; level >= 0; --level) {
       h = down_.partial(h, x.size(3), {.activation = Activation::tanh()});
-      h = gru_(h, {x}, apply_gates);
-      x = run_stages({{stage_}}, {h}, 96, norm)[0];
+      h = gru_(h, x);
+      x = stage_(h, 96, norm);
       features.at(level) = out_(x);
     }
     return features;
   }
 
  private:
-  // Two gates are one convolution, since they have one activation.
-  static std::vector<Tensor> apply_gates(const std::vector<const Conv2d*>& gates, const Parts& input,
-                                         const std::vector<Tail>& tails) {
-    const int64_t width = input[0].x.size(3);
-    const auto part = [&](size_t i) { return gates[i]->sliced(2 * width, width); };
-    if (gates.size() == 1) return {part(0).over(input, {}, tails[0])};
-    const std::vector<Tensor> both = apply_each({part(0), part(1)}, input, tails[0].activation);
-    return {both[0], both[1] * tails[1].share};
-  }
-
   Conv2d stem_;
-  Gru<Conv2d> gru_;
-  Stage stage_;
+  rpknet::ConvGru gru_;
+  SlkStage stage_;
   Conv2d down_;
   Conv2d out_;
 };
@@ -106,8 +94,7 @@ class Rpknet::Update {
         flow1_(scope / "encoder.convf1", 2, 128, padded(7, rectified)),
         flow2_(scope / "encoder.convf2", 128, 64, padded(3, rectified)),
         motion_(scope / "encoder.conv", 256, 126, padded(3, rectified)),
-        grus_{Gru<Stage>(scope / "gru_list.0", 256, 64, padded(1)),
-              Gru<Stage>(scope / "gru_list.1", 256, 64, padded(1))},
+        grus_{SlkGru(scope / "gru_list.0", 256, 64), SlkGru(scope / "gru_list.1", 256, 64)},
         head1_(scope / "flow_head.conv1", 64, 256, padded(3, rectified)),
         head2_(scope / "flow_head.conv2", 256, 2, padded(3)),
         mask1_(scope / "mask.conv1", 64, 128, padded(3, rectified)),
@@ -120,24 +107,16 @@ class Rpknet::Update {
     correlation2_(correlation1_(correlation(flow)), {.into = both.channels(0, 192)});
     const Tensor rounded = to_activations(flow);
     flow2_(flow1_(rounded), {.into = both.channels(192, 256)});
-    const Parts x{context, motion_(both), rounded};
-    for (const Gru<Stage>& gru : grus_) h = gru(h, x, apply_gates);
+    const Cat x = cat({context, motion_(both), rounded});
+    for (const SlkGru& gru : grus_) h = gru(h, x);
     flow = head2_(head1_(h), {.residual = flow});
   }
 
   Tensor upsample(const Tensor& h, const Tensor& flow) const { return convex_upsample(flow, mask2_(mask1_(h))); }
 
  private:
-  static std::vector<Tensor> apply_gates(const std::vector<const Stage*>& gates, const Parts& input,
-                                         const std::vector<Tail>& tails) {
-    std::vector<rpknet::StageCall> calls;
-    calls.reserve(gates.size());
-    for (size_t i = 0; i < gates.size(); ++i) calls.push_back({*gates[i], tails[i]});
-    return run_stages(calls, input, 64, {});
-  }
-
   Conv2d correlation1_, correlation2_, flow1_, flow2_, motion_;
-  std::array<Gru<Stage>, 2> grus_;
+  std::array<SlkGru, 2> grus_;
   Conv2d head1_, head2_, mask1_, mask2_;
 };
 
@@ -149,10 +128,10 @@ class Rpknet::LevelGate {
         conv1_(scope / "res.conv1", 64, 64, padded(3)),
         conv2_(scope / "res.conv2", 64, 64, padded(3)) {}
 
-  Tensor operator()(const Tensor& coarser, const Tensor& fresh, Norm norm) const {
+  Tensor operator()(const Tensor& coarser, const Tensor& fresh, SlkNorm norm) const {
     const Tensor carried = tanh(enlarge(coarser, 2));
-    const Tensor t = join_.over({carried, fresh});
-    return finish(carried, {.skip = fresh, .share = sigmoid(t + norm(conv2_(relu(norm(conv1_(t))))))});
+    const Tensor t = join_(cat({carried, fresh}));
+    return lerp(fresh, carried, sigmoid(t + norm(conv2_(relu(norm(conv1_(t)))))));
   }
 
  private:
@@ -181,7 +160,7 @@ std::vector<Tensor> Rpknet::features(const Frames& frames, const Padding& paddin
 
 FlowModel::Prediction Rpknet::decode(const Encoded& first, const Encoded& last, Phase phase,
                                      const Tensor& previous) const {
-  const Norm norm{config_.norm_groups};
+  const SlkNorm norm{config_.norm_groups};
   const std::vector<Tensor>& a = first.maps;
   const std::vector<Tensor>& b = last.maps;
   const int iterations = ceil_div(config_.iterations, levels);
@@ -195,13 +174,12 @@ FlowModel::Prediction Rpknet::decode(const Encoded& first, const Encoded& last, 
   Tensor h;
   Prediction prediction;
   for (int level = 0; level < levels; ++level) {
-    const auto of_both = [&](int begin, const Activation& activation) {
-      const auto part = [&](const Tensor& map) { return Part(map.channels(begin, begin + 32)).activated(activation); };
-      return assemble({part(a.at(level)), part(b.at(level))});
+    const auto of_both = [&](int begin, int end) {
+      return concat({a.at(level).channels(begin, end), b.at(level).channels(begin, end)});
     };
     const Correlation correlation(a.at(level).channels(0, 128), b.at(level).channels(0, 128), 4, config_.correlation);
-    const Tensor context = of_both(128, Activation::relu());
-    const Tensor fresh = of_both(160, Activation::tanh());
+    const Tensor context = relu(of_both(128, 160));
+    const Tensor fresh = tanh(of_both(160, 192));
     h = level == 0 ? fresh : (*gate_)(h, fresh, norm);
     if (level > 0) flow = enlarge(flow.detach(), 2, 2);
     const bool finest = level == levels - 1;

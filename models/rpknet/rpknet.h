@@ -40,8 +40,4 @@ class Rpknet : public FlowModel {
   std::unique_ptr<const Update> update_;
 };
 
-/// A warm start: each cell takes the flow of the nearest cell that moves to a place inside the map. Of equally near
-/// ones it takes the first, and without any it is 0.
-Tensor carry_forward(const Tensor& flow);
-
 }  // namespace kinet

@@ -1,4 +1,4 @@
-# Adds examples/tiny/ as docs/architecture.md says: its folder, and one line in a copy of the catalogue. The linker takes
+# Adds examples/tiny/ as docs/contributing/extending.md says: its folder, and one line in a copy of the catalogue. The linker takes
 # that copy in place of the library's.
 
 set(catalogue ${PROJECT_SOURCE_DIR}/models/catalogue.cpp)

@@ -11,41 +11,43 @@ struct Case {
   ConvGeometry geometry;
 };
 
-// Calls `visit(narrow n, y, x, c; wide y, x, c; weight)` for each product of a convolution.
+// Calls `visit(element of the output, element of the input, weight)` for each product of a convolution.
 template <class Visit>
-void for_products(const Array& narrow, const Array& wide, const Array& weight, const ConvGeometry& geometry,
+void for_products(const Array& output, const Array& input, const Array& weight, const ConvGeometry& g,
                   const Visit& visit) {
-  narrow.for_each([&](int64_t n, int64_t y, int64_t x, int64_t o) {
-    const double* taps = &weight.values[o * weight.size(1) * weight.size(2) * weight.size(3)];
+  output.for_each([&](int64_t n, int64_t y, int64_t x, int64_t o) {
+    const int64_t channels = weight.size(3);
+    const double* taps = &weight.values[o * weight.size(1) * weight.size(2) * channels];
     for (int64_t tap = 0; tap < weight.size(1) * weight.size(2); ++tap) {
-      const int64_t i = y * geometry.stride - geometry.pad_y + tap / weight.size(2);
-      const int64_t j = x * geometry.stride - geometry.pad_x + tap % weight.size(2);
-      if (i < 0 || i >= wide.size(1) || j < 0 || j >= wide.size(2)) continue;
-      const int64_t channels = wide.size(3);
-      const int64_t at = ((n * narrow.size(1) + y) * narrow.size(2) + x) * narrow.size(3) + o;
-      const int64_t pixel = ((n * wide.size(1) + i) * wide.size(2) + j) * channels;
-      for (int64_t c = 0; c < channels; ++c) visit(at, pixel + c, taps[tap * channels + c]);
+      const int64_t i = y * g.stride.y - g.pad_y + tap / weight.size(2) * g.dilation.y;
+      const int64_t j = x * g.stride.x - g.pad_x + tap % weight.size(2) * g.dilation.x;
+      if (i < 0 || i >= input.size(1) || j < 0 || j >= input.size(2)) continue;
+      const int64_t at = ((n * output.size(1) + y) * output.size(2) + x) * output.size(3) + o;
+      const int64_t first =
+          ((n * input.size(1) + i) * input.size(2) + j) * input.size(3) + o * g.groups / output.size(3) * channels;
+      for (int64_t c = 0; c < channels; ++c) visit(at, first + c, taps[tap * channels + c]);
     }
   });
 }
 
 Array naive_conv(const Array& x, const Array& weight, const Array& bias, const ConvGeometry& g) {
-  const auto length = [&](int axis, int64_t pad) {
-    return (x.size(axis) + 2 * pad - weight.size(axis)) / g.stride + 1;
+  const auto length = [&](int axis, int64_t pad, int YX::*along) {
+    return (x.size(axis) + 2 * pad - (weight.size(axis) - 1) * (g.dilation.*along) - 1) / (g.stride.*along) + 1;
   };
-  Array out = Array::of({x.size(0), length(1, g.pad_y), length(2, g.pad_x), weight.size(0)}, bias);
+  Array out = Array::of({x.size(0), length(1, g.pad_y, &YX::y), length(2, g.pad_x, &YX::x), weight.size(0)}, bias);
   for_products(out, x, weight, g,
-               [&](int64_t narrow, int64_t wide, double w) { out.values[narrow] += w * x.values[wide]; });
+               [&](int64_t output, int64_t input, double w) { out.values[output] += w * x.values[input]; });
   return out;
 }
 
 Array naive_conv_transposed(const Array& x, const Array& weight, const Array& bias, const ConvGeometry& g) {
-  const auto length = [&](int axis, int64_t pad) {
-    return (x.size(axis) - 1) * g.stride - 2 * pad + weight.size(axis);
+  const auto length = [&](int axis, int64_t pad, int YX::*along) {
+    return (x.size(axis) - 1) * (g.stride.*along) - 2 * pad + (weight.size(axis) - 1) * (g.dilation.*along) + 1;
   };
-  Array out = Array::of({x.size(0), length(1, g.pad_y), length(2, g.pad_x), weight.size(3)}, bias);
+  Array out =
+      Array::of({x.size(0), length(1, g.pad_y, &YX::y), length(2, g.pad_x, &YX::x), weight.size(3) * g.groups}, bias);
   for_products(x, out, weight, g,
-               [&](int64_t narrow, int64_t wide, double w) { out.values[wide] += w * x.values[narrow]; });
+               [&](int64_t output, int64_t input, double w) { out.values[input] += w * x.values[output]; });
   return out;
 }
 
@@ -77,6 +79,38 @@ TEST(Ops, TransposedConvolution) {
         {{c.image}, {{c.image[3], c.kernel_height, c.kernel_width, c.out_channels}}, {{c.out_channels}}},
         [&](const Tensors& in) { return conv_transpose2d(in[0], in[1], in[2], c.geometry); },
         [&](const Arrays& in) { return naive_conv_transposed(in[0], in[1], in[2], c.geometry); });
+  }
+}
+
+TEST(Ops, ConvolutionsWithGroupsDilationAndAStrideForEachAxis) {
+  for (const Case& c : std::vector<Case>{{{2, 7, 9, 6}, 9, 3, 3, {1, 1, 1, 1, 3}},
+                                         {{1, 9, 53, 5}, 7, 3, 2, {1, 2, 0, {2, 3}}},
+                                         {{1, 11, 8, 4}, 6, 3, 3, {{2, 3}, 1, 2, 2, 2}},
+                                         {{1, 5, 6, 3}, 4, 1, 1, {{1, 2}}},
+                                         {{2, 8, 7, 35}, 35, 3, 2, {2, 1, 0, {1, 2}, 35}},
+                                         {{1, 5, 6, 4}, 4, 3, 3, {1, 1, 1, 1, 4}}}) {
+    const int64_t in = c.image[3];
+    const int groups = c.geometry.groups;
+    check_op(
+        {{c.image}, {{c.out_channels, c.kernel_height, c.kernel_width, in / groups}}, {{c.out_channels}}},
+        [&](const Tensors& t) { return conv2d(t[0], t[1], t[2], c.geometry); },
+        [&](const Arrays& t) { return naive_conv(t[0], t[1], t[2], c.geometry); });
+    check_op(
+        {{c.image}, {{in, c.kernel_height, c.kernel_width, c.out_channels / groups}}, {{c.out_channels}}},
+        [&](const Tensors& t) { return conv_transpose2d(t[0], t[1], t[2], c.geometry); },
+        [&](const Arrays& t) { return naive_conv_transposed(t[0], t[1], t[2], c.geometry); });
+  }
+}
+
+TEST(Ops, EachGroupOfAConvolutionGetsItsPartOfTheEpilogue) {
+  const auto values = [](const Shape& shape) { return random_tensor(shape, shape.numel()); };
+  const Tensor x = values({1, 5, 4, 6}), bias = values({6}), slope = values({6}) - 1, residual = 2 * x;
+  for (const int groups : {2, 6}) {
+    const Tensor weight = values({6, 3, 3, 6 / groups});
+    const ConvGeometry geometry{1, 2, 2, 2, groups};
+    EXPECT_LT(relative_error(conv2d(x, weight, bias, geometry, {residual, Activation::prelu(slope)}),
+                             prelu(conv2d(x, weight, {}, geometry) + bias + residual, slope)),
+              1e-6);
   }
 }
 

@@ -1,8 +1,8 @@
 // What only the CPU's kernels do: their own GELU, RPKNet's stage in float32, and the division of work among threads.
 #include <kinet/autograd/fusion.h>
-#include <kinet/autograd/ops/image/attention.h>
+#include <kinet/autograd/ops/attention.h>
 #include <kinet/core/cpu_stream.h>
-#include <kinet/models/rpknet/stage.h>
+#include <kinet/layers/slk_fused.h>
 #include <kinet/tests/autograd/op_harness.h>
 
 #include <cmath>
@@ -34,8 +34,8 @@ TEST(CpuKernels, GeluAndItsSlopeKeepFloat32sDigits) {
 
 TEST(CpuKernels, RpknetsStagesEqualTheirComposedForm) {
   Parameters parameters(Stream::create(Device::cpu(), {.threads = 2}), 1);
-  const rpknet::Stage first(Scope(parameters) / "first", 16, 96, padded(1));
-  const rpknet::Stage second(Scope(parameters) / "second", 16, 96, padded(1));
+  const SlkStage stage(Scope(parameters) / "first", 16, 96, padded(1));
+  const SlkGru gru(Scope(parameters) / "second", 80, 64);
   const NoGrad unrecorded;
   for (const auto& [name, value] : parameters.list()) {
     if (name.find("layer_scale") != std::string::npos) assign(value, host_values(value.shape(), name.size()));
@@ -43,11 +43,7 @@ TEST(CpuKernels, RpknetsStagesEqualTheirComposedForm) {
   for (const auto& [width, groups] : {std::pair{64, 0}, {64, 8}, {96, 4}}) {
     const Tensor x = host_values({2, 5, 13, 11}, 1) + 3.0F;
     const Tensor h = host_values({2, 5, 13, width + 3}, 2).last_channels(width);
-    std::vector<rpknet::StageCall> calls{{first, {.activation = Activation::sigmoid(), .share = h}}};
-    if (groups == 0) calls.push_back({second, {.activation = Activation::tanh(), .skip = h, .share = h}});
-    const auto run = [&, width = width, groups = groups] {
-      return concat(rpknet::run_stages(calls, {x}, width, {groups}));
-    };
+    const auto run = [&, width = width, groups = groups] { return groups > 0 ? stage(x, width, {groups}) : gru(h, x); };
     const Tensor composed = (Unfused(), run());
     for_instruction_sets([&] {
       const double error = relative_error(run(), composed);
@@ -58,9 +54,9 @@ TEST(CpuKernels, RpknetsStagesEqualTheirComposedForm) {
 
 TEST(CpuKernels, AStageWhoseProjectionIsFrozenStillLearns) {
   Parameters parameters(Stream::create(Device::cpu()), 1);
-  const rpknet::Stage stage(Scope(parameters), 8, 64, padded(1));
+  const SlkStage stage(Scope(parameters), 8, 64, padded(1));
   for (const Tensor& part : {stage.projection.weight(), stage.projection.bias()}) freeze(part);
-  const Tensor y = rpknet::run_stages({{stage}}, {host_values({1, 3, 3, 8}, 1)}, 64, {})[0];
+  const Tensor y = stage(host_values({1, 3, 3, 8}, 1), 64, {});
   backward(y, host_values(y.shape(), 2));
   EXPECT_GT(sum(abs(grad(stage.blocks[1].narrow.weight()))).item(), 0);
 }

@@ -20,10 +20,10 @@ Array naive_deform(const Arrays& in, const DeformOptions& options) {
       const int64_t b = i % weight.size(2);
       const int64_t k = c / per_group * taps + i % taps;
       const double down =
-          static_cast<double>(y * options.geometry.stride - options.geometry.pad_y + a * options.dilation) +
+          static_cast<double>(y * options.geometry.stride.y - options.geometry.pad_y + a * options.dilation) +
           in[1](n, y, x, 2 * k);
       const double across =
-          static_cast<double>(x * options.geometry.stride - options.geometry.pad_x + b * options.dilation) +
+          static_cast<double>(x * options.geometry.stride.y - options.geometry.pad_x + b * options.dilation) +
           in[1](n, y, x, 2 * k + 1);
       for (const double row : {std::floor(down), std::floor(down) + 1}) {
         for (const double column : {std::floor(across), std::floor(across) + 1}) {

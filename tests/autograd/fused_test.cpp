@@ -2,11 +2,10 @@
 
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/fused/distillation.h>
-#include <kinet/autograd/ops/fused/frames.h>
+#include <kinet/autograd/ops/image/frames.h>
 #include <kinet/core/fusion.h>
+#include <kinet/layers/slk_fused.h>
 #include <kinet/models/catalogue.h>
-#include <kinet/models/rpknet/stage.h>
 #include <kinet/tests/support/support.h>
 
 #include <algorithm>
@@ -88,62 +87,29 @@ TEST_P(FusedOps, AConvolutionReadsItsPartsInPlaceOrGathersThem) {
                d = values({2, 6, 10, 16});
   const Tensor weight = values({37, 3, 3, 44}, 0.1), bias = values({37});
   for (const int stride : {1, 2}) {
-    expect_twins(inference, "assemble", [&] {
-      const Parts parts{slice_of(a), b, Part(slice_of(c)).repeated(2), slice_of(d), slice_of(b, 1)};
-      return Results{convolve_parts(parts, weight, bias, {stride, 1, 1}, {.activation = Activation::gelu()}, {})};
-    });
-  }
-}
-
-TEST_P(FusedOps, AConvolutionTakesEachKindOfTail) {
-  const Tensor x = values({2, 5, 7, 11}), weight = values({19, 1, 1, 11}), gain = values({19}), offset = values({19});
-  const Tensor skip = values({2, 5, 7, 19}), share = values({2, 5, 7, 19});
-  for (const Tail& tail :
-       {Tail{.added = skip, .gain = gain, .offset = offset, .leak = 0.1F}, Tail{.added = skip.channels(3, 5)},
-        Tail{.activation = Activation::tanh(), .skip = skip, .share = share},
-        Tail{.activation = Activation::sigmoid(), .share = share}, Tail{.gain = gain, .skip = skip}}) {
     const auto work = [&] {
-      return Results{convolve_parts({slice_of(x)}, weight, {}, {}, {.type = DType::float32}, tail)};
+      const Cat parts = cat({slice_of(a), b, repeat_pixels(slice_of(c, 1), 2).channels(1, 9), b.channels(0, 1),
+                             slice_of(d), slice_of(b, 1)});
+      return Results{conv2d(parts, weight, bias, {stride, 1, 1}, {.activation = Activation::gelu()})};
     };
     expect_twins(inference, "convolution", work);
-    EXPECT_GT(expect_twins(inference, "convolution", work), 0);
+    const NoGrad unrecorded;
+    EXPECT_EQ(cat({slice_of(a), b, b, slice_of(d), slice_of(b, 1)}).parts.size(), 4U);
   }
 }
 
-// IFRNet's block, then RPKNet's. The last image is read twice, so only its last reader may finish its gradient.
-TEST_P(FusedOps, ADataGradientGoesThroughTheActivationThatMadeItsImage) {
-  const Tensor x = values({2, 7, 9, 5}), first = values({35, 3, 3, 5}, 0.2), slope = values({35}), bias = values({35});
-  const Tensor side = values({11, 3, 3, 11}, 0.2), side_slope = values({11}), second = values({16, 3, 3, 35}, 0.1);
-  const Tensor taps = values({16, 3, 3, 1}), taps_bias = values({16}), last = values({16, 1, 1, 16}, 0.3),
-               gain = values({16});
-  const auto work = [&] {
-    const Tensor y = conv2d(slice_of(x), first, bias, {1, 1, 1}, {.activation = Activation::prelu(slope)});
-    const Tensor refined =
-        conv2d(y.last_channels(11), side, {}, {1, 1, 1}, {.activation = Activation::prelu(side_slope)});
-    const Tensor z =
-        convolve_parts({y.channels(0, 24), refined}, second, {}, {1, 1, 1}, {.activation = Activation::tanh()}, {});
-    const Tensor local = depthwise_conv2d_gelu(conv2d(z, last, {}), taps, taps_bias);
-    return Results{convolve_parts({local}, last, taps_bias, {}, {.residual = z}, {.gain = gain, .skip = z})};
-  };
-  expect_twins(training, "convolution", work);
-  EXPECT_GE(expect_twins(training, "depthwise_gradient", work), 10);
-  {
-    const int64_t before = stream.tally_by_kernel()["epilogue_backward"].launches;
-    backward(sum(work()[0]));
-    EXPECT_EQ(stream.tally_by_kernel()["epilogue_backward"].launches, before + 1);  // The layer scale's.
-  }
+TEST_P(FusedOps, ADepthwiseConvolutionMakesBothGradientsAtOnce) {
+  const Tensor x = values({2, 7, 9, 16}), taps = values({16, 3, 3, 1}), bias = values({16});
+  expect_twins(training, "depthwise_gradient", [&] { return Results{depthwise_conv2d_gelu(slice_of(x), taps, bias)}; });
 }
 
-TEST_P(FusedOps, PartsAreAssembled) {
-  const Tensor x = values({2, 5, 7, 11}), flow = values({2, 5, 7, 4}, 3), other = values({2, 5, 7, 9});
-  expect_twins(training, "assemble", [&] {
-    return Results{assemble({other, Part(slice_of(x)).warped(flow.channels(0, 2)),
-                             Part(slice_of(x, 1)).warped(flow.channels(2, 4)), flow})};
-  });
-  expect_twins(inference, "assemble", [&] {
-    return Results{assemble({Part(slice_of(x)).rolled(1), Part(other.slice(0, 1, 2)).scaled(2, 1),
-                             Part(flow).limited(1), Part(other).activated(Activation::tanh())})};
-  });
+TEST_P(FusedOps, FeaturesAreWarpedAndJoined) {
+  const Tensor both = values({4, 5, 7, 11}), flow = values({2, 5, 7, 4}, 3), other = values({2, 5, 7, 9});
+  for (const Mode mode : {inference, training}) {
+    for (const int margin : {8, 1})
+      expect_twins(mode, "warp_and_concat",
+                   [&] { return Results{warp_and_concat(other, slice_of(both, margin), flow)}; });
+  }
 }
 
 TEST_P(FusedOps, ADeformableConvolutionNeedsNoColumns) {
@@ -169,21 +135,19 @@ TEST_P(FusedOps, FramesAreRead) {
   const Tensor frames = values({2, 7, 9, 4}).channels(1, 4), gains = values({3}), offsets = values({3});
   const Padding padding{1, 2, 0, 3, Border::replicate};
   expect_twins(inference, "read_frames", [&] {
-    const auto [exact, rounded, levels] = level_frames(frames, clone(2 + frames), padding);
-    return Results{exact, rounded, levels,
+    const auto [exact, rounded, means] = subtract_mean(frames, clone(2 + frames), padding);
+    return Results{exact, rounded, means,
                    network_input({frames, 2 * frames}, {.reversed = true, .gain = 2, .offset = -1, .padding = padding}),
                    network_input({frames}, {.gains = gains, .offsets = offsets, .size = {16, 5}})};
   });
 }
 
 TEST_P(FusedOps, FramesAreBlended) {
-  const Tensor frames = values({4, 6, 10, 3}, 0.5).detach(), levels = values({2, 1, 1, 1}, 0.1, 0.5).detach();
-  const Tensor decoded = values({2, 6, 10, 8}), coarser = values({2, 3, 5, 4});
+  const Tensor frames = values({4, 6, 10, 3}, 0.5).detach(), means = values({2, 1, 1, 1}, 0.1, 0.5).detach();
+  const Tensor decoded = values({2, 6, 10, 8}), flow = values({2, 6, 10, 4}, 2);
   for (const Mode mode : {inference, training}) {
     expect_twins(mode, mode == training ? "blend_frames_backward" : "blend_frames", [&] {
-      const auto [frame, flow, mask] =
-          blend_frames(frames, levels, {decoded.channels(0, 4), coarser}, decoded.channels(4, 8));
-      return Results{frame, flow, mask};
+      return Results{warp_and_blend(frames, flow, sigmoid(decoded.channels(4, 5)), means, decoded.channels(5, 8))};
     });
   }
 }
@@ -203,8 +167,8 @@ TEST_P(FusedOps, ACoarseFlowIsDistilledAsItIsEnlarged) {
 
 TEST_P(FusedOps, RpknetsStagesRunInPasses) {
   Parameters parameters(stream, 1);
-  const rpknet::Stage first(Scope(parameters) / "first", 16, 96, padded(1));
-  const rpknet::Stage second(Scope(parameters) / "second", 16, 96, padded(1));
+  const SlkStage stage(Scope(parameters) / "first", 16, 96, padded(1));
+  const SlkGru gru(Scope(parameters) / "second", 80, 64);
   for (const auto& [name, value] : parameters.list()) {
     const NoGrad unrecorded;
     if (name.find("layer_scale") != std::string::npos) assign(value, values(value.shape()));
@@ -212,10 +176,7 @@ TEST_P(FusedOps, RpknetsStagesRunInPasses) {
   for (const auto& [width, groups] : {std::pair{64, 0}, {64, 8}, {96, 8}}) {
     const Tensor x = values({2, 5, 7, 11}), h = values({2, 5, 7, width});
     expect_twins(inference, "stage", [&, width = width, groups = groups] {
-      const Tail gate{.activation = Activation::tanh(), .skip = slice_of(h), .share = h};
-      std::vector<rpknet::StageCall> calls{{first}};
-      if (groups == 0) calls.push_back({second, gate});
-      return rpknet::run_stages(calls, {slice_of(x)}, width, {groups});
+      return Results{groups > 0 ? stage(slice_of(x), width, {groups}) : gru(slice_of(h), slice_of(x))};
     });
   }
 }
@@ -225,7 +186,7 @@ TEST_P(FusedOps, AKernelThatFailsItsTrialIsNamedAndNotUsed) {
   const Tensor x = values({1, 3, 3, 8}).detach();
   int calls = 0;
   const auto doubled = [&](const char* name, float factor) {
-    return fused_unless_wrong(
+    return validate_fused(
         name, {x}, [&] { return ++calls, factor * x; }, [&] { return x + x; });
   };
   EXPECT_EQ(relative_error(doubled("right", 2), x + x), 0);

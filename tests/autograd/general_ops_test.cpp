@@ -121,7 +121,7 @@ TEST(Ops, GeneralOpsSayWhatDoesNotFit) {
   EXPECT_TRUE(fails_with([&] { reshape(image, {5, -1}); }, {"-1", "[1, 4, 4, 6]"}));
   EXPECT_TRUE(fails_with(
       [&] {
-        convolution(image, zeros({4, 3, 3, 6}, tested()), {}, {.groups = 2});
+        conv2d(image, zeros({4, 3, 3, 6}, tested()), {}, {.groups = 2});
       },
       {"2 groups", "[N, H, W, C]"}));
   EXPECT_TRUE(fails_with([&] { max_pool2d(image, 5); }, {"smaller than its kernel"}));

@@ -27,6 +27,26 @@ TEST(Tape, IfrnetsResidualBlockWithoutItsCloneGetsTheFullMessage) {
             line, " overwrote channels 16..47. Give conv2d a clone(), or write the result to a new tensor.")}));
 }
 
+TEST(Tape, AnInPlaceErrorHasTheLinesOfBothCalls) {
+  using Call = std::function<Tensor(const Tensor&)>;
+  const std::vector<std::pair<int, Call>> savers{{__LINE__, [](const Tensor& x) { return gelu(x); }},
+                                                 {__LINE__, [](const Tensor& x) { return clamp(x, 0, 1); }},
+                                                 {__LINE__, [](const Tensor& x) { return layer_norm(x, 1); }},
+                                                 {__LINE__, [](const Tensor& x) { return max_pool(x); }},
+                                                 {__LINE__, [](const Tensor& x) { return matmul(x, x); }},
+                                                 {__LINE__, [](const Tensor& x) { return attention(x, x, x); }},
+                                                 {__LINE__, [](const Tensor& x) { return splat(x, x); }},
+                                                 {__LINE__, [](const Tensor& x) { return correlate(x, x, 1); }},
+                                                 {__LINE__, [](const Tensor& x) { return census_loss(x, x, 1); }}};
+  for (const auto& [line, saver] : savers) {
+    const Tensor x = 2 * require_grad(full({1, 2, 2, 2}, 0.25, tested()));
+    const Tensor loss = sum(saver(x));
+    fill(x, 1);
+    const std::string written = text("tape_test.cpp:", __LINE__ - 1);
+    EXPECT_TRUE(fails_with([&] { backward(loss); }, {written, text("tape_test.cpp:", line)})) << line;
+  }
+}
+
 TEST(Tape, AWriteThroughAnotherViewIsCaught) {
   const Tensor y = sigmoid(require_grad(random_tensor({4, 6}, 1)));
   fill(y.permute({1, 0}).select(0, 2).slice(0, 3, 4), 0);
@@ -130,7 +150,7 @@ TEST(Tape, TheGradientCheckerFindsAWrongOne) {
     Tensor out = op.empty(x.shape());
     evaluate(op, {.formula = kernels::Formula::affine, .a = x, .p = 2}, out);
     if (op.recording())
-      op.record(out, [input = Op::target(x)](Backward& b) { accumulate(b.gradient(input), b.d_out() * 1.9F); });
+      op.record(out, [input = Op::target(x)](Backward& b) { accumulate(b.accumulate_into(input), b.d_out() * 1.9F); });
     return out;
   };
   EXPECT_TRUE(

@@ -1,5 +1,5 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/motion/variational.h>
+#include <kinet/autograd/ops/image/variational.h>
 #include <kinet/layers/parameters.h>
 #include <kinet/tests/support/support.h>
 

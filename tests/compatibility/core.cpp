@@ -135,25 +135,6 @@ void use_streams() {
   check(Event(std::shared_ptr<Event::Mark>()).reached());
 }
 
-void use_storages() {
-  const auto storage = std::make_shared<Storage>(Stream(), Shape{2}, DType::float32);
-  const Layout layout = Layout::dense({2});
-  check(storage->stream() == Stream() && storage->shape() == Shape{2} && storage->dtype() == DType::float32);
-  const uint64_t before = storage->version();
-  storage->watch();
-  check(storage->write(layout, {.op = "mine"}) == storage->read());
-  const Storage::Write* write = storage->first_overwrite(layout, before);
-  check(write != nullptr && write->version == before + 1 && write->region == layout && write->site.op != nullptr);
-  storage->unwatch();
-  storage->set_gradient(storage->gradient());
-
-  const Tensor view(storage, layout);
-  fill(view, 3);
-  storage->move_into(zeros({4}).storage(), 2);
-  check(all_near(view, 3));
-  if (never) storage->derived();
-}
-
 void use_tensors() {
   const std::vector<float> values{0, 1, 2, 3, 4, 5};
   const Tensor x = Tensor::from(values, {2, 3});
@@ -184,7 +165,6 @@ void use_core() {
   use_devices();
   use_memory();
   use_streams();
-  use_storages();
   use_tensors();
 }
 

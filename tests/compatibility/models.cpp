@@ -45,14 +45,12 @@ ModelInfo scaler_info() {
                       .warmup = 2,
                       .initialise = [](NamedTensors& state) { state.clear(); }};
   const SettingRule gain{.name = "gain",
-                         .usual = "2",
+                         .scope = SettingScope::weights,
+                         .default_value = "2",
                          .words = {"off"},
                          .low = 1,
                          .high = 4,
                          .whole = true,
-                         .stored = true,
-                         .shapes_weights = false,
-                         .shown = true,
                          .form = "a half",
                          .accepts = [](const std::string& value) { return value == "0.5"; }};
   return {
@@ -71,17 +69,16 @@ ModelInfo scaler_info() {
       .infer = [](const Model& model, const NamedTensors& batch) { return model.loss(batch).total; },
       .replayable = false,
       .adapt = [](const NamedTensors& state) { return Adapted{.state = state, .settings = {}, .left_out = {"3d"}}; },
-      .recall = [](const std::map<std::string, std::string>& metadata,
-                   const std::string& /*name*/) { return metadata; }};
+      .settings_from_file = [](const std::map<std::string, std::string>& metadata,
+                               const std::string& /*name*/) { return metadata; }};
 }
 
 void describe_an_own_model() {
   const ModelInfo info = scaler_info();
-  check(info.recipe("usual").steps == 10 && throws<UsageError>([&] { info.recipe("absent"); }));
-  check(info.rule("gain")->usual == "2" && info.rule("absent") == nullptr);
-  check(info.settle({}) == ModelSettings{{"gain", "2"}} && info.stored_part({{"gain", "0.5"}}).at("gain") == "0.5");
-  check(throws<UsageError>([&] { info.settle({{"gain", "5"}}); }) && info.describe(info.settle({})) == " (gain 2)");
-  check(info.adapt({}).left_out.size() == 1 && info.recall({{"gain", "1"}}, "file").size() == 1);
+  check(info.rule("gain")->default_value == "2" && info.rule("absent") == nullptr);
+  check(info.resolve({}) == ModelSettings{{"gain", "2"}} && info.stored_part({{"gain", "0.5"}}).at("gain") == "0.5");
+  check(throws<UsageError>([&] { info.resolve({{"gain", "5"}}); }) && info.describe(info.resolve({})) == " (gain 2)");
+  check(info.adapt({}).left_out.size() == 1 && info.settings_from_file({{"gain", "1"}}, "file").size() == 1);
 
   const std::unique_ptr<Model> model = info.make(Stream(), 1, {{"gain", "3"}});
   const NamedTensors batch = info.example_batch(2, {4, 4}, Stream());
@@ -105,7 +102,7 @@ void use_the_catalogue() {
   const NamedTensors batch = info.example_batch(1, {32, 32}, model->parameters().stream());
   const std::vector<float> after_three = info.infer(*model, batch).to_vector();
   check(model->number("iters") == 3 && model->setting("corr-mode") == "local");
-  model->configure(info.settle({{"iters", "6"}}));
+  model->configure(info.resolve({{"iters", "6"}}));
   check(model->number("iters") == 6 && info.infer(*model, batch).to_vector() != after_three);
 }
 

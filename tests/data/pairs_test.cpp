@@ -7,6 +7,7 @@
 #include <kinet/models/catalogue.h>
 #include <kinet/tests/support/data_sets.h>
 #include <kinet/tests/support/support.h>
+#include <kinet/train/recipes/recipes.h>
 
 #include <algorithm>
 
@@ -133,7 +134,7 @@ TEST_F(PairLayouts, PlainPhotographsPointToHomography) {
 TEST_F(PairLayouts, EveryRecipeNamesSetsAndOptionsThatExist) {
   const Roots roots{{"chairs", "/"}, {"things", "/"}, {"sintel", "/"}, {"kitti", "/"}, {"hd1k", "/"}, {"photos", "/"}};
   for (const char* model : {"rpknet", "neuflow", "neuflow2"}) {
-    for (const Recipe& recipe : find_model(model).recipes) {
+    for (const Recipe& recipe : recipes_of(find_model(model))) {
       for (const DataSource& source : parse_mix(recipe.data, roots)) {
         if (source.name == "synthetic" || source.label() == "photos-collage") continue;
         const auto layout = std::find_if(pair_layouts().begin(), pair_layouts().end(),

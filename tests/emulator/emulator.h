@@ -4,7 +4,8 @@
 #include <set>
 #include <string>
 
-// What a test can change about the emulated machine. docs/testing.md lists the matching environment variables.
+// What a test can change about the emulated machine. docs/contributing/testing.md lists the matching environment
+// variables.
 namespace kinet::emulator {
 
 struct Settings {

@@ -76,8 +76,8 @@ PlannedConvolution PlannedConvolution::parse(const std::string& description) {
                                 node.at("pad"), node.at("stride"), node.at("dilation"), node.at("alpha"),
                                 node.at("beta")};
   if (graph.at("nodes").size() != 1 || node.at("mode") != "CUDNN_CROSS_CORRELATION" ||
-      plan.w.sizes[1] != plan.x.sizes[1]) {
-    fail("only a single cross-correlation without groups is stood in for, not ", node);
+      plan.x.sizes[1] % plan.w.sizes[1] != 0) {
+    fail("only a single cross-correlation is stood in for, not ", node);
   }
   if (plan.x.id == plan.w.id || plan.x.id == plan.y.id || plan.w.id == plan.y.id) fail("two tensors share an id");
   return plan;
@@ -101,7 +101,19 @@ void PlannedConvolution::execute(const std::map<int64_t, void*>& pointers) const
     });
   };
   Matrix image = load(x, Result::x, x.sizes[1]);
-  const Matrix filter = load(w, Result::w, w.sizes[1] * w.sizes[2] * w.sizes[3]);
+  // Groups are a filter over all channels that is zero outside its diagonal blocks.
+  const int64_t taps = w.sizes[2] * w.sizes[3];
+  const int64_t groups = x.sizes[1] / w.sizes[1];
+  Matrix blocks = load(w, Result::w, taps * w.sizes[1]);
+  Matrix filter = Matrix::Zero(blocks.rows(), taps * x.sizes[1]);
+  const auto for_blocks = [&](const auto& visit) {
+    for (int64_t i = 0; i < blocks.rows() * taps; ++i) {
+      const int64_t group = i / taps * groups / blocks.rows();
+      visit(blocks.row(i / taps).segment(i % taps * w.sizes[1], w.sizes[1]),
+            filter.row(i / taps).segment(i % taps * x.sizes[1] + group * w.sizes[1], w.sizes[1]));
+    }
+  };
+  for_blocks([](auto block, auto place) { place = block; });
   const Matrix output = load(y, Result::y, y.sizes[1]);
 
   if (result == Result::x) {
@@ -113,7 +125,9 @@ void PlannedConvolution::execute(const std::map<int64_t, void*>& pointers) const
   for_taps(*this, image, windows, [](auto pixel, auto tap) { tap = pixel; });
   // Plain copies of the transposes keep this to one kind of product, which is what takes long to compile.
   if (result == Result::y) return store(y, windows * Matrix(filter.transpose()));
-  store(w, Matrix(output.transpose()) * windows);
+  filter = Matrix(output.transpose()) * windows;
+  for_blocks([](auto block, auto place) { block = place; });
+  store(w, blocks);
 }
 
 }  // namespace kinet::emulator

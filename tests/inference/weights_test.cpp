@@ -63,14 +63,14 @@ TEST(WeightsContent, AloneTellsTheTimes) {
 TEST(WeightsContent, TellsTheConventionAndArgumentsThatCannotBeFollowed) {
   const TemporaryFolder folder;
   TensorFile file{read_tensor_file(write_fresh_weights(folder, "neuflow2")).tensors, {}, "model"};
-  EXPECT_EQ(recognise_weights(file, "w").value().settle({}).at("convention"), "authors");
+  EXPECT_EQ(recognise_weights(file, "w").value().resolve({}).at("convention"), "authors");
   file.key = "state_dict";
-  EXPECT_EQ(recognise_weights(file, "w").value().settle({}).at("convention"), "ptlflow");
+  EXPECT_EQ(recognise_weights(file, "w").value().resolve({}).at("convention"), "ptlflow");
   file.key = "";
   file.tensors["backbone.block_8_1.norm1.num_batches_tracked"] = zeros({});
   const Weights bare = recognise_weights(file, "w").value();
-  EXPECT_TRUE(fails_with([&] { bare.settle({}); }, {"does not tell its convention", "authors"}));
-  EXPECT_EQ(bare.settle({{"convention", "authors"}}).at("convention"), "authors");
+  EXPECT_TRUE(fails_with([&] { bare.resolve({}); }, {"does not tell its convention", "authors"}));
+  EXPECT_EQ(bare.resolve({{"convention", "authors"}}).at("convention"), "authors");
   file = {read_tensor_file(bundled_weights("rpknet")).tensors, {{"hyper_parameters.pyramid_ranges", "[32, 8]"}}};
   EXPECT_TRUE(recognise_weights(file, "w"));
   file.metadata["hyper_parameters.args.enc_norm_type"] = "layer";

@@ -1,4 +1,4 @@
-#include <kinet/models/rpknet/rpknet.h>
+#include <kinet/autograd/ops/image/flow.h>
 #include <kinet/tests/support/support.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/fused/frames.h>
+#include <kinet/autograd/ops/image/frames.h>
 #include <kinet/inference/flow_estimator.h>
 #include <kinet/inference/interpolator.h>
 #include <kinet/inference/weights/weights.h>

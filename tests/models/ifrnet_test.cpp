@@ -3,6 +3,7 @@
 #include <kinet/tests/models/reference.h>
 #include <kinet/tests/support/support.h>
 #include <kinet/train/optim/optimizer.h>
+#include <kinet/train/recipes/losses.h>
 
 #include <algorithm>
 
@@ -101,15 +102,15 @@ TEST(IfrnetModel, ThePlainLossCountsEachLevelInPixelsOfTheFullSize) {
   NamedTensors batch = info.example_batch(2, {16, 16}, tested());
   fill(batch.at("flow"), 3);
   const NoGrad unrecorded;
-  const Losses losses = model->loss(batch);
+  const Losses losses = training_loss(*model, batch);
   EXPECT_NEAR(losses.terms.at("flow").item(), 0.01 * 4 * 3, 1e-5);
   EXPECT_FLOAT_EQ(losses.total.item(), losses.terms.at("flow").item() + losses.terms.at("charbonnier").item());
   batch["has_flow"] = Tensor::from(std::vector<float>{1, 0}, {2}, tested());
-  EXPECT_NEAR(model->loss(batch).terms.at("flow").item(), 0.01 * 4 * 3 / 2, 1e-4);
-  model->configure(info.settle({{"plain-loss", "coarse"}}));
-  EXPECT_NEAR(model->loss(batch).total.item(), 0.01 * 2 * 3 / 2, 1e-4);
+  EXPECT_NEAR(training_loss(*model, batch).terms.at("flow").item(), 0.01 * 4 * 3 / 2, 1e-4);
+  model->configure(info.resolve({{"plain-loss", "coarse"}}));
+  EXPECT_NEAR(training_loss(*model, batch).total.item(), 0.01 * 2 * 3 / 2, 1e-4);
   batch.erase("flow");
-  EXPECT_TRUE(fails_with<UsageError>([&] { model->loss(batch); }, {"flow labels"}));
+  EXPECT_TRUE(fails_with<UsageError>([&] { training_loss(*model, batch); }, {"flow labels"}));
 }
 
 TEST(IfrnetModel, StartsFromPyTorchsDefaults) {

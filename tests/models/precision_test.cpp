@@ -9,13 +9,15 @@
 
 #include <algorithm>
 
+#include <set>
+
 namespace kinet::testing {
 namespace {
 
 struct Rounding {
   const char* name;
   Precision precision;
-  double limit;  ///< docs/performance.md states these two.
+  double limit;  ///< docs/devices.md states these two.
   double loss_limit;
   bool on_cpu = false;
 };
@@ -96,7 +98,15 @@ TEST_P(PrecisionModel, InferenceStaysNearTheVectors) {
   }
   EXPECT_EQ(fusion_of(stream).failure(), "");
   if (GetParam().precision != Precision::fp16) return;
-  for (const Trial& trial : fusion_of(stream).trials()) EXPECT_LT(trial.error, 3e-3) << trial.work;
+  // Only a comparison that was really made finds a rounding error.
+  std::set<std::string> compared;
+  for (const Trial& trial : fusion_of(stream).trials()) {
+    EXPECT_LT(trial.error, 3e-3) << trial.work;
+    if (trial.error > 0) compared.insert(trial.work.substr(0, trial.work.find(" of ")));
+  }
+  if (!fusion_of(stream).enabled) return;
+  for (const char* work : {"SLK stage", "SLK GRU", "attention", "blend", "correlation", "deformable convolution"})
+    EXPECT_TRUE(compared.contains(work)) << work;
 }
 
 TEST_P(PrecisionModel, InterpolationStaysWithinAFewLevels) {

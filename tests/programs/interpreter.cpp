@@ -111,7 +111,7 @@ const std::map<std::string, Tensor (*)(const Call&)>& ops() {
       OP(layer_norm, layer_norm(x[0], c.f(0), c.optional(1), c.optional(2))),
       OP(group_norm, group_norm(x[0], c.i(1), c.f(0), c.optional(1), c.optional(2)).out),
       OP(batch_norm, batch_norm(x[0], c.f(0), c.optional(1), c.optional(2)).out),
-      OP(convolution, convolution(x[0], x[1], c.optional(2), {c.pair(0), c.pair(2), c.pair(4), c.i(6)})),
+      OP(convolution, conv2d(x[0], x[1], c.optional(2), {c.pair(0), c.i(2), c.i(3), c.pair(4), c.i(6)})),
       OP(fused_conv2d,
          conv2d(x[0], x[1], x[2], {1, 1, 1}, {.residual = x[3], .activation = Activation::leaky_relu(c.f(0))})),
       OP(conv_transpose2d, conv_transpose2d(x[0], x[1], c.optional(2), {c.i(0), c.i(1), c.i(1)})),

@@ -1,7 +1,7 @@
 // Ordinary accidents around a run, none of which may lose it.
 #include <kinet/runtime.h>
 #include <kinet/tests/train/toy_run.h>
-#include <kinet/train/run/health.h>
+#include <kinet/train/run/divergence.h>
 
 #include <atomic>
 
@@ -111,14 +111,16 @@ TEST_F(Accidents, ARemovedRunIsSavedAnewButNotOverAnother) {
   EXPECT_EQ(read_file(run.folder() / "metrics.jsonl"), "theirs");
 }
 
-TEST_F(Accidents, ADivergedRunKeepsAStateFromBeforeTheTrouble) {
+TEST_F(Accidents, ADivergedRunGoesOnAndKeepsAStateFromBeforeTheTrouble) {
   float gain = 1;
   run.filter = [&](const Tensor& x) { return gain * x; };
-  run.settings.steps = 100;
+  run.settings.steps = 30;
   run.settings.clip = 1;
   run.settings.save_every = 1;
   after_step(6, [&] { gain = 1e5; });
-  EXPECT_TRUE(fails_with([&] { run.start(); }, {"diverged", "checkpoint of step 5", "lower learning rate"}));
+  EXPECT_TRUE(run.start().finished);
+  EXPECT_TRUE(mentions(said, {"diverged", "checkpoint of step 5", "lower learning rate"}));
+  EXPECT_EQ(saved_step(run.folder() / diverged_checkpoint_name), 30);
   EXPECT_EQ(saved_step(run.folder()), 5);
 }
 
@@ -149,9 +151,9 @@ TEST_F(Accidents, AStopKeepsItsStepsValidationAndSavesBeforeIt) {
   EXPECT_FALSE(read_checkpoint(run.folder()).state.owes_validation);
 }
 
-TEST(Health, WeightsMayGrowSlowlyButNotSuddenly) {
-  Health health(0);
-  const auto growth = [&](float size, int64_t step) { return health.sudden_growth({{"w", full({4}, size)}}, step); };
+TEST(DivergenceMonitor, WeightsMayGrowSlowlyButNotSuddenly) {
+  DivergenceMonitor monitor(0);
+  const auto growth = [&](float size, int64_t step) { return monitor.sudden_growth({{"w", full({4}, size)}}, step); };
   EXPECT_EQ(growth(1, 0), 0);
   EXPECT_EQ(growth(20, 1000), 0);
   EXPECT_EQ(growth(100, 1001), 0);

@@ -47,7 +47,7 @@ void FlatParameters::zero_gradients() const {
   fill(gradient_block_, 0);
   const Op op("optimizer zero_grad", gradient_block_.stream());
   for (const Parameter& parameter : list_) {
-    const Gradient& gradient = *parameter.value.storage()->gradient();
+    const Gradient& gradient = *parameter.value.autograd().gradient;
     gradient.buffer.write_bytes_once();
     gradient.leaf->blank_version = gradient.buffer.version();
   }
@@ -56,7 +56,7 @@ void FlatParameters::zero_gradients() const {
 std::vector<bool> FlatParameters::reached_on_tape() const {
   std::vector<bool> flags;
   for (const Parameter& parameter : list_) {
-    const Gradient& gradient = *parameter.value.storage()->gradient();
+    const Gradient& gradient = *parameter.value.autograd().gradient;
     flags.push_back(gradient.was_reached() && !gradient.leaf->frozen);
   }
   return flags;

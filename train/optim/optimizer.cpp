@@ -1,7 +1,7 @@
 #include <kinet/autograd/execution/replay.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/image/working_copy.h>
+#include <kinet/autograd/ops/image/weight.h>
 #include <kinet/autograd/tape_state.h>
 #include <kinet/kernels/optimizer.h>
 #include <kinet/train/optim/muon.h>

@@ -29,7 +29,7 @@ struct RunState {
       {};  ///< As they were given when the run began, so that the same command can continue it.
 };
 
-/// All that resuming needs. docs/training.md describes the file.
+/// All that resuming needs. docs/contributing/trainer.md describes the file.
 struct Checkpoint {
   TrainSettings settings;
   RunState state;
@@ -41,6 +41,7 @@ struct Checkpoint {
 
 constexpr const char* checkpoint_name = "checkpoint.safetensors";
 constexpr const char* best_weights_name = "best.safetensors";
+constexpr const char* diverged_checkpoint_name = "checkpoint.diverged.safetensors";
 constexpr const char* previous_checkpoint_name = "checkpoint.previous.safetensors";
 
 /// It changes whenever the folder's checkpoint is replaced.

@@ -17,7 +17,8 @@ constexpr const char* metrics_name = "metrics.jsonl";
 constexpr std::string_view line_start = "{\"step\": ";
 
 bool holds_run(const Path& folder) {
-  const std::array names{checkpoint_name, previous_checkpoint_name, weights_name, best_weights_name, metrics_name};
+  const std::array names{checkpoint_name, previous_checkpoint_name, diverged_checkpoint_name,
+                         weights_name,    best_weights_name,        metrics_name};
   return std::any_of(names.begin(), names.end(), [&](const char* name) { return is_file(folder / name); });
 }
 
@@ -155,6 +156,15 @@ void RunFolder::save(const Checkpoint& checkpoint) {
                   checkpoint.settings.model_settings);
   });
   saved_step_ = checkpoint.state.step;
+}
+
+void RunFolder::save_diverged(const Checkpoint& checkpoint) {
+  if (metrics_) metrics_->sync();
+  in_folder([&](const Path& folder) {
+    write_checkpoint(folder / diverged_checkpoint_name, checkpoint);
+    write_weights(folder / weights_name, checkpoint.settings.model, checkpoint.weights,
+                  checkpoint.settings.model_settings);
+  });
 }
 
 void RunFolder::save_best(const TrainSettings& settings, const NamedTensors& weights) const {

@@ -30,6 +30,8 @@ class RunFolder {
 
   /// The checkpoint, then the weights. The checkpoint of an earlier step is kept as the previous one.
   void save(const Checkpoint& checkpoint);
+  /// Saves the weights too, but leaves the latest checkpoint as it is.
+  void save_diverged(const Checkpoint& checkpoint);
   void save_best(const TrainSettings& settings, const NamedTensors& weights) const;
   /// Puts the previous checkpoint in the latest's place, with these settings. Returns its step, if there is one.
   std::optional<int64_t> go_back(const TrainSettings& settings);

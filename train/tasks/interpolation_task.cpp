@@ -110,7 +110,7 @@ class InterpolationTask final : public Task {
         sets.back().remark =
             "\n  It has no flow labels, so the paper's distillation loss is left out. The authors make them with "
             "LiteFlowNet, as flow/*/*/flow_t0.flo and flow_t1.flo.";
-      (set.any_time ? sets.back().settings : sets.back().otherwise)["times"] = set.any_time ? "any" : "middle";
+      (set.any_time ? sets.back().settings : sets.back().fallback)["times"] = set.any_time ? "any" : "middle";
     }
     return sets;
   }

@@ -25,8 +25,8 @@ struct TrainingSet {
   std::function<Samples(const std::optional<Indices>& kept, const ModelSettings& settings)> train_on;
   std::function<Benchmark(const Indices& held, int64_t most_scored)> score_on;
 
-  ModelSettings settings = {};   ///< What the model must have in order to learn it, such as the number of classes.
-  ModelSettings otherwise = {};  ///< What it has unless another set, the weights or the user say.
+  ModelSettings settings = {};  ///< What the model must have in order to learn it, such as the number of classes.
+  ModelSettings fallback = {};  ///< What it has unless another set, the weights or the user say.
   std::map<std::string, int64_t> at_least = {};  ///< Settings that are raised to these values.
   bool sparse = false;                           ///< Only some pixels have labels.
   std::string remark = {};                       ///< It follows the description.

@@ -43,23 +43,56 @@ struct Fused {
   std::optional<DType> type = {};
 };
 
-struct ConvGeometry {
-  int stride = 1;
-  int pad_y = 0;
-  int pad_x = 0;
+/// A number for each axis, as in PyTorch's (height, width). One number stands for both.
+struct YX {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr YX(int both) : y(both), x(both) {}
+  constexpr YX(int rows, int columns) : y(rows), x(columns) {}
+  bool operator==(const YX& other) const = default;
+
+  int y, x;
 };
 
-/// Cross-correlation with zero padding. `weight` is [out, height, width, in]; `bias` is [out] or undefined.
-KINET_API Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvGeometry& geometry = {},
+struct ConvGeometry {
+  YX stride = 1;
+  int pad_y = 0;
+  int pad_x = 0;
+  YX dilation = 1;
+  int groups = 1;
+};
+
+/// A convolution's input: one image, or the result of `cat`.
+struct Cat {
+  // NOLINTNEXTLINE(google-explicit-constructor): callers give a plain tensor.
+  Cat(const Tensor& image) : parts{image} {}
+  int64_t channels() const {
+    int64_t count = 0;
+    for (const Tensor& part : parts) count += part.size(-1);
+    return count;
+  }
+
+  std::vector<Tensor> parts;
+};
+
+/// `concat_activations` for a convolution's input. In 16-bit inference, the convolution reads the images where they
+/// are.
+KINET_API Cat cat(const std::vector<Cat>& images, SourceLine where = SourceLine::here());
+
+/// Cross-correlation with zero padding. `weight` is [out, height, width, in / groups]; `bias` is [out] or undefined.
+KINET_API Tensor conv2d(const Cat& x, const Tensor& weight, const Tensor& bias = {}, const ConvGeometry& geometry = {},
                         const Fused& fused = {}, SourceLine where = SourceLine::here());
 
-/// The transpose of `conv2d`. `weight` is [in, height, width, out], and n pixels become
-/// (n - 1) * stride - 2 * padding + kernel.
-KINET_API Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+/// The transpose of `conv2d`. `weight` is [in, height, width, out / groups], and n pixels become
+/// (n - 1) * stride - 2 * padding + (kernel - 1) * dilation + 1.
+KINET_API Tensor conv_transpose2d(const Cat& x, const Tensor& weight, const Tensor& bias = {},
                                   const ConvGeometry& geometry = {}, const Fused& fused = {},
                                   SourceLine where = SourceLine::here());
 
+/// x times the transpose of the [out, in] weight, plus the bias if that is defined. x may have any rank.
+KINET_API Tensor linear(const Cat& x, const Tensor& weight, const Tensor& bias = {}, const Fused& fused = {},
+                        SourceLine where = SourceLine::here());
+
 /// PReLU on its own, with one slope per channel. At 0 the derivative is the slope.
-KINET_API Tensor prelu(const Tensor& x, const Tensor& slope);
+KINET_API Tensor prelu(const Traced& x, const Tensor& slope);
 
 }  // namespace kinet

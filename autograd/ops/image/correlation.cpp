@@ -33,8 +33,8 @@ Tensor window_products(const Tensor& a, const Tensor& b, const Tensor& flow, int
                                                pass.read(first),
                                                pass.read(second),
                                                read(pass.d_out()),
-                                               write(pass.sums_for(first)),
-                                               write(pass.sums_for(second))});
+                                               write(pass.accumulate_into(first)),
+                                               write(pass.accumulate_into(second))});
     });
   }
   return out;
@@ -47,7 +47,7 @@ Tensor pick_products(const Tensor& pairs, const Tensor& flow, int radius) {
   op.run(kernels::PickProducts{window, false, read(pairs), write(out)});
   if (op.recording()) {
     op.record(out, [pairs = Op::target(pairs), flow = Op::save("flow", flow), radius](Backward& b) {
-      b.run(kernels::PickProducts{{b.read(flow), radius}, true, read(b.d_out()), b.add_to(pairs)});
+      b.run(kernels::PickProducts{{b.read(flow), radius}, true, read(b.d_out()), write(b.accumulate_into(pairs))});
     });
   }
   return out;
@@ -60,8 +60,12 @@ Tensor blend(const Tensor& products, const Tensor& flow, int radius, float scale
   if (op.recording()) {
     op.record(out, [target = Op::target(products), products = Op::save_if(needs_grad(flow), "products", products),
                     flow = Op::save("flow", flow), radius, scale](Backward& b) {
-      b.run(kernels::BlendWindowBackward{
-          {b.read(flow), radius}, scale, b.read(products), read(b.d_out()), b.add_to(target), b.add_to(flow)});
+      b.run(kernels::BlendWindowBackward{{b.read(flow), radius},
+                                         scale,
+                                         b.read(products),
+                                         read(b.d_out()),
+                                         write(b.accumulate_into(target)),
+                                         write(b.accumulate_into(flow))});
     });
   }
   return out;
@@ -85,12 +89,13 @@ Tensor look_up(const Tensor& a, const Tensor& b, const Tensor& flow, int radius,
     op.run(kernels::CorrelationLookup{{read(flow), radius}, read(first), read(second), scale, write(out)});
     return out;
   };
-  return fused_unless_wrong("correlation", {a, flow}, fused, composed);
+  return validate_fused("correlation", {a, flow}, fused, composed);
 }
 
 }  // namespace
 
-Tensor correlate(const Tensor& a, const Tensor& b, int radius) {
+Tensor correlate(const Traced& a, const Tensor& b, int radius) {
+  const CalledFrom line(a.where);
   return look_up(pitched(a), pitched(b), {}, radius, 1, DType::float32);
 }
 
@@ -103,7 +108,8 @@ Correlation::Correlation(const Tensor& a, const Tensor& b, int radius, Correlati
                .reshape(a.shape().with_channels(tokens[1]));
 }
 
-Tensor Correlation::operator()(const Tensor& flow) const {
+Tensor Correlation::operator()(const Traced& flow) const {
+  const CalledFrom line(flow.where);
   Op("correlation", {a_, flow}).require_flow(a_, flow);
   const Tensor shifts = pitched_float32(flow);
   const float scale = 1 / std::sqrt(static_cast<float>(a_.size(3)));

@@ -8,7 +8,7 @@ namespace kinet {
 
 /// Channel (2 r + 1) i + j is the product of a's pixel with b's pixel i - r below and j - r to the right of it.
 /// It is float32, since nothing scales the sums down.
-KINET_API Tensor correlate(const Tensor& a, const Tensor& b, int radius);
+KINET_API Tensor correlate(const Traced& a, const Tensor& b, int radius);
 
 enum class CorrelationMode : uint8_t {
   local,     ///< Multiplies on demand, so memory grows with the pixels.
@@ -20,7 +20,7 @@ enum class CorrelationMode : uint8_t {
 class KINET_API Correlation {
  public:
   Correlation(const Tensor& a, const Tensor& b, int radius, CorrelationMode mode = CorrelationMode::local);
-  Tensor operator()(const Tensor& flow) const;
+  Tensor operator()(const Traced& flow) const;
 
  private:
   Tensor a_;

@@ -4,7 +4,6 @@
 #include <kinet/autograd/ops/image/deform.h>
 #include <kinet/autograd/ops/image/epilogue.h>
 #include <kinet/autograd/ops/image/weight.h>
-#include <kinet/autograd/ops/image/working_copy.h>
 #include <kinet/autograd/profiler.h>
 #include <kinet/kernels/deform.h>
 #include <kinet/kernels/fused/deform.h>
@@ -16,26 +15,12 @@ namespace {
 using kernels::Deformation;
 using Matrix = kernels::Matrices<const float>;
 
-Shape checked_result(const Op& op, const Shape& x, const Shape& weight, const DeformOptions& options) {
-  const ConvGeometry& geometry = options.geometry;
-  op.require(weight.rank() == 4 && weight.numel() > 0 && weight[3] == x[3], "the image ", x,
-             " needs a [filters, height, width, ", x[3], "] weight, got ", weight);
-  op.require(geometry.stride > 0 && options.dilation > 0 && geometry.pad_y >= 0 && geometry.pad_x >= 0,
-             "the stride and dilation must be positive and the padding not negative");
-  const auto length = [&](int axis, int64_t pad) {
-    return (x[axis] + 2 * pad - (weight[axis] - 1) * options.dilation - 1 + geometry.stride) / geometry.stride;
-  };
-  const Shape out{x[0], length(1, geometry.pad_y), length(2, geometry.pad_x), weight[0]};
-  op.require(out[1] > 0 && out[2] > 0, "the image ", x, " is too small for the weight ", weight);
-  return out;
-}
-
 struct DeformBackward {
   kernels::Window window;
   int dilation, groups;
   int64_t most_columns;
   Saved x, offset, mask, weight;
-  EpilogueGradients epilogue;
+  EpilogueBackward epilogue;
 
   void operator()(Backward& b) const {
     epilogue(b);
@@ -47,7 +32,8 @@ struct DeformBackward {
     const int depth = deformation.depth();
     const Scratch<std::byte> scratch(b.stream().pool(), std::min(most_columns, d_out.count()) * depth * size_of(type));
     auto* const columns = reinterpret_cast<float*>(scratch.data());
-    const std::array gradients{b.sums_for(x), b.gradient(offset), b.gradient(mask), b.gradient(weight)};
+    const std::array gradients{b.accumulate_into(x), b.accumulate_into(offset), b.accumulate_into(mask),
+                               b.accumulate_into(weight)};
     kernels::for_column_runs(d_out, most_columns, [&](int64_t first, int64_t count) {
       const auto& [d_x, d_offset, d_mask, d_weight] = gradients;
       const auto rows = static_cast<int>(count);
@@ -78,21 +64,25 @@ struct DeformBackward {
 };
 
 Tensor deform(const Tensor& x, const Tensor& offset, const Tensor& mask, const Tensor& weight, const Tensor& bias,
-              const DeformOptions& options, const Fused& fused, SourceLine where, bool in_tiles) {
+              const DeformOptions& options, const Fused& fused, bool in_tiles) {
   const bool keeps_logits = options.mask_is_logits && in_tiles &&
                             !any_needs_grad({x, offset, mask, weight, bias, fused.residual, fused.activation.slope()});
-  // Columns have no gaps, so in 16 bits each tap's channels must be whole octets.
+  // Columns have no gaps, so in 16 bits each tap's channels must be whole vec8s.
   const bool rounds =
-      x.rank() == 4 && x.device().is_cuda() && is_half(x.dtype()) && x.size(3) % kernels::octet_size == 0;
+      x.rank() == 4 && x.device().is_cuda() && is_half(x.dtype()) && x.size(3) % kernels::vec8_size == 0;
   const Tensor input = in_tiles ? operand(x, x.dtype()) : rounds ? pitched(x) : pitched_float32(x);
   const Tensor offsets = pitched_float32(offset);
   const Tensor gains = pitched_float32(options.mask_is_logits && !keeps_logits ? sigmoid(mask) : mask);
   const Tensor filters = rounds ? copyable_weight(dense_weight(weight)) : dense_weight(weight);
-  FusedEpilogue epilogue(bias, fused);
-  Op op("deform_conv2d", epilogue.after({input, offsets, gains, filters}), where);
+  Epilogue epilogue(bias, fused);
+  Op op("deform_conv2d", epilogue.after({input, offsets, gains, filters}));
   op.require_image(x);
   op.require_image(mask);
-  const Shape shape = checked_result(op, x.shape(), weight.shape(), options);
+  ConvGeometry geometry = options.geometry;
+  op.require(geometry.groups == 1 && geometry.dilation == 1 && geometry.stride.y == geometry.stride.x,
+             "its geometry takes one stride and no groups. Give a dilation in its options.");
+  geometry.dilation = options.dilation;
+  const Shape shape = conv_output_shape(op, x.shape(), weight.shape(), geometry);
   const int64_t taps = weight.size(1) * weight.size(2);
   const int64_t groups = std::max<int64_t>(mask.size(3) / taps, 1);
   op.require(
@@ -104,8 +94,7 @@ Tensor deform(const Tensor& x, const Tensor& offset, const Tensor& mask, const T
   const int64_t usual = x.device().is_cuda() ? 1 << 25 : 1 << 22;
   const int64_t most_columns =
       std::max<int64_t>((options.most_values > 0 ? options.most_values : usual) / (taps * x.size(3)), 1);
-  const kernels::Window window{static_cast<int>(weight.size(1)), static_cast<int>(weight.size(2)),
-                               options.geometry.stride, options.geometry.pad_y, options.geometry.pad_x};
+  const kernels::Window window = window_of(weight.shape(), options.geometry);
   Tensor out = epilogue.output(op, shape, x, input.dtype());
   Profiler::count_products(shape.numel() * taps * x.size(3));
   const Deformation deformation{read(input), read(offsets),    read(gains),
@@ -115,12 +104,12 @@ Tensor deform(const Tensor& x, const Tensor& offset, const Tensor& mask, const T
     op.run(kernels::DeformInTiles{deformation, keeps_logits, read(rounded), epilogue.arguments(), write(out)});
   } else {
     op.run(kernels::DeformConv{deformation, read(filters), epilogue.arguments(), write(out), most_columns,
-                               forms_of(filters, op.recording()), read(rounded)});
+                               packing_of(filters, op.recording()), read(rounded)});
   }
   if (op.recording()) {
     op.record(out, DeformBackward{window, options.dilation, static_cast<int>(groups), most_columns,
                                   Op::save("input", input), Op::save("offsets", offsets), Op::save("mask", gains),
-                                  Op::save("weight", filters), epilogue.gradients(out)});
+                                  Op::save("weight", filters), epilogue.backward()});
   }
   return out;
 }
@@ -130,18 +119,19 @@ bool fits_tiles(const Tensor& x, const Tensor& mask, const Tensor& weight) {
       weight.numel() == 0)
     return false;
   const int64_t groups = std::max<int64_t>(mask.size(3) / (weight.size(1) * weight.size(2)), 1);
-  return x.size(3) % (groups * kernels::octet_size) == 0 && weight.numel() <= INT32_MAX;
+  return x.size(3) % (groups * kernels::vec8_size) == 0 && weight.numel() <= INT32_MAX;
 }
 
 }  // namespace
 
 Tensor deform_conv2d(const Tensor& x, const Tensor& offset, const Tensor& mask, const Tensor& weight,
                      const Tensor& bias, const DeformOptions& options, const Fused& fused, SourceLine where) {
-  const auto by_columns = [&] { return deform(x, offset, mask, weight, bias, options, fused, where, false); };
+  const CalledFrom line(where);
+  const auto by_columns = [&] { return deform(x, offset, mask, weight, bias, options, fused, false); };
   if (!fits_tiles(x, mask, weight)) return by_columns();
-  return fused_unless_wrong(
+  return validate_fused(
       "deformable convolution", {x, weight, mask},
-      [&] { return deform(x, offset, mask, weight, bias, options, fused, where, true); }, by_columns);
+      [&] { return deform(x, offset, mask, weight, bias, options, fused, true); }, by_columns);
 }
 
 }  // namespace kinet

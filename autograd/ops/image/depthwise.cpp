@@ -7,7 +7,6 @@
 #include <kinet/autograd/ops/image/depthwise.h>
 #include <kinet/autograd/ops/image/epilogue.h>
 #include <kinet/autograd/ops/image/weight.h>
-#include <kinet/autograd/ops/image/working_copy.h>
 #include <kinet/kernels/depthwise.h>
 #include <kinet/kernels/epilogue.h>
 
@@ -17,21 +16,22 @@ namespace {
 // [1, height, width, C]
 Access<const float> read_taps(const Tensor& weight) { return read(working_copy(weight, DType::float32, true)); }
 
-void add_tap_gradients(Backward& b, const Target& weight, const Target& bias, const Tensor& wide, const Tensor& narrow,
+void add_tap_gradients(Backward& b, const Target& weight, const Target& bias, const Tensor& input, const Tensor& output,
                        ConvGeometry geometry, const kernels::Depthwise& also = {}) {
-  b.run(kernels::DepthwiseWeightGradient{read(wide), read(narrow), geometry.stride, geometry.pad_y, geometry.pad_x,
-                                         write(b.gradient(weight).permute({3, 1, 2, 0})), b.add_to(bias), also});
+  b.run(kernels::DepthwiseWeightGradient{read(input), read(output), geometry.stride.y, geometry.pad_y, geometry.pad_x,
+                                         write(b.accumulate_into(weight).permute({3, 1, 2, 0})),
+                                         write(b.accumulate_into(bias)), also});
 }
 
 struct DepthwiseBackward {
   Saved x, weight;
   Target residual;
-  EpilogueGradients epilogue;
+  EpilogueBackward epilogue;
   bool fused;
 
   void operator()(Backward& b) const {
-    const Target bias = epilogue(b, weight.wanted()).bias;
-    const auto [d_x, fresh] = b.claim(x);
+    const Target bias = epilogue(b, weight.wanted());
+    const auto [d_x, fresh] = b.write_or_accumulate(x);
     // If the input is also the residual, and this is its first gradient, one pass makes both parts.
     const bool both = fresh && residual.gradient == x.gradient && residual.layout == x.layout;
     if (!both) b.pass_on(residual);
@@ -83,7 +83,7 @@ Tensor convolve_channels(const Tensor& x, const Tensor& weight, const Tensor& bi
   op.require(!added.defined() || added.shape() == x.shape(), "its residual must be ", x.shape(), ", got ",
              added.shape());
   const bool activates = with_gelu && (!op.recording() || fuses(x));
-  FusedEpilogue epilogue(biases, {.activation = activates ? Activation::gelu() : Activation()});
+  Epilogue epilogue(biases, {.activation = activates ? Activation::gelu() : Activation()});
   Tensor out = epilogue.output(op, x.shape(), x, x.dtype());
   op.run(kernels::Depthwise{.x = read(input),
                             .weight = read_taps(taps),
@@ -93,10 +93,8 @@ Tensor convolve_channels(const Tensor& x, const Tensor& weight, const Tensor& bi
                             .gelu = activates,
                             .before = epilogue.arguments().before});
   if (op.recording()) {
-    const EpilogueGradients gradients = epilogue.gradients(out);
-    op.record(out, DepthwiseBackward{Op::save("input", input), Op::save("weight", taps), Op::target(added), gradients,
-                                     fuses(x)});
-    gradients.offer_activation(out);
+    op.record(out, DepthwiseBackward{Op::save("input", input), Op::save("weight", taps), Op::target(added),
+                                     epilogue.backward(), fuses(x)});
     const bool adds_input = added.defined() && added.storage() == input.storage() && added.layout() == input.layout();
     if (!x.device().is_cuda() && needs_grad(input) && needs_grad(taps) && (adds_input || !added.defined()))
       op.recompute(out, input, depthwise_again(input, taps, biases, adds_input));
@@ -106,16 +104,19 @@ Tensor convolve_channels(const Tensor& x, const Tensor& weight, const Tensor& bi
 
 }  // namespace
 
-Tensor depthwise_conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& residual) {
+Tensor depthwise_conv2d(const Traced& x, const Tensor& weight, const Tensor& bias, const Tensor& residual) {
+  const CalledFrom line(x.where);
   return convolve_channels(x, weight, bias, residual, false);
 }
 
-Tensor depthwise_conv2d_gelu(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+Tensor depthwise_conv2d_gelu(const Traced& x, const Tensor& weight, const Tensor& bias) {
+  const CalledFrom line(x.where);
   return convolve_channels(x, weight, bias, {}, true);
 }
 
-Tensor depthwise_conv_transpose2d(const Tensor& x, const Tensor& weight, int stride, int padding,
+Tensor depthwise_conv_transpose2d(const Traced& x, const Tensor& weight, int stride, int padding,
                                   const Tensor& residual) {
+  const CalledFrom line(x.where);
   if (weight.rank() != 4 || weight.size(3) != 1) {
     fail("depthwise_conv_transpose2d: needs a [C, height, width, 1] weight, got ", weight.shape());
   }
@@ -139,7 +140,7 @@ Tensor depthwise_conv_transpose2d(const Tensor& x, const Tensor& weight, int str
       if (taps.wanted()) add_tap_gradients(b, taps, {}, b.d_out(), b.value(input), {stride, padding, padding});
       if (input.wanted())
         b.run(kernels::DepthwiseStrided{read(b.d_out()), read_taps(b.value(taps)), stride, padding,
-                                        b.add_once_to(input)});
+                                        write(b.write_or_accumulate(input))});
     });
   }
   return out;

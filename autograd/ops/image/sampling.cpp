@@ -1,9 +1,11 @@
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
-#include <kinet/autograd/ops/arithmetic.h>
+#include <kinet/autograd/ops/elementwise.h>
 #include <kinet/autograd/ops/image/sampling.h>
 #include <kinet/autograd/ops/image/warp_gradient.h>
+#include <kinet/autograd/ops/indexing.h>
+#include <kinet/autograd/ops/shaping.h>
 #include <kinet/kernels/resize.h>
 #include <kinet/kernels/warp.h>
 
@@ -45,25 +47,43 @@ Tensor resize_onto(const Tensor& x, const ResizeOptions& options, const Tensor& 
                     columns = sampling(2), gain = options.gain](Backward& b) {
       b.pass_on(residual);
       if (!input.wanted()) return;
-      b.run(kernels::ResizeBackward{
-          .d_out = read(b.d_out()), .rows = rows, .columns = columns, .gain = gain, .d_x = b.add_once_to(input)});
+      b.run(kernels::ResizeBackward{.d_out = read(b.d_out()),
+                                    .rows = rows,
+                                    .columns = columns,
+                                    .gain = gain,
+                                    .d_x = write(b.write_or_accumulate(input))});
     });
   }
   return out;
 }
 
+// From -1..1 to pixels, and then into the image as the padding says.
+Tensor position_along(const Tensor& coordinate, int64_t size, const GridSampleOptions& options) {
+  const auto length = static_cast<float>(size);
+  const float span = options.align_corners ? length - 1 : length;
+  Tensor place = affine(coordinate, span / 2, (length - 1) / 2);
+  if (options.padding == Border::reflect && span > 0) {
+    const float edge = (length - 1 - span) / 2;
+    const Tensor distance = abs(place - edge);
+    place = span + edge - abs(distance - 2 * span * floor(distance / (2 * span)) - span);
+  }
+  return options.padding == Border::zeros ? place : where(place <= 0, 0, where(place >= length - 1, length - 1, place));
+}
+
 }  // namespace
 
-Tensor resize(const Tensor& x, const ResizeOptions& options) {
+Tensor resize(const Traced& x, const ResizeOptions& options) {
+  const CalledFrom line(x.where);
   const Tensor& residual = options.residual;
   if (!residual.defined()) return resize_onto(x, options, {});
   const auto composed = [&] { return residual + resize_onto(x, options, {}); };
   if (!fuses(x) || residual.dtype() != x.dtype() || residual.rank() != 4) return composed();
-  return fused_unless_wrong(
+  return validate_fused(
       "resize and add", {x, residual}, [&] { return resize_onto(x, options, residual); }, composed);
 }
 
-Tensor repeat_pixels(const Tensor& x, int factor) {
+Tensor repeat_pixels(const Traced& x, int factor) {
+  const CalledFrom line(x.where);
   Op("repeat_pixels", {x}).require_image(x);
   const Tensor out = empty_padded({x.size(0), x.size(1), factor, x.size(2), factor, x.size(3)}, x.stream(), x.dtype());
   assign(out, pitched(x).reshape(out.shape().with(2, 1).with(4, 1)));
@@ -79,6 +99,50 @@ Tensor warp(const Tensor& image, const Tensor& flow, const Tensor& into, SourceL
   op.run(kernels::Warp{.image = read(source), .flow = read(shifts), .out = write(out)});
   if (op.recording()) op.record(out, WarpGradient(source, shifts));
   return out;
+}
+
+Tensor pixel_shuffle(const Traced& x, int factor) {
+  const CalledFrom line(x.where);
+  if (x.rank() != 4 || factor < 1 || x.size(3) % (int64_t{factor} * factor) != 0)
+    fail("pixel_shuffle: the channels of ", x.shape(), " do not make squares of ", factor);
+  const Tensor split = reshape(x, {x.size(0), x.size(1), x.size(2), -1, factor, factor});
+  return clone(split.permute({0, 1, 4, 2, 5, 3})).reshape({x.size(0), x.size(1) * factor, x.size(2) * factor, -1});
+}
+
+Tensor pixel_unshuffle(const Traced& x, int factor) {
+  const CalledFrom line(x.where);
+  if (x.rank() != 4 || factor < 1 || x.size(1) % factor != 0 || x.size(2) % factor != 0)
+    fail("pixel_unshuffle: ", x.shape(), " does not divide into squares of ", factor);
+  const Tensor split = reshape(x, {x.size(0), x.size(1) / factor, factor, -1, factor, x.size(3)});
+  return clone(split.permute({0, 1, 3, 5, 2, 4})).reshape({x.size(0), x.size(1) / factor, x.size(2) / factor, -1});
+}
+
+Tensor grid_sample(const Traced& x, const Tensor& grid, const GridSampleOptions& options) {
+  const CalledFrom line(x.where);
+  if (x.rank() != 4 || grid.rank() != 4 || grid.size(0) != x.size(0) || grid.size(3) != 2)
+    fail("grid_sample: the image ", x.shape(), " needs an [N, height, width, 2] grid, got ", grid.shape());
+  const Tensor image = pitched_float32(x);
+  const Tensor across = position_along(to_float32(grid).channels(0, 1), x.size(2), options);
+  const Tensor down = position_along(to_float32(grid).channels(1, 2), x.size(1), options);
+  const auto width = static_cast<float>(x.size(2));
+  const auto pixels_at = [&](const Tensor& row, const Tensor& column) {
+    return pick_pixels(image, where((column >= 0) * (column < width), width * row + column, -1));
+  };
+  if (options.nearest) {
+    const auto rounded = [](const Tensor& place) {
+      return place.detach() + 0x1.8p23F - 0x1.8p23F;
+    };  // Ties go to even.
+    return pixels_at(rounded(down), rounded(across));
+  }
+  const Tensor left = floor(across);
+  const Tensor top = floor(down);
+  const auto mix = [](const Tensor& from, const Tensor& to, const Tensor& share) {
+    return multiply_add(to - from, share, from);
+  };
+  const auto row_at = [&](const Tensor& row) {
+    return mix(pixels_at(row, left), pixels_at(row, left + 1), across - left);
+  };
+  return mix(row_at(top), row_at(top + 1), down - top);
 }
 
 }  // namespace kinet

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <kinet/core/base/api.h>
-#include <kinet/core/tensor.h>
+#include <kinet/autograd/copy.h>
 
 namespace kinet {
 
@@ -19,14 +18,27 @@ struct ResizeOptions {
 };
 
 /// Bilinear, without antialiasing, as PyTorch's `interpolate`. A scale of 0.5 is 2x2 average pooling.
-KINET_API Tensor resize(const Tensor& x, const ResizeOptions& options);
+KINET_API Tensor resize(const Traced& x, const ResizeOptions& options);
 
 /// Enlarges by the nearest neighbour.
-KINET_API Tensor repeat_pixels(const Tensor& x, int factor);
+KINET_API Tensor repeat_pixels(const Traced& x, int factor);
 
 /// Samples `image` bilinearly at each pixel plus `flow` (pixels, x first), clamped to the border: PyTorch's
 /// `grid_sample` with border padding and `align_corners=True`. A NaN in the flow gives NaN at that pixel.
 KINET_API Tensor warp(const Tensor& image, const Tensor& flow, const Tensor& into = {},
                       SourceLine where = SourceLine::here());
+
+/// [N, H, W, C r r] to [N, H r, W r, C], and back.
+KINET_API Tensor pixel_shuffle(const Traced& x, int factor);
+KINET_API Tensor pixel_unshuffle(const Traced& x, int factor);
+
+struct GridSampleOptions {
+  Border padding = Border::zeros;  ///< `replicate` is PyTorch's "border".
+  bool align_corners = false;
+  bool nearest = false;  ///< Otherwise bilinear.
+};
+
+/// Samples x at the [N, height, width, 2] positions of `grid`: x and then y, from -1 to 1. The result is float32.
+KINET_API Tensor grid_sample(const Traced& x, const Tensor& grid, const GridSampleOptions& options = {});
 
 }  // namespace kinet

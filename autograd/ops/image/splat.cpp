@@ -20,9 +20,10 @@ Tensor spread(const Tensor& values, const Tensor& flow, const Tensor& metric, co
     op.record(out, [values = Op::save("values", values), flow = Op::save("flow", flow),
                     metric = Op::save("metric", metric), peaks = Op::save("peaks", peaks)](Backward& b) {
       const kernels::Landing landing{b.read(flow), b.read(metric), b.read(peaks)};
-      if (values.wanted()) b.run(kernels::Collect{landing, read(b.d_out()), b.add_to(values)});
+      if (values.wanted()) b.run(kernels::Collect{landing, read(b.d_out()), write(b.accumulate_into(values))});
       if (!flow.wanted() && !metric.wanted()) return;
-      b.run(kernels::LandingBackward{landing, b.read(values), read(b.d_out()), b.add_to(flow), b.add_to(metric)});
+      b.run(kernels::LandingBackward{landing, b.read(values), read(b.d_out()), write(b.accumulate_into(flow)),
+                                     write(b.accumulate_into(metric))});
     });
   }
   return out;
@@ -38,7 +39,8 @@ Guard parse_guard(const Op& op, std::string_view suffix) {
 
 }  // namespace
 
-Tensor splat(const Tensor& values, const Tensor& flow, const Tensor& metric, std::string_view mode) {
+Tensor splat(const Traced& values, const Tensor& flow, const Tensor& metric, std::string_view mode) {
+  const CalledFrom line(values.where);
   const auto rounded = [](const Tensor& x) { return x.defined() && is_half(x.dtype()); };
   if (rounded(values) || rounded(flow) || rounded(metric))
     return splat(to_float32(values), to_float32(flow), to_float32(metric), mode);
@@ -69,7 +71,8 @@ Tensor splat(const Tensor& values, const Tensor& flow, const Tensor& metric, std
   return sums.channels(0, values.size(3)) / multiply_add(totals, constants.channels(0, 1), constants.channels(1, 2));
 }
 
-Tensor warp_with_zeros(const Tensor& image, const Tensor& flow) {
+Tensor warp_with_zeros(const Traced& image, const Tensor& flow) {
+  const CalledFrom line(image.where);
   const Tensor source = pitched(image);
   const Tensor shifts = pitched_float32(flow);
   const Op op("warp_with_zeros", {source, shifts});
@@ -80,8 +83,9 @@ Tensor warp_with_zeros(const Tensor& image, const Tensor& flow) {
   if (op.recording()) {
     op.record(out, [source = Op::save("image", source), shifts = Op::save("flow", shifts)](Backward& b) {
       const kernels::Landing landing{b.read(shifts)};
-      if (source.wanted()) b.run(kernels::Spread{landing, read(b.d_out()), write(b.sums_for(source))});
-      if (shifts.wanted()) b.run(kernels::LandingBackward{landing, read(b.d_out()), b.read(source), b.add_to(shifts)});
+      if (source.wanted()) b.run(kernels::Spread{landing, read(b.d_out()), write(b.accumulate_into(source))});
+      if (shifts.wanted())
+        b.run(kernels::LandingBackward{landing, read(b.d_out()), b.read(source), write(b.accumulate_into(shifts))});
     });
   }
   return out;

@@ -19,8 +19,8 @@ struct WarpGradient {
     b.run(kernels::WarpBackward{.image = b.read(image),
                                 .flow = b.read(flow),
                                 .d_out = read(b.d_out()),
-                                .d_image = write(b.sums_for(target)),
-                                .d_flow = b.add_once_to(flow)});
+                                .d_image = write(b.accumulate_into(target)),
+                                .d_flow = write(b.write_or_accumulate(flow))});
   }
 };
 

@@ -1,4 +1,4 @@
-// Chooses between direct convolution and Winograd's.
+// Runs a convolution group by group, each directly or by Winograd's method.
 #include <kinet/kernels/cpu/conv/pass.h>
 
 #include <algorithm>
@@ -66,26 +66,28 @@ void convolve(CpuStream& stream, const Passes& args) {
             args.x.channels,
             args.out.channels,
             0,
-            !args.forms.lasting ? 40.0
-            : beyond_cache      ? 24.0
-                                : 12.0,
+            !args.packing.lasting ? 40.0
+            : beyond_cache        ? 24.0
+                                  : 12.0,
             operands_for(stream, args.x.channels, args.out.channels) == Operands::float32 ? 1 : 0.5};
   for (const Pass& pass : args.passes) work.taps += pass.window.height * pass.window.width;
-  const int tile = stream.allows_winograd() ? work.best_tile() : 0;
+  const int tile = stream.allows_winograd() && args.passes[0].window.is_regular() ? work.best_tile() : 0;
   tile > 0 ? run(stream, WinogradConv{args, work.window, tile}) : run(stream, DirectConv{args});
 }
 
-}  // namespace
-
-void run(CpuStream& stream, const Conv& args) {
+void convolve_group(CpuStream& stream, const Conv& args) {
   convolve(stream,
-           {args.x, {Pass::plain(args.window, args.weight, args.x.channels)}, args.epilogue, args.out, args.forms});
+           {args.x, {Pass::plain(args.window, args.weight, args.x.channels)}, args.epilogue, args.out, args.packing});
 }
 
-void run(CpuStream& stream, const ConvTransposed& args) {
+void convolve_group(CpuStream& stream, const ConvTransposed& args) {
   const Window& window = args.window;
   const int64_t column = args.out.channels;
   const int64_t row = window.width * column;
+  if (!window.is_regular()) {
+    const Pass whole{window, args.weight, {1, row, column, window.height * row}, 1, 0, 0, true};
+    return convolve(stream, {args.x, {whole}, args.epilogue, args.out, args.packing});
+  }
   std::vector<Pass> passes;
   for (int y = 0; y < window.stride; ++y) {
     for (int x = 0; x < window.stride; ++x) {
@@ -99,21 +101,119 @@ void run(CpuStream& stream, const ConvTransposed& args) {
                         .out_x = x});
     }
   }
-  convolve(stream, {args.x, passes, args.epilogue, args.out, args.forms});
+  convolve(stream, {args.x, passes, args.epilogue, args.out, args.packing});
+}
+
+void convolve_group(CpuStream& stream, const ConvWeightGradient& args) {
+  const Window& window = args.window;
+  const Work work{args.output.batch,
+                  {3, 1, 1, window.pad_y, window.pad_x, args.output.height, args.output.width},
+                  args.output.channels,
+                  args.input.channels,
+                  9,
+                  40};
+  const bool fits = window.is_regular() && window.height == 3 && window.width == 3 && window.stride == 1 &&
+                    window.pad_y == window.pad_x;
+  const int tile = stream.allows_winograd() && fits ? work.best_tile() : 0;
+  if (tile > 0) return run(stream, WinogradWeightGradient{args, tile});
+  run(stream, DirectWeightGradient{args});
+}
+
+template <class Image>
+Image group_of(Image image, int group, const Window& window) {
+  image.channels /= window.groups;
+  if (image) image.data += int64_t{group} * image.channels;
+  return image;
+}
+
+template <class Kernel>
+void convolve_groups(CpuStream& stream, const Kernel& all) {
+  const Window& window = all.window;
+  for (int group = 0; group < window.groups; ++group) {
+    Kernel one = all;
+    one.x = group_of(all.x, group, window);
+    one.out = group_of(all.out, group, window);
+    one.weight += int64_t{group} * one.x.channels * one.out.channels * window.height * window.width;
+    one.epilogue.residual = group_of(all.epilogue.residual, group, window);
+    one.epilogue.before = group_of(all.epilogue.before, group, window);
+    for (const float** values : {&one.epilogue.bias, &one.epilogue.activation.slope}) {
+      if (*values != nullptr) *values += int64_t{group} * one.out.channels;
+    }
+    convolve_group(stream, one);
+  }
+}
+
+/// With one channel in each group there is no matrix to multiply.
+bool is_depthwise(const Window& window, int in, int out) {
+  return window.groups > 1 && in == window.groups && out == in;
+}
+
+/// Calls `add(input pixel, output pixel, tap, channel)` for each product of a depthwise convolution. Threads take
+/// different channels.
+template <class Add>
+void for_depthwise_products(CpuStream& stream, const Window& window, const Pixels<const float>& input,
+                            const Pixels<const float>& output, const Add& add) {
+  stream.for_ranges(input.channels, 32, [&](int64_t begin, int64_t end) {
+    for (int64_t pixel = 0; pixel < output.count(); ++pixel) {
+      const auto at = output.place(pixel);
+      for (int tap = 0; tap < window.height * window.width; ++tap) {
+        const int y = at.y * window.stride - window.pad_y + tap / window.width * window.dilation_y;
+        const int x = at.x * window.stride_x - window.pad_x + tap % window.width * window.dilation_x;
+        if (y < 0 || y >= input.height || x < 0 || x >= input.width) continue;
+        const int64_t source = (int64_t{at.n} * input.height + y) * input.width + x;
+        KINET_SIMD()
+        for (int64_t c = begin; c < end; ++c) add(source, pixel, tap, c);
+      }
+    }
+  });
+}
+
+template <bool Transposed>
+void convolve_depthwise(CpuStream& stream, const ConvOperands& args) {
+  const int64_t channels = args.x.channels;
+  const int taps = args.window.height * args.window.width;
+  std::vector<float> by_tap(taps * channels);
+  for (int64_t i = 0; i < taps * channels; ++i) by_tap[i % taps * channels + i / taps] = args.weight[i];
+  std::vector<float> sums(args.out.count() * channels);
+  Activations<const float> result = args.out.readable();
+  result.data = sums.data();
+  result.pitch = channels;
+  for_depthwise_products(stream, args.window, Transposed ? result : args.x, Transposed ? args.x : result,
+                         [&](int64_t input, int64_t output, int tap, int64_t c) {
+                           sums[(Transposed ? input : output) * channels + c] +=
+                               args.x(Transposed ? output : input, c) * by_tap[tap * channels + c];
+                         });
+  run(stream, ApplyEpilogue{result, args.epilogue, args.out});
+}
+
+}  // namespace
+
+void run(CpuStream& stream, const Conv& args) {
+  if (is_depthwise(args.window, args.x.channels, args.out.channels)) return convolve_depthwise<false>(stream, args);
+  convolve_groups(stream, args);
+}
+
+void run(CpuStream& stream, const ConvTransposed& args) {
+  if (is_depthwise(args.window, args.x.channels, args.out.channels)) return convolve_depthwise<true>(stream, args);
+  convolve_groups(stream, args);
 }
 
 void run(CpuStream& stream, const ConvWeightGradient& args) {
-  const auto [height, width, stride, pad_y, pad_x] = args.window;
-  const Work work{args.narrow.batch,
-                  {3, 1, 1, pad_y, pad_x, args.narrow.height, args.narrow.width},
-                  args.narrow.channels,
-                  args.wide.channels,
-                  9,
-                  40};
-  const int tile =
-      stream.allows_winograd() && height == 3 && width == 3 && stride == 1 && pad_y == pad_x ? work.best_tile() : 0;
-  tile > 0 ? run(stream, WinogradWeightGradient{args, tile}) : run(stream, DirectWeightGradient{args});
-  if (args.d_bias != nullptr) run(stream, EpilogueBackward{.d_out = args.narrow, .d_bias = args.d_bias});
+  const Window& window = args.window;
+  const int taps = window.height * window.width;
+  if (args.d_bias != nullptr) run(stream, EpilogueBackward{.d_out = args.output, .d_bias = args.d_bias});
+  if (is_depthwise(window, args.input.channels, args.output.channels)) {
+    return for_depthwise_products(stream, window, args.input, args.output,
+                                  [&](int64_t input, int64_t output, int tap, int64_t c) {
+                                    args.d_weight.data[c * taps + tap] += args.input(input, c) * args.output(output, c);
+                                  });
+  }
+  for (int group = 0; group < window.groups; ++group) {
+    ConvWeightGradient one{group_of(args.input, group, window), group_of(args.output, group, window), window,
+                           args.d_weight};
+    one.d_weight.data += int64_t{group} * one.input.channels * one.output.channels * taps;
+    convolve_group(stream, one);
+  }
 }
 
 }  // namespace kinet::kernels

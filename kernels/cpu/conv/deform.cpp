@@ -21,7 +21,7 @@ HWY_NOINLINE __attribute__((flatten)) void fill_columns(const SampleColumns& arg
 void deform_conv(CpuStream& stream, const DeformConv& args) {
   const Deformation& deformation = args.deformation;
   const int64_t depth = deformation.depth();
-  const Filters filters(stream, args.forms, Pass::plain({1, 1, 1}, args.weight, depth), static_cast<int>(depth),
+  const Filters filters(stream, args.packing, Pass::plain({1, 1, 1}, args.weight, depth), static_cast<int>(depth),
                         args.out.channels);
   const int64_t bands = stream.grain_to_share(ceil_div<int64_t>(args.out.count(), whole_rows), depth <= 1024 ? 2 : 1);
   const int64_t tile = std::min<int64_t>(bands * whole_rows, args.most_columns);

@@ -117,15 +117,16 @@ void run_pass(CpuStream& stream, const Passes& args, const Pass& pass) {
   const int height = ceil_div(args.out.height - pass.out_y, pass.out_step);
   const int width = ceil_div(args.out.width - pass.out_x, pass.out_step);
   if (height == 0 || width == 0) return;
-  const Filters filters(stream, args.forms, pass, args.x.channels, args.out.channels);
+  const Filters filters(stream, args.packing, pass, args.x.channels, args.out.channels);
   const Window& window = pass.window;
-  if (window.height * window.width * window.stride * pass.out_step == 1 && window.pad_y == 0 && window.pad_x == 0)
+  if (window.height * window.width * window.stride * window.stride_x * pass.out_step == 1 && window.pad_y == 0 &&
+      window.pad_x == 0)
     return run_pointwise(stream, args, filters);
 
   const OperandImage image(stream, args.x, filters);
   const int threads = stream.threads().threads();
   const int panels = filters.panels().count();
-  const Patches patches(image.pixels(), window, height, width, ceil_div(4 * threads, panels));
+  const Patches patches(image.pixels(), window, height, width, ceil_div(4 * threads, panels), pass.transposed);
   const Scratch<float> scratch(stream.pool(), patches.size() * threads);
   // A small image has too few tiles to keep the threads busy, so they share each tile's output channels too.
   const auto shares =

@@ -12,13 +12,13 @@ HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
 // Copies one panel of channels of a tile's pixels, as [pixel][width].
-void pack_tile(const Pixels<const float>& narrow, const Patches::Tile& tile, const Panels& panels, int panel,
+void pack_tile(const Pixels<const float>& output, const Patches::Tile& tile, const Panels& panels, int panel,
                float* to) {
   const int first = panels.first(panel);
   const int used = panels.used(panel);
   for (int y = 0; y < tile.height; ++y) {
     for (int x = 0; x < tile.width; ++x) {
-      const float* from = narrow.at(tile.n, tile.y + y, tile.x + x) + first;
+      const float* from = output.at(tile.n, tile.y + y, tile.x + x) + first;
       for (int c = 0; c < used; c += lanes, to += lanes) store(load(from + c, used - c), to);
     }
   }
@@ -27,8 +27,8 @@ void pack_tile(const Pixels<const float>& narrow, const Patches::Tile& tile, con
 // The product's rows are the window's elements and its depth is a tile's pixels. Each thread sums a fixed share of
 // the tiles, and the shares are added in order, so the result is repeatable for a given number of threads.
 void direct_weight_gradient(CpuStream& stream, const DirectWeightGradient& args) {
-  const Patches patches(args.wide, args.window, args.narrow.height, args.narrow.width, 2 * stream.threads().threads());
-  const Panels panels(args.narrow.channels);
+  const Patches patches(args.input, args.window, args.output.height, args.output.width, 2 * stream.threads().threads());
+  const Panels panels(args.output.channels);
   const int elements = args.window.height * patches.window_row();
   const int64_t shares = std::min<int64_t>(stream.threads().threads(), patches.count());
   const int64_t sums_size = int64_t{elements} * panels.padded_columns();
@@ -48,7 +48,7 @@ void direct_weight_gradient(CpuStream& stream, const DirectWeightGradient& args)
       TileRows a{
           .runs = tile.height, .run_stride = patches.offset(1, 0), .length = tile.width, .step = patches.offset(0, 1)};
       for (int panel = 0; panel < panels.count(); ++panel) {
-        pack_tile(args.narrow, tile, panels, panel, packed);
+        pack_tile(args.output, tile, panels, panel, packed);
         const int width = panels.width(panel);
         const int rows = panels.rows(panel);
         for (int element = 0; element < elements; element += rows) {
@@ -65,7 +65,7 @@ void direct_weight_gradient(CpuStream& stream, const DirectWeightGradient& args)
     }
   });
 
-  stream.for_ranges(elements, round_up<int64_t>(grain_for(args.narrow.channels), 16),
+  stream.for_ranges(elements, round_up<int64_t>(grain_for(args.output.channels), 16),
                     [&](int64_t begin, int64_t end) HWY_ATTR {
                       for (int panel = 0; panel < panels.count(); ++panel) {
                         const int64_t first = panels.first(panel);

@@ -22,12 +22,12 @@ struct InputRows {
 
 class Filters {
  public:
-  Filters(CpuStream& stream, const WeightForms& forms, const Pass& pass, int in, int out)
+  Filters(CpuStream& stream, const Packing& packing, const Pass& pass, int in, int out)
       : panels_(out),
         operands_(operands_for(stream, in, out)),
         in_(in),
         taps_(pass.window.height * pass.window.width),
-        packed_(packed_weight(stream, forms, pass, {-static_cast<int>(is_paired()), lanes, in, out},
+        packed_(packed_weight(stream, packing, pass, {-static_cast<int>(is_paired()), lanes, in, out},
                               int64_t{taps_} * depth() * panels_.padded_columns(),
                               [&](float* to) { pack(stream, pass, to); })) {}
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kinet/core/cpu_stream.h>
-#include <kinet/core/derived.h>
+#include <kinet/core/weight_cache.h>
 #include <kinet/kernels/conv.h>
 
 // How the CPU divides a convolution's work, and the two methods that can do it.
@@ -15,6 +15,7 @@ struct Pass {
   int out_step = 1;                // Position (y, x) makes output pixel (out_y, out_x) + out_step * (y, x).
   int out_y = 0;
   int out_x = 0;
+  bool transposed = false;  // For a window that is not regular, which has no phases: see `Patches`.
 
   static Pass plain(const Window& window, const float* weight, int64_t in_channels) {
     const int64_t row = window.width * in_channels;
@@ -27,7 +28,7 @@ struct Passes {
   std::vector<Pass> passes;
   Epilogue epilogue;
   Pixels<float> out;
-  WeightForms forms;
+  Packing packing;
 };
 
 /// Layers that read pictures or flow, or that make them, have little work and need all their digits.
@@ -74,29 +75,21 @@ struct PackedWeight {
 /// The `count` floats that `fill` makes from a pass's weight, now or at an earlier call. `form` tells apart the ways to
 /// pack one weight.
 template <class Fill>
-std::shared_ptr<PackedWeight> packed_weight(CpuStream& stream, const WeightForms& forms, const Pass& pass,
+std::shared_ptr<PackedWeight> packed_weight(CpuStream& stream, const Packing& packing, const Pass& pass,
                                             std::array<int64_t, 4> form, int64_t count, const Fill& fill) {
   const auto [out, row, column, in] = pass.strides;
-  const Derived::Key key{reinterpret_cast<intptr_t>(pass.weight),
-                         out,
-                         row,
-                         column,
-                         in,
-                         pass.window.height,
-                         pass.window.width,
-                         count,
-                         form[0],
-                         form[1],
-                         form[2],
-                         form[3]};
+  const WeightCache::Key key{WeightCache::Form::packed,
+                             {reinterpret_cast<intptr_t>(pass.weight), out, row, column, in, pass.window.height,
+                              pass.window.width, count, form[0], form[1], form[2], form[3]}};
   // In training a form lasts one step, so a large one is kept only once it proves to be in a loop.
-  const bool keeps = forms.store != nullptr && (forms.lasting || count <= 1 << 16 || forms.store->count_use(key) > 2);
+  const bool keeps =
+      packing.cache != nullptr && (packing.lasting || count <= 1 << 16 || packing.cache->count_use(key) > 2);
   const auto make = [&] {
     auto made = std::make_shared<PackedWeight>(keeps ? stream.lasting_pool() : stream.shared_pool(), count);
     fill(made->values.data());
     return made;
   };
-  return keeps ? forms.store->get(key, make) : make();
+  return keeps ? packing.cache->get(key, make) : make();
 }
 
 }  // namespace kinet::kernels

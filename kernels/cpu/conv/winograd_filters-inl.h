@@ -26,7 +26,7 @@ class WinogradFilters {
         panels_(args.window.out_step * args.window.out_step * args.out.channels),
         per_point_(spread(int64_t{depth_} * panels_.padded_columns())),
         // Which tap of a transposed convolution goes to which phase is told by the first pass's weight.
-        packed_(packed_weight(stream, args.forms, args.passes[0],
+        packed_(packed_weight(stream, args.packing, args.passes[0],
                               {Tile + 8 * args.window.out_step + 32 * args.window.in_step, lanes + 64 * depth_,
                                channels_, args.out.channels},
                               size(), [&](float* to) { transform(stream, to); })) {}

@@ -18,15 +18,15 @@ class WinogradGradient {
   WinogradGradient(CpuStream& stream, const WinogradWeightGradient& args)
       : stream_(stream),
         args_(args),
-        panels_(args.wide.channels),
-        tiling_(Tile, args.narrow.batch, args.narrow.height, args.narrow.width),
+        panels_(args.input.channels),
+        tiling_(Tile, args.output.batch, args.output.height, args.output.width),
         chunk_(ceil_div(tiling_.count, ceil_div<int64_t>(tiling_.count, 128))),
-        pitch_(spread(args.narrow.channels)),
-        rows_(round_up(args.narrow.channels, whole_rows)),
+        pitch_(spread(args.output.channels)),
+        rows_(round_up(args.output.channels, whole_rows)),
         input_stride_(spread(chunk_ * panels_.padded_columns())),
         gradient_stride_(spread(chunk_ * pitch_)),
         sum_stride_(spread(rows_ * panels_.padded_columns())),
-        zeros_(std::max(args.wide.channels, args.narrow.channels) + lanes),
+        zeros_(std::max(args.input.channels, args.output.channels) + lanes),
         inputs_(stream.pool(), points * input_stride_),
         gradients_(stream.pool(), points * gradient_stride_),
         sums_(stream.pool(), points * sum_stride_) {}
@@ -39,7 +39,7 @@ class WinogradGradient {
       });
       stream_.threads().run(points, [&](int64_t point, int) { multiply(point, static_cast<int>(count), first > 0); });
     }
-    stream_.for_ranges(args_.narrow.channels, 8, [&](int64_t begin, int64_t end) {
+    stream_.for_ranges(args_.output.channels, 8, [&](int64_t begin, int64_t end) {
       for (int64_t filter = begin; filter < end; ++filter) add_to(filter);
     });
   }
@@ -50,19 +50,19 @@ class WinogradGradient {
 
   void transform(Tiling::Place place, int64_t row) const {
     const int pad = args_.window.pad_y;
-    const Square<side> input(args_.wide, {place.n, place.y - pad, place.x - pad}, 1, zeros_.data());
+    const Square<side> input(args_.input, {place.n, place.y - pad, place.x - pad}, 1, zeros_.data());
     for (int panel = 0; panel < panels_.count(); ++panel) {
       float* to = inputs_.data() + panels_.first(panel) * chunk_ + row * panels_.width(panel);
       input.template transform<side, Transforms<Tile>::input>(panels_.first(panel), panels_.used(panel), to,
                                                               input_stride_);
     }
-    const Square<Tile> gradient(args_.narrow, place, 1, zeros_.data());
+    const Square<Tile> gradient(args_.output, place, 1, zeros_.data());
     gradient.template transform<side, Transforms<Tile>::output_back>(
-        0, args_.narrow.channels, gradients_.data() + row * pitch_, gradient_stride_);
+        0, args_.output.channels, gradients_.data() + row * pitch_, gradient_stride_);
   }
 
   void multiply(int64_t point, int count, bool accumulate) const {
-    const int filters = args_.narrow.channels;
+    const int filters = args_.output.channels;
     TileRows a{.runs = 1, .length = count, .step = pitch_, .accumulate = accumulate};
     for (int panel = 0; panel < panels_.count(); ++panel) {
       const int width = panels_.width(panel);
@@ -77,7 +77,7 @@ class WinogradGradient {
   }
 
   void add_to(int64_t filter) const {
-    const int channels = args_.wide.channels;
+    const int channels = args_.input.channels;
     std::array<float, size_t{9} * lanes> taps;
     for (int panel = 0; panel < panels_.count(); ++panel) {
       const float* sums = sums_.data() + panels_.first(panel) * rows_ + filter * panels_.width(panel);

@@ -54,7 +54,7 @@ class StageBranch {
     const Finisher finisher{{.bias = branch_.last.bias, .activation = branch_.activation}, out};
     if (last_) last_->multiply({at.narrow, width_, at.count}, at.narrow, finisher, 0, {out.at(0), out.at(at.count)});
     if (!last_) finisher(out.data, out.pitch, {0, at.count, 0, width_});
-    if (branch_.tail) apply_tail(at, out);
+    if (branch_.gate) apply_gate(at, out);
   }
 
  private:
@@ -69,7 +69,7 @@ class StageBranch {
   static std::optional<Filters> packed(CpuStream& stream, const Pointwise& layer) {
     const Activations<const float>& weight = layer.weight;
     if (!weight) return {};
-    return Filters(stream, layer.forms, {{1, 1, 1}, weight.data, {weight.pitch, 0, 0, 1}}, weight.channels,
+    return Filters(stream, layer.packing, {{1, 1, 1}, weight.data, {weight.pitch, 0, 0, 1}}, weight.channels,
                    weight.batch);
   }
 
@@ -163,13 +163,12 @@ class StageBranch {
     }
   }
 
-  // A stage's tail is a gate.
-  void apply_tail(const Band& at, const Pixels<float>& out) const {
-    const Tail& tail = branch_.tail;
+  void apply_gate(const Band& at, const Pixels<float>& out) const {
     for (int i = 0; i < at.count; ++i) {
       for (int c = 0; c < out.channels; c += lanes) {
-        const Vector skip = tail.skip ? load(tail.skip.at(at.pixel + i) + c) : hn::Zero(Floats());
-        store(hn::MulAdd(load(tail.share.at(at.pixel + i) + c), load(out.at(i) + c) - skip, skip), out.at(i) + c);
+        const Vector previous = branch_.previous ? load(branch_.previous.at(at.pixel + i) + c) : hn::Zero(Floats());
+        store(hn::MulAdd(load(branch_.gate.at(at.pixel + i) + c), load(out.at(i) + c) - previous, previous),
+              out.at(i) + c);
       }
     }
   }

@@ -2,7 +2,7 @@
 
 #include <kinet/kernels/fused/correlation.h>
 
-#include <kinet/kernels/cuda/tensor_cores/octet_products.cuh>
+#include <kinet/kernels/cuda/tensor_cores/vec8_products.cuh>
 
 namespace kinet::kernels {
 namespace {
@@ -15,9 +15,9 @@ constexpr int window_room = 2 * 8 * tap_tiles;
 __device__ uint4 read_channels(const Activations<const float>& map, int64_t pixel, int c) {
   const uint16_t* from = halves_of(map.data) + greater<int64_t>(pixel, 0) * map.pitch + c;
   const int count = pixel < 0 ? 0 : map.channels - c;
-  if (count <= 0 || count >= octet_size) return read_octet(from, count > 0);
+  if (count <= 0 || count >= vec8_size) return read_vec8(from, count > 0);
   note_access(nullptr);
-  const RawOctet raw = fetch(ElementPointer<const float>{reinterpret_cast<const float*>(from), DType::float16}, count);
+  const RawVec8 raw = fetch(ElementPointer<const float>{reinterpret_cast<const float*>(from), DType::float16}, count);
   return {raw.words[0], raw.words[1], raw.words[2], raw.words[3]};
 }
 
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(tile_threads, 3) lookup_kernel(CorrelationLook
       float sums[1][tap_tiles][4] = {};
       KINET_NO_UNROLL
       for (int span = 0; span < args.a.channels; span += span_size) {
-        const int c = span + lane % 4 * octet_size;
+        const int c = span + lane % 4 * vec8_size;
         uint4 columns[tap_tiles];
         KINET_UNROLL
         for (int t = 0; t < tap_tiles; ++t) columns[t] = read_channels(args.b, others[t], c);

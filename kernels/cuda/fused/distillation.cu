@@ -2,8 +2,8 @@
 #include <kinet/kernels/losses.h>
 #include <kinet/kernels/resize.h>
 
-#include <kinet/kernels/cuda/octet.cuh>
 #include <kinet/kernels/cuda/sum.cuh>
+#include <kinet/kernels/cuda/vec8.cuh>
 
 namespace kinet::kernels {
 namespace {
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
   const int64_t count = resize.d_x.count();
   for (const int64_t pixel : grid_stride_y(round_up<int64_t>(count, blockDim.y))) {
     const auto at = place(pixel);
-    Octet sum{};
+    Vec8 sum{};
     const auto visit = [&](int64_t reader, float weight) {
       flow.for_channels(reader,
                         [&](int c, const Distillation::Parts& parts) { sum.of[c] += factor * weight * parts.slope(); });

@@ -1,8 +1,8 @@
 #include <kinet/kernels/fused/frames.h>
 #include <kinet/kernels/maths/maths.h>
 
-#include <kinet/kernels/cuda/octet.cuh>
 #include <kinet/kernels/cuda/sum.cuh>
+#include <kinet/kernels/cuda/vec8.cuh>
 
 namespace kinet::kernels {
 namespace {
@@ -29,22 +29,20 @@ __global__ void __launch_bounds__(block_size, streaming_blocks) read_frames_kern
     const auto at = place(pixel);
     const auto around =
         corners_of(frames, at.n, args.rows.source(at.y, frames.height), args.columns.source(at.x, frames.width));
-    const float level =
-        args.levels != nullptr ? args.levels[at.n - (at.n < frames.first.batch ? 0 : frames.first.batch)] : 0;
-    Octet values{};
+    const float mean =
+        args.means != nullptr ? args.means[at.n - (at.n < frames.first.batch ? 0 : frames.first.batch)] : 0;
+    Vec8 values{};
     KINET_UNROLL
     for (int c = 0; c < 3; ++c) {
       const int from = args.reversed ? 2 - c : c;
       const float value = resizes ? around.value(from) : frames.at(at.n, at.y, at.x)[from];
       values.of[c] =
-          (args.gains != nullptr ? value * args.gains[c] + args.offsets[c] : value * args.gain + args.offset) - level;
+          (args.gains != nullptr ? value * args.gains[c] + args.offsets[c] : value * args.gain + args.offset) - mean;
       if (args.exact) args.exact(pixel, c) = values[c];
     }
     store(values, elements(args.out).at(pixel), 3);
   }
 }
-
-__device__ float4 read_four(const float* from) { return *reinterpret_cast<const float4*>(from); }
 
 /// What both directions know of one pixel.
 struct BlendedPixel {
@@ -53,19 +51,6 @@ struct BlendedPixel {
   float added[3];
   Corners<const float*> from_first, from_last;
 
-  __device__ static float4 flow_at(const FrameBlend& blend, int64_t pixel, Places::Place at) {
-    float4 sum = read_four(blend.flow.at(pixel));
-    if (!blend.coarse) return sum;
-    const ResizeAxis doubling{0.5F, 0.5F};
-    corners_of(blend.coarse, at.n, doubling.source(at.y, blend.coarse.height),
-               doubling.source(at.x, blend.coarse.width))
-        .for_each([&](const float* corner, float weight) {
-          const float4 v = read_four(corner);
-          sum = {sum.x + 2 * weight * v.x, sum.y + 2 * weight * v.y, sum.z + 2 * weight * v.z,
-                 sum.w + 2 * weight * v.w};
-        });
-    return sum;
-  }
   __device__ static Corners<const float*> source(const Pixels<const float>& frames, int n, Places::Place at, float x,
                                                  float y) {
     return corners_of(frames, n, Between(static_cast<float>(at.y) + y, frames.height),
@@ -73,14 +58,12 @@ struct BlendedPixel {
   }
 
   __device__ BlendedPixel(const FrameBlend& blend, int64_t pixel, Places::Place at)
-      : flow(flow_at(blend, pixel, at)),
+      : flow(*reinterpret_cast<const float4*>(blend.flow.at(pixel))),
+        mask(blend.mask(pixel, 0)),
         from_first(source(blend.frames, at.n, at, flow.x, flow.y)),
         from_last(source(blend.frames, at.n + blend.flow.batch, at, flow.z, flow.w)) {
-    const float4 features = read_four(blend.features.at(pixel));
-    mask = logistic(features.x);
-    added[0] = blend.levels[at.n] + features.y;
-    added[1] = blend.levels[at.n] + features.z;
-    added[2] = blend.levels[at.n] + features.w;
+    KINET_UNROLL
+    for (int c = 0; c < 3; ++c) added[c] = blend.means[at.n] + blend.residual(pixel, c);
   }
 
   /// Before it is clamped.
@@ -95,8 +78,6 @@ __global__ void __launch_bounds__(block_size, streaming_blocks) blend_frames_ker
     const float values[] = {blended.value(0), blended.value(1), blended.value(2)};
     KINET_UNROLL
     for (int c = 0; c < 3; ++c) args.out(pixel, c) = lesser(greater(values[c], 0.0F), 1.0F);
-    if (args.whole_flow) *reinterpret_cast<float4*>(args.whole_flow.at(pixel)) = blended.flow;
-    if (args.mask) args.mask(pixel, 0) = blended.mask;
   }
 }
 
@@ -104,14 +85,14 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
     blend_frames_backward_kernel(BlendFramesBackward args, Places place) {
   for (const int64_t pixel : grid_stride_x(args.d_out.count())) {
     const BlendedPixel blended(args.blend, pixel, place(pixel));
-    Octet d_flow{};
-    Octet d_features{};
+    Vec8 d_flow{};
+    Vec8 d_mask{};
+    Vec8 d_residual{};
     KINET_UNROLL
     for (int c = 0; c < 3; ++c) {
       const float value = blended.value(c);
-      const float gradient = d_features.of[1 + c] = value >= 0 && value <= 1 ? args.d_out(pixel, c) : 0;
-      d_features.of[0] +=
-          gradient * (blended.from_first.value(c) - blended.from_last.value(c)) * blended.mask * (1 - blended.mask);
+      const float gradient = d_residual.of[c] = value >= 0 && value <= 1 ? args.d_out(pixel, c) : 0;
+      d_mask.of[0] += gradient * (blended.from_first.value(c) - blended.from_last.value(c));
       const auto pull = [&](const Corners<const float*>& from, float weight, int first) {
         d_flow.of[first] += from.x.inside ? weight * from.slope_x(c) : 0;
         d_flow.of[first + 1] += from.y.inside ? weight * from.slope_y(c) : 0;
@@ -120,11 +101,12 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
       pull(blended.from_last, gradient * (1 - blended.mask), 2);
     }
     if (args.d_flow) add(d_flow, args.d_flow, pixel, 0);
-    if (args.d_features) add(d_features, args.d_features, pixel, 0);
+    if (args.d_mask) add(d_mask, args.d_mask, pixel, 0);
+    if (args.d_residual) add(d_residual, args.d_residual, pixel, 0);
   }
 }
 
-int64_t bytes_read(const FrameBlend& blend) { return bytes_of(blend.frames, blend.flow, blend.coarse, blend.features); }
+int64_t bytes_read(const FrameBlend& blend) { return bytes_of(blend.frames, blend.flow, blend.mask, blend.residual); }
 
 }  // namespace
 
@@ -142,12 +124,12 @@ void run(CudaStream& stream, const ReadFrames& args) {
 }
 
 void run(CudaStream& stream, const BlendFrames& args) {
-  launch(stream, {"blend_frames", bytes_read(args.blend) + bytes_of(args.out, args.whole_flow, args.mask)},
-         blend_frames_kernel, Grid::over(args.out.count()), args, Places(args.out));
+  launch(stream, {"blend_frames", bytes_read(args.blend) + args.out.bytes()}, blend_frames_kernel,
+         Grid::over(args.out.count()), args, Places(args.out));
 }
 
 void run(CudaStream& stream, const BlendFramesBackward& args) {
-  const int64_t written = args.d_flow.bytes_to_add() + args.d_features.bytes_to_add();
+  const int64_t written = args.d_flow.bytes_to_add() + args.d_mask.bytes_to_add() + args.d_residual.bytes_to_add();
   launch(stream, {"blend_frames_backward", bytes_read(args.blend) + args.d_out.bytes() + written},
          blend_frames_backward_kernel, Grid::over(args.d_out.count()), args, Places(args.d_out));
 }

@@ -1,23 +1,23 @@
-// A warp takes 16 pixels. Lane 4 g + q has pixels g and g + 8, and octet q of each span of their channels. The rows of
+// A warp takes 16 pixels. Lane 4 g + q has pixels g and g + 8, and vec8 q of each span of their channels. The rows of
 // a weight are taken in an order that leaves a product's sums so too, so one product feeds the next with no exchange.
 
 #include <kinet/kernels/fused/stage.h>
 
 #include <kinet/kernels/cuda/epilogue.cuh>
 #include <kinet/kernels/cuda/sum.cuh>
-#include <kinet/kernels/cuda/tensor_cores/octet_products.cuh>
+#include <kinet/kernels/cuda/tensor_cores/vec8_products.cuh>
 
 namespace kinet::kernels {
 namespace {
 
 /// One span of a lane's two pixels.
 struct SpanValues {
-  Octet rows[2];
+  Vec8 rows[2];
 
   /// Element i of row r is `value(r, i)`.
   template <class Value>
   __device__ static SpanValues from(const Value& value) {
-    return {{Octet::from([&](int i) { return value(0, i); }), Octet::from([&](int i) { return value(1, i); })}};
+    return {{Vec8::from([&](int i) { return value(0, i); }), Vec8::from([&](int i) { return value(1, i); })}};
   }
   __device__ SpanValues operator+(const SpanValues& other) const {
     return {{rows[0] + other.rows[0], rows[1] + other.rows[1]}};
@@ -52,8 +52,7 @@ class WarpPixels {
   }
 
   __device__ SpanValues read(const Activations<const float>& map, int span) const {
-    return {
-        {widen_octet(read_octet(address(map, 0, span)), Type), widen_octet(read_octet(address(map, 1, span)), Type)}};
+    return {{widen_vec8(read_vec8(address(map, 0, span)), Type), widen_vec8(read_vec8(address(map, 1, span)), Type)}};
   }
   __device__ void write(const SpanValues& values, const Activations<float>& map, int span) const {
     KINET_UNROLL
@@ -61,23 +60,23 @@ class WarpPixels {
       auto* to =
           reinterpret_cast<uint4*>(reinterpret_cast<uint16_t*>(map.data) + pixels_[r] * map.pitch + channel(span));
       note_access(exists_[r] ? to : nullptr);
-      if (exists_[r]) *to = round_octet(values.rows[r], Type);
+      if (exists_[r]) *to = round_vec8(values.rows[r], Type);
     }
   }
   __device__ static SpanOperand round(const SpanValues& values) {
-    return {{round_octet(values.rows[0], Type), round_octet(values.rows[1], Type)}};
+    return {{round_vec8(values.rows[0], Type), round_vec8(values.rows[1], Type)}};
   }
 
   /// The depthwise convolution of a span.
   __device__ SpanValues convolve(const Activations<const float>& map, int span) const {
     constexpr int batch = 3;  // Taps whose loads are in flight together.
     const Pixels<const float>& weight = branch_.taps.weight;
-    const Octet bias = floats(branch_.taps.bias, span);
+    const Vec8 bias = floats(branch_.taps.bias, span);
     SpanValues sum{{bias, bias}};
     KINET_NO_UNROLL
     for (int i = 0, j = 0; i < weight.height;) {
       SpanOperand values[batch];
-      Octet taps[batch];
+      Vec8 taps[batch];
       KINET_UNROLL
       for (int k = 0; k < batch; ++k) {
         const int down = i - weight.height / 2;
@@ -89,13 +88,13 @@ class WarpPixels {
                               static_cast<unsigned>(y_[r] + down) < static_cast<unsigned>(map.height) &&
                               static_cast<unsigned>(x_[r] + right) < static_cast<unsigned>(map.width);
           values[k].rows[r] =
-              read_octet(address(map, r, span) + (inside ? (down * map.width + right) * map.pitch : 0), inside);
+              read_vec8(address(map, r, span) + (inside ? (down * map.width + right) * map.pitch : 0), inside);
         }
         if (++j == weight.width) j = 0, ++i;
       }
       KINET_UNROLL
       for (int k = 0; k < batch; ++k) {
-        const SpanValues seen{{widen_octet(values[k].rows[0], Type), widen_octet(values[k].rows[1], Type)}};
+        const SpanValues seen{{widen_vec8(values[k].rows[0], Type), widen_vec8(values[k].rows[1], Type)}};
         sum = SpanValues::from([&](int r, int e) { return sum.rows[r][e] + taps[k][e] * seen.rows[r][e]; });
       }
     }
@@ -108,14 +107,14 @@ class WarpPixels {
     uint4 columns[4];
     KINET_UNROLL
     for (int t = 0; t < 4; ++t) {
-      const int filter = to * span_size + g / 2 * octet_size + 2 * t + g % 2;
+      const int filter = to * span_size + g / 2 * vec8_size + 2 * t + g % 2;
       columns[t] =
-          read_octet(halves_of(layer.weight.data) + (filter * static_cast<int>(layer.weight.pitch) + channel(from)));
+          read_vec8(halves_of(layer.weight.data) + (filter * static_cast<int>(layer.weight.pitch) + channel(from)));
     }
     multiply_span<Type>(sums, in.rows[0], in.rows[1], columns);
   }
   __device__ static SpanValues with_bias(const SpanSums& sums, const Pointwise& layer, int span) {
-    const Octet bias = floats(layer.bias, span);
+    const Vec8 bias = floats(layer.bias, span);
     return SpanValues::from([&](int r, int i) { return sums[0][i / 2][2 * r + i % 2] + bias[i]; });
   }
   /// One span of a layer's result.
@@ -154,17 +153,17 @@ class WarpPixels {
   }
 
   __device__ void add_scaled(SpanValues& x, const SpanValues& change, int span) const {
-    const Octet scale = floats(branch_.scale, span);
+    const Vec8 scale = floats(branch_.scale, span);
     x = SpanValues::from([&](int r, int i) { return x.rows[r][i] + scale[i] * change.rows[r][i]; });
   }
 
   __device__ void write_sums(const SpanValues& x, int tile, int span) const {
     float sums[4] = {};
     KINET_UNROLL
-    for (int i = 0; i < 2 * octet_size; ++i) {
-      const float value = exists_[i / octet_size] ? x.rows[i / octet_size][i % octet_size] : 0;
-      sums[i % octet_size / 4 * 2] += value;
-      sums[i % octet_size / 4 * 2 + 1] += value * value;
+    for (int i = 0; i < 2 * vec8_size; ++i) {
+      const float value = exists_[i / vec8_size] ? x.rows[i / vec8_size][i % vec8_size] : 0;
+      sums[i % vec8_size / 4 * 2] += value;
+      sums[i % vec8_size / 4 * 2 + 1] += value * value;
     }
     KINET_UNROLL
     for (int i = 0; i < 12; ++i) sums[i % 4] += __shfl_xor_sync(0xFFFFFFFFU, sums[i % 4], 4 << i / 4);
@@ -178,16 +177,20 @@ class WarpPixels {
     KINET_UNROLL
     for (int r = 0; r < 2; ++r) {
       values.rows[r] = activate(values.rows[r], branch_.activation, channel(span), channels);
-      if (branch_.tail) values.rows[r] = apply_tail(values.rows[r], branch_.tail, pixels_[r], channel(span), channels);
+      if (branch_.gate) {
+        const Vec8 previous = load(branch_.previous, pixels_[r], channel(span));
+        const Vec8 gate = load(branch_.gate, pixels_[r], channel(span));
+        values.rows[r] = Vec8::from([&](int i) { return previous[i] + gate[i] * (values.rows[r][i] - previous[i]); });
+      }
     }
     write(values, branch_.out, span);
   }
 
  private:
   __device__ static int lane() { return static_cast<int>(threadIdx.x % warp_size); }
-  __device__ static int channel(int span) { return span * span_size + lane() % 4 * octet_size; }
-  __device__ static Octet floats(const float* values, int span) {
-    return fetch<true>(ElementPointer<const float>{values + channel(span)}, octet_size).widen(DType::float32);
+  __device__ static int channel(int span) { return span * span_size + lane() % 4 * vec8_size; }
+  __device__ static Vec8 floats(const float* values, int span) {
+    return fetch<true>(ElementPointer<const float>{values + channel(span)}, vec8_size).widen(DType::float32);
   }
   __device__ const uint16_t* address(const Activations<const float>& map, int r, int span) const {
     return halves_of(map.data) + pixels_[r] * map.pitch + channel(span);
@@ -197,7 +200,7 @@ class WarpPixels {
   __device__ static float mean_of(const Values& x, int r, const Term& term) {
     float sum = 0;
     KINET_UNROLL
-    for (int i = 0; i < Spans * octet_size; ++i) sum += term(x[i / octet_size].rows[r][i % octet_size]);
+    for (int i = 0; i < Spans * vec8_size; ++i) sum += term(x[i / vec8_size].rows[r][i % vec8_size]);
     sum += __shfl_xor_sync(0xFFFFFFFFU, sum, 1);
     return (sum + __shfl_xor_sync(0xFFFFFFFFU, sum, 2)) * (1.0F / (Spans * span_size));
   }
@@ -313,7 +316,7 @@ void run(CudaStream& stream, const StagePass& args) {
   for (const StagePass::Branch& b : args.branches) {
     grid.blocks.z += b.x ? 1 : 0;
     job.bytes += bytes_of(b.x, b.moments, b.maps, b.entering, b.taps.weight, b.first.weight, b.second.weight, b.next_x,
-                          b.sums, b.last.weight, b.tail, b.out);
+                          b.sums, b.last.weight, b.gate, b.previous, b.out);
   }
   with_half_type(stream, x.type, [&]<DType Type>() {
     launch(stream, job, x.channels == 2 * span_size ? stage_kernel<Type, 2> : stage_kernel<Type, 3>, grid, args);

@@ -5,32 +5,31 @@
 #include <kinet/kernels/attention.h>
 #include <kinet/kernels/maths/maths.h>
 
-#include <kinet/kernels/cuda/octet.cuh>
 #include <kinet/kernels/cuda/sum.cuh>
 #include <kinet/kernels/cuda/tensor_cores/instructions.cuh>
+#include <kinet/kernels/cuda/vec8.cuh>
 
 #include <algorithm>
 
 namespace kinet::kernels {
 namespace {
 
-constexpr int token_octets = Attention::most_channels / octet_size;
+constexpr int token_vec8s = Attention::most_channels / vec8_size;
 constexpr int block_queries = 64;
 constexpr int tile_keys = 32;
-constexpr int group_octets = 4;  // Channels that a map lacks are skipped in groups of this.
-constexpr int channel_groups = token_octets / group_octets;
-constexpr int stage_octets = 2 * tile_keys * token_octets;  // Keys and values; at first, the queries.
+constexpr int group_vec8s = 4;  // Channels that a map lacks are skipped in groups of this.
+constexpr int channel_groups = token_vec8s / group_vec8s;
+constexpr int stage_vec8s = 2 * tile_keys * token_vec8s;  // Keys and values; at first, the queries.
 
 /// Copies 32 tokens of image n, from `first` on, into a tile.
 __device__ void copy_tokens(const Activations<const float>& map, int n, int64_t first, uint4* tile) {
-  const auto row = static_cast<int>(threadIdx.x / group_octets);
+  const auto row = static_cast<int>(threadIdx.x / group_vec8s);
   const int64_t token = first + row;
-  for (auto octet = static_cast<int>(threadIdx.x % group_octets);
-       octet < round_up(octets_in(map.channels), int{group_octets}); octet += group_octets) {
-    const int count =
-        token < map.per_image() ? greater(lesser(map.channels - octet * octet_size, int{octet_size}), 0) : 0;
-    copy_async(tile + swizzled<token_octets>(row, octet),
-               halves_of(map.data) + (count > 0 ? (n * map.per_image() + token) * map.pitch + octet * octet_size : 0),
+  for (auto vec8 = static_cast<int>(threadIdx.x % group_vec8s);
+       vec8 < round_up(vec8s_in(map.channels), int{group_vec8s}); vec8 += group_vec8s) {
+    const int count = token < map.per_image() ? greater(lesser(map.channels - vec8 * vec8_size, int{vec8_size}), 0) : 0;
+    copy_async(tile + swizzled<token_vec8s>(row, vec8),
+               halves_of(map.data) + (count > 0 ? (n * map.per_image() + token) * map.pitch + vec8 * vec8_size : 0),
                count);
   }
 }
@@ -44,7 +43,7 @@ __device__ float across_row(float value, const Combine& combine) {
 
 /// What a thread has of its two rows. With positions, `sums[0][0][0]` holds both coordinates.
 struct Attended {
-  float sums[channel_groups][1][group_octets][4] = {};
+  float sums[channel_groups][1][group_vec8s][4] = {};
   float peaks[2] = {-INFINITY, -INFINITY};
   float totals[2] = {};
 
@@ -74,7 +73,7 @@ __device__ bool merge_shares(Attended& own, const Shares& shares, bool positions
     shares.word(blockIdx.z, row) = same_bits<uint32_t>(own.peaks[row]);
     shares.word(blockIdx.z, 2 + row) = same_bits<uint32_t>(own.totals[row]);
     KINET_UNROLL
-    for (int i = 0; i < token_octets; ++i) {
+    for (int i = 0; i < token_vec8s; ++i) {
       if (has(i))
         shares.word(blockIdx.z, 4 + 2 * i + row) = positions ? same_bits<uint32_t>(own.at(row, 0, i % 2))
                                                              : round_pair(own.at(row, i, 0), own.at(row, i, 1), Type);
@@ -93,7 +92,7 @@ __device__ bool merge_shares(Attended& own, const Shares& shares, bool positions
       const float part = quotient(weight, own.totals[row]);
       const auto take = [&](float& sum, float value) { sum += part * (value - sum); };
       KINET_UNROLL
-      for (int i = 0; i < token_octets; ++i) {
+      for (int i = 0; i < token_vec8s; ++i) {
         if (!has(i)) continue;
         const uint32_t word = shares.word(share, 4 + 2 * i + row);
         if (positions) take(own.at(row, 0, i % 2), same_bits<float>(word));
@@ -117,18 +116,18 @@ __global__ void __launch_bounds__(tile_threads, 1) attention_kernel(Attention ar
   const auto tiles = static_cast<unsigned>(ceil_div<int64_t>(keys, tile_keys));
   const int64_t first_tile = tiles * blockIdx.z / gridDim.z;
   const int64_t end_tile = tiles * (blockIdx.z + 1) / gridDim.z;
-  const auto stage = [&](int64_t tile) { return dynamic_shared<uint4>() + (tile - first_tile) % 2 * stage_octets; };
+  const auto stage = [&](int64_t tile) { return dynamic_shared<uint4>() + (tile - first_tile) % 2 * stage_vec8s; };
   const auto copy_tile = [&](int64_t tile) {
     copy_tokens(args.key, n, tile * tile_keys, stage(tile));
-    if (!positions) copy_tokens(args.value, value_n, tile * tile_keys, stage(tile) + tile_keys * token_octets);
+    if (!positions) copy_tokens(args.value, value_n, tile * tile_keys, stage(tile) + tile_keys * token_vec8s);
     commit_copies();
   };
   const auto has = [](const Activations<const float>& map, int group) {
-    return group * group_octets * octet_size < map.channels;
+    return group * group_vec8s * vec8_size < map.channels;
   };
 
   for (int part = 0; part < block_queries; part += tile_keys)
-    copy_tokens(args.query, n, first_query + part, stage(first_tile + 1) + part * token_octets);
+    copy_tokens(args.query, n, first_query + part, stage(first_tile + 1) + part * token_vec8s);
   copy_tile(first_tile);
   wait_for_copies<0>();
   __syncthreads();
@@ -137,7 +136,7 @@ __global__ void __launch_bounds__(tile_threads, 1) attention_kernel(Attention ar
   for (int k = 0; k < 2 * channel_groups; ++k) {
     if (has(args.query, k / 2))
       load_matrices<false>(queries[k], [&](int) {
-        return stage(first_tile + 1) + swizzled<token_octets>(first_row + lane % 16, 2 * k + lane / 16);
+        return stage(first_tile + 1) + swizzled<token_vec8s>(first_row + lane % 16, 2 * k + lane / 16);
       });
   }
 
@@ -155,7 +154,7 @@ __global__ void __launch_bounds__(tile_threads, 1) attention_kernel(Attention ar
       if (!has(args.key, k / 2)) continue;
       uint32_t b[2][4];
       load_matrices<false>(b, [&](int i) {
-        return stage(tile) + swizzled<token_octets>(16 * i + lane / 16 * 8 + lane % 8, 2 * k + lane / 8 % 2);
+        return stage(tile) + swizzled<token_vec8s>(16 * i + lane / 16 * 8 + lane % 8, 2 * k + lane / 8 % 2);
       });
       multiply_tiles<Type>(scores, queries[k], b);
     }
@@ -173,7 +172,7 @@ __global__ void __launch_bounds__(tile_threads, 1) attention_kernel(Attention ar
       KINET_UNROLL
       for (int i = 0; i < 8; ++i) totals[row] += score(i) = quick_exponential(score(i) - peak);
       KINET_UNROLL
-      for (int i = 0; i < 2 * token_octets; ++i) sums[i / 8][0][i / 2 % 4][2 * row + i % 2] *= kept;
+      for (int i = 0; i < 2 * token_vec8s; ++i) sums[i / 8][0][i / 2 % 4][2 * row + i % 2] *= kept;
     }
     if (positions) {
       KINET_UNROLL
@@ -198,7 +197,7 @@ __global__ void __launch_bounds__(tile_threads, 1) attention_kernel(Attention ar
         uint32_t b[2][4];
         load_matrices<true>(b, [&](int i) {
           return stage(tile) +
-                 swizzled<token_octets>(tile_keys + 16 * k + lane % 16, group * group_octets + 2 * i + lane / 16);
+                 swizzled<token_vec8s>(tile_keys + 16 * k + lane % 16, group * group_vec8s + 2 * i + lane / 16);
         });
         multiply_tiles<Type>(sums[group], weights, b);
       }
@@ -212,7 +211,7 @@ __global__ void __launch_bounds__(tile_threads, 1) attention_kernel(Attention ar
     KINET_UNROLL
     for (int c = 0; c < 2 && positions; ++c) own.at(row, 0, c) = across_row(own.at(row, 0, c), plus);
     KINET_UNROLL
-    for (int i = 0; i < 2 * token_octets; ++i) own.at(row, i / 2, i % 2) *= reciprocal(totals[row]);
+    for (int i = 0; i < 2 * token_vec8s; ++i) own.at(row, i / 2, i % 2) *= reciprocal(totals[row]);
   }
   if (gridDim.z > 1 && !merge_shares<Type>(own, shares, positions)) return;
   KINET_UNROLL
@@ -221,8 +220,8 @@ __global__ void __launch_bounds__(tile_threads, 1) attention_kernel(Attention ar
     if (query >= args.out.per_image()) continue;
     const ElementPointer<float> to = elements(args.out).at(n * args.out.per_image() + query);
     KINET_UNROLL
-    for (int i = 0; i < 2 * token_octets; ++i) {
-      const int c = i / 2 * octet_size + lane % 4 * 2 + i % 2;
+    for (int i = 0; i < 2 * token_vec8s; ++i) {
+      const int c = i / 2 * vec8_size + lane % 4 * 2 + i % 2;
       if (c < args.out.channels) to[c] = own.at(row, i / 2, i % 2);
     }
   }
@@ -235,11 +234,11 @@ void run(CudaStream& stream, const Attention& args) {
   const int64_t blocks = across * args.query.batch;
   const int64_t sharing = std::min(
       {ceil_div<int64_t>(Arrivals::count, blocks), ceil_div<int64_t>(args.key.per_image(), tile_keys), int64_t{4}});
-  const int words = 4 + 2 * (args.value.type == DType::float32 ? 2 : octets_in(args.value.channels));
+  const int words = 4 + 2 * (args.value.type == DType::float32 ? 2 : vec8s_in(args.value.channels));
   const int64_t passed = sharing > 1 ? blocks * sharing * words * tile_threads : 0;
   const Scratch<uint32_t> memory(stream.pool(), passed);
   const Shares shares{memory.data(), sharing > 1 ? stream.attachment<Arrivals>().data() : nullptr, words};
-  const Grid grid{dim3(across, args.query.batch, sharing), {tile_threads}, 2 * sizeof(uint4) * stage_octets};
+  const Grid grid{dim3(across, args.query.batch, sharing), {tile_threads}, 2 * sizeof(uint4) * stage_vec8s};
   const Job job("attention", bytes_of(args.query, args.key, args.value, args.out) + 8 * passed);
   with_half_type(stream, args.query.type,
                  [&]<DType Type>() { launch(stream, job, attention_kernel<Type>, grid, args, shares); });

@@ -1,7 +1,7 @@
 #pragma once
 
 // A convolution as a matrix product that is never written out: a row for each pixel of the result, a column for each of
-// its channels, and a depth that runs over the taps and the octets of the input's channels.
+// its channels, and a depth that runs over the taps and the vec8s of the input's channels.
 
 #include <kinet/kernels/conv.h>
 
@@ -10,15 +10,15 @@
 
 namespace kinet::kernels {
 
-/// A warp makes `Rows` times 16 pixels by `Spans` times 32 channels. A step takes `Depth` octets of the depth, and the
+/// A warp makes `Rows` times 16 pixels by `Spans` times 32 channels. A step takes `Depth` vec8s of the depth, and the
 /// copies of `Stages - 1` steps are under way while one is multiplied.
 template <int Rows, int Spans, int Depth, int Stages>
 struct ConvTile {
   static constexpr int rows = Rows, spans = Spans, depth = Depth, stages = Stages;
   static constexpr int pixels = 4 * 16 * Rows;
   static constexpr int channels = 32 * Spans;
-  static constexpr int stage_octets = (pixels + channels) * Depth;
-  static constexpr size_t shared_bytes = sizeof(uint4) * Stages * stage_octets;
+  static constexpr int stage_vec8s = (pixels + channels) * Depth;
+  static constexpr size_t shared_bytes = sizeof(uint4) * Stages * stage_vec8s;
 
   /// In copying, a thread keeps to one column of the tiles, and takes every so many rows.
   static constexpr int rows_at_once = tile_threads / Depth;
@@ -37,7 +37,7 @@ class FilterCopier {
   __device__ FilterCopier(const Activations<const float>& weight, int first_channel) {
     KINET_UNROLL
     for (int i = 0; i < rows; ++i) {
-      // In this order, the sums that a thread holds of each 32 channels are one octet.
+      // In this order, the sums that a thread holds of each 32 channels are one vec8.
       const int r = Tile::row(i);
       const int channel = first_channel + r / 32 * 32 + r % 8 / 2 * 8 + r % 32 / 8 * 2 + r % 2;
       filters_[i] = channel < weight.batch ? static_cast<int>(channel * weight.per_image() * weight.pitch) : -1;
@@ -65,7 +65,7 @@ class FilterCopier {
 /// `pixels` rows exist.
 template <DType Type, class Tile, class Copy>
 __device__ void multiply_steps(typename Tile::Sums& sums, int steps, int64_t pixels, const Copy& copy_next) {
-  const auto stage = [](int index) { return dynamic_shared<uint4>() + index * Tile::stage_octets; };
+  const auto stage = [](int index) { return dynamic_shared<uint4>() + index * Tile::stage_vec8s; };
   const auto lane = static_cast<int>(threadIdx.x % warp_size);
   const auto first_row = static_cast<int>(threadIdx.x / warp_size * 16 * Tile::rows);
   const bool idle = Tile::rows == 1 && first_row >= pixels;  // Small images leave warps so.
@@ -102,12 +102,12 @@ __device__ int row_of_part(int part) {
 }
 
 /// The first of this thread's channels in a span, within the tile.
-__device__ inline int channel_of_span(int span) { return 32 * span + static_cast<int>(threadIdx.x % 4) * octet_size; }
+__device__ inline int channel_of_span(int span) { return 32 * span + static_cast<int>(threadIdx.x % 4) * vec8_size; }
 
 /// The part need not be a constant, so that the loop around a long epilogue need not be unrolled.
 template <class Tile>
-__device__ Octet octet_of(const typename Tile::Sums& sums, int part, int span) {
-  return Octet::from([&](int i) {
+__device__ Vec8 vec8_of(const typename Tile::Sums& sums, int part, int span) {
+  return Vec8::from([&](int i) {
     float value = 0;
     KINET_UNROLL
     for (int p = 0; p < 2 * Tile::rows; ++p)

@@ -18,14 +18,12 @@ struct ConvSource {
 
 /// A transposed convolution makes its result phase by phase. An ordinary one has a single phase.
 struct TiledConv {
-  ConvSource sources[ConvExtras::most_sources];
+  ConvSource sources[ConvOperands::most_sources];
   int height, width;  ///< Of the sources.
   Activations<const float> weight;
   Window window;
   bool transposed;
   Epilogue epilogue;
-  Tail tail;
-  Outlet outlets[2];
   Activations<float> out;
   int out_step;       ///< Between the pixels of a phase.
   int64_t positions;  ///< In a phase.
@@ -57,8 +55,8 @@ class StepCopier {
       : filters_(args.weight, tile.first_channel),
         down_(down),
         across_(across),
-        octets_(octets_in(args.weight.channels)),
-        octet_(Tile::column()) {
+        vec8s_(vec8s_in(args.weight.channels)),
+        vec8_(Tile::column()) {
     const int stride = args.transposed ? 1 : args.window.stride;
     KINET_UNROLL
     for (int i = 0; i < Tile::pixel_rows; ++i) {
@@ -71,15 +69,15 @@ class StepCopier {
     carry();
   }
 
-  __device__ int steps() const { return ceil_div(down_.count * across_.count * octets_, Tile::depth); }
+  __device__ int steps() const { return ceil_div(down_.count * across_.count * vec8s_, Tile::depth); }
 
   __device__ void copy_next(const TiledConv& args, uint4* stage) {
-    const int c = octet_ * octet_size;
+    const int c = vec8_ * vec8_size;
     int index = 0;
     KINET_UNROLL
-    for (int i = 1; i < ConvExtras::most_sources; ++i) index += int{c >= args.sources[i].begin};
+    for (int i = 1; i < ConvOperands::most_sources; ++i) index += int{c >= args.sources[i].begin};
     const ConvSource& source = args.sources[index];
-    const int count = i_ < down_.count ? lesser(source.end - c, int{octet_size}) : 0;
+    const int count = i_ < down_.count ? lesser(source.end - c, int{vec8_size}) : 0;
     const auto shift = static_cast<unsigned>(i_ * args.width + j_);
     KINET_UNROLL
     for (int i = 0; i < Tile::pixel_rows; ++i) {
@@ -91,21 +89,21 @@ class StepCopier {
     }
     filters_.copy(args.weight, (down_.first + i_ * down_.step) * args.weight.width + across_.first + j_ * across_.step,
                   c, count, stage);
-    octet_ += Tile::depth;
+    vec8_ += Tile::depth;
     carry();
   }
 
  private:
   __device__ void carry() {
-    for (; octet_ >= octets_; octet_ -= octets_) {
+    for (; vec8_ >= vec8s_; vec8_ -= vec8s_) {
       if (++j_ >= across_.count) j_ = 0, ++i_;
     }
   }
 
   FilterCopier<Tile> filters_;
   AxisTaps down_, across_;
-  int octets_;
-  int octet_, i_ = 0, j_ = 0;  // This thread's place in the depth: an octet of tap (i, j).
+  int vec8s_;
+  int vec8_, i_ = 0, j_ = 0;  // This thread's place in the depth: a vec8 of tap (i, j).
   int y_[Tile::pixel_rows], x_[Tile::pixel_rows];
   unsigned pixels_[Tile::pixel_rows];  // Under the first tap. It wraps around if that lies outside the image.
 };
@@ -119,53 +117,9 @@ __device__ void finish_result(const TiledConv& args, const typename Tile::Sums& 
     for (int span = 0; span < Tile::spans; ++span) {
       const int c = tile.first_channel + channel_of_span(span);
       if (pixel < 0 || c >= args.out.channels) continue;
-      Octet values = apply_epilogue(octet_of<Tile>(sums, part, span), fetch(args.epilogue.residual, pixel, c),
-                                    args.epilogue, pixel, c, args.out.channels);
-      if (args.tail) values = apply_tail(values, args.tail, pixel, c, args.out.channels);
-      store(values, args.out, pixel, c);
+      finish_vec8(vec8_of<Tile>(sums, part, span), fetch(args.epilogue.residual, pixel, c), args.epilogue, args.out,
+                  pixel, c);
     }
-  }
-}
-
-/// The sum of element `lane / 4` over the eight lanes that hold the same channels.
-__device__ float sum_over_rows(Octet values) {
-  KINET_UNROLL
-  for (int half = octet_size / 2; half > 0; half /= 2) {
-    const bool upper = (threadIdx.x & 4 * half) != 0;
-    KINET_UNROLL
-    for (int i = 0; i < octet_size / 2; ++i) {
-      if (i >= half) continue;
-      const float given = upper ? values[i] : values[i + half];
-      values.of[i] = (upper ? values[i + half] : values[i]) + __shfl_xor_sync(0xFFFFFFFFU, given, 4 * half);
-    }
-  }
-  return values[0];
-}
-
-template <class Tile>
-__device__ void finish_gradient(const TiledConv& args, const typename Tile::Sums& sums, const TilePlace& tile) {
-  const bool has_slopes = args.outlets[0].d_slope != nullptr || args.outlets[1].d_slope != nullptr;
-  KINET_UNROLL
-  for (int span = 0; span < Tile::spans; ++span) {
-    const int channel = tile.first_channel + channel_of_span(span);
-    const bool second = channel >= args.outlets[0].d_x.channels;
-    const Outlet& outlet = args.outlets[second ? 1 : 0];
-    const int c = second ? channel - args.outlets[0].d_x.channels : channel;
-    Octet d_slope{};
-    KINET_NO_UNROLL
-    for (int part = 0; part < 2 * Tile::rows; ++part) {
-      const int64_t pixel = tile.pixel(args, row_of_part<Tile>(part));
-      if (pixel < 0 || c >= outlet.d_x.channels) continue;
-      Octet gradient = octet_of<Tile>(sums, part, span);
-      if (!outlet.d_x.fresh) gradient = gradient + load(outlet.d_x, pixel, c);
-      const Octet before = load(outlet.before, pixel, c);
-      d_slope = Octet::from([&](int i) { return d_slope[i] + (before[i] > 0 ? 0 : gradient[i] * before[i]); });
-      store(pass_back(gradient, before, outlet.activation, c, outlet.d_x.channels), outlet.d_x, pixel, c);
-    }
-    if (!has_slopes) continue;
-    const float total = sum_over_rows(d_slope);
-    const int own = c + static_cast<int>(threadIdx.x % warp_size / 4);
-    if (outlet.d_slope != nullptr && own < outlet.d_x.channels) atomicAdd(outlet.d_slope + own, total);
   }
 }
 
@@ -187,7 +141,6 @@ __global__ void __launch_bounds__(tile_threads, has_fused_kernels ? 3 : 2) conv_
   typename Tile::Sums sums = {};
   multiply_steps<Type, Tile>(sums, copier.steps(), args.positions - tile.first_position,
                              [&](uint4* stage) { copier.copy_next(args, stage); });
-  if (has_fused_kernels && args.outlets[0].d_x) return finish_gradient<Tile>(args, sums, tile);
   finish_result<Tile>(args, sums, tile);
 }
 
@@ -213,36 +166,32 @@ using SmallTile = ConvTile<1, 1, 8, 4>;
 
 }  // namespace
 
-void convolve_halves(CudaStream& stream, const ConvOperands& args, bool transposed) {
-  const ConvExtras& extras = args.extras;
+void conv_16bit(CudaStream& stream, const ConvOperands& args, bool transposed) {
   const int out_step = transposed ? args.window.stride : 1;
   const int height = ceil_div(args.out.height, out_step);
   const int width = ceil_div(args.out.width, out_step);
   TiledConv tiled{.height = args.x.height,
                   .width = args.x.width,
-                  .weight = args.rounded,
+                  .weight = args.weight_16bit,
                   .window = args.window,
                   .transposed = transposed,
                   .epilogue = args.epilogue,
-                  .tail = extras.tail,
-                  .outlets = {extras.outlets[0], extras.outlets[1]},
                   .out = args.out,
                   .out_step = out_step,
                   .positions = int64_t{args.out.batch} * height * width,
                   .place = Places(height, width),
                   .phases_across = Divisor(out_step)};
   const int channels = args.out.channels;
-  Job job("convolution", bytes_of(args.rounded, args.out, extras.tail) + args.epilogue.bytes(channels));
-  for (const Outlet& outlet : extras.outlets) job.bytes += outlet.d_x.bytes_to_add() + outlet.before.bytes();
-  for (int i = 0, begin = 0; i < ConvExtras::most_sources; ++i) {
-    const Activations<const float>& x = i == 0 ? args.x : extras.more[i - 1];
+  Job job("convolution", bytes_of(args.weight_16bit, args.out) + args.epilogue.bytes(channels));
+  for (int i = 0, begin = 0; i < ConvOperands::most_sources; ++i) {
+    const Activations<const float>& x = i == 0 ? args.x : args.more[i - 1];
     if (!x) break;
     // Registers are short, so pixels and weights are counted in 32 bits. An image of that many has over 32 GB.
-    if (std::max({x.count(), x.pitch, args.rounded.count() * args.rounded.pitch}) > INT_MAX)
+    if (std::max({x.count(), x.pitch, args.weight_16bit.count() * args.weight_16bit.pitch}) > INT_MAX)
       fail(current_call_site(), ": its image or its weight is too large. Split the batch.");
     tiled.sources[i] = {reinterpret_cast<const uint16_t*>(x.data), static_cast<unsigned>(x.pitch), begin,
                         begin + x.channels};
-    begin += round_up(x.channels, octet_size);
+    begin += round_up(x.channels, vec8_size);
     job.bytes += x.bytes();
   }
   // The wide tile is the more efficient, and so may waste a little more. Large tiles must still fill a large card.

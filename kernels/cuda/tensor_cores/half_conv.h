@@ -7,7 +7,7 @@
 
 namespace kinet::kernels {
 
-void convolve_halves(CudaStream& stream, const ConvOperands& args, bool transposed);
+void conv_16bit(CudaStream& stream, const ConvOperands& args, bool transposed);
 void add_half_weight_gradient(CudaStream& stream, const ConvWeightGradient& args);
 
 }  // namespace kinet::kernels

@@ -1,66 +1,65 @@
-// A weight gradient as a matrix product: a row for each channel of the narrow grid, a column for each tap and channel
-// of the wide one, and a depth that runs over the pixels. Blocks share out the pixels too, and meet by atomics in
+// A weight gradient as a matrix product: a row for each channel of the output grid, a column for each tap and channel
+// of the input one, and a depth that runs over the pixels. Blocks share out the pixels too, and meet by atomics in
 // float32.
 
 #include <kinet/kernels/cuda/tensor_cores/half_conv.h>
 
-#include <kinet/kernels/cuda/octet.cuh>
 #include <kinet/kernels/cuda/tensor_cores/instructions.cuh>
+#include <kinet/kernels/cuda/vec8.cuh>
 
 namespace kinet::kernels {
 namespace {
 
 constexpr int step_pixels = 32;
 constexpr int gradient_stages = 3;
-constexpr int tile_octets = 16;                            // Of the columns. A warp takes four.
-constexpr int pixel_threads = tile_threads / step_pixels;  // They copy one pixel's octets.
+constexpr int tile_vec8s = 16;                             // Of the columns. A warp takes four.
+constexpr int pixel_threads = tile_threads / step_pixels;  // They copy one pixel's vec8s.
 
 struct TiledGradient {
   ConvWeightGradient operands;
   int64_t share;  ///< The pixels of one block.
   Places place;
-  Divisor octets, taps_across;
+  Divisor vec8s, taps_across;
 };
 
-/// An octet of the columns.
-struct ColumnOctet {
+/// A vec8 of the columns.
+struct ColumnVec8 {
   int i, j, c;
 
-  __device__ ColumnOctet(const TiledGradient& args, int within_tile) {
-    int64_t index = blockIdx.x * tile_octets + within_tile;
-    c = octet_size * static_cast<int>(args.octets.split(index));
+  __device__ ColumnVec8(const TiledGradient& args, int within_tile) {
+    int64_t index = blockIdx.x * tile_vec8s + within_tile;
+    c = vec8_size * static_cast<int>(args.vec8s.split(index));
     j = static_cast<int>(args.taps_across.split(index));
     i = static_cast<int>(index);
   }
 };
 
-/// Copies 32 pixels of both grids: the wide one's first, as [pixel][octet].
-template <int Octets>
+/// Copies 32 pixels of both grids: the input one's first, as [pixel][vec8].
+template <int Vectors>
 __device__ void copy_pixels(const TiledGradient& args, int64_t first, int64_t end, uint4* stage) {
-  const auto& [wide, narrow, window, d_weight, d_bias, more_wide] = args.operands;
+  const auto& [input, output, window, d_weight, d_bias] = args.operands;
   const auto row = static_cast<int>(threadIdx.x / pixel_threads);
   const auto lane = static_cast<int>(threadIdx.x % pixel_threads);
   const int64_t pixel = first + row;
   const auto at = args.place(pixel);
   const auto copy = [&](uint4* to, const Activations<const float>& from, bool exists, int64_t source, int c) {
     copy_async(to, halves_of(from.data) + (exists ? source * from.pitch + c : 0),
-               exists ? lesser(from.channels - c, int{octet_size}) : 0);
+               exists ? lesser(from.channels - c, int{vec8_size}) : 0);
   };
   KINET_UNROLL
-  for (int k = 0; k < tile_octets; k += pixel_threads) {
-    const ColumnOctet column(args, k + lane);
+  for (int k = 0; k < tile_vec8s; k += pixel_threads) {
+    const ColumnVec8 column(args, k + lane);
     const int y = at.y * window.stride - window.pad_y + column.i;
     const int x = at.x * window.stride - window.pad_x + column.j;
-    const bool further = column.c >= wide.channels;
-    copy(stage + swizzled<tile_octets>(row, k + lane), further ? more_wide : wide,
-         pixel < end && column.i < window.height && y >= 0 && y < wide.height && x >= 0 && x < wide.width,
-         (int64_t{at.n} * wide.height + y) * wide.width + x, further ? column.c - wide.channels : column.c);
+    copy(stage + swizzled<tile_vec8s>(row, k + lane), input,
+         pixel < end && column.i < window.height && y >= 0 && y < input.height && x >= 0 && x < input.width,
+         (int64_t{at.n} * input.height + y) * input.width + x, column.c);
   }
   KINET_UNROLL
-  for (int k = 0; k < Octets; k += pixel_threads) {
-    const auto c = static_cast<int>(blockIdx.y * Octets + k + lane) * octet_size;
-    copy(stage + step_pixels * tile_octets + swizzled<Octets>(row, k + lane), narrow,
-         pixel < end && c < narrow.channels, pixel, c);
+  for (int k = 0; k < Vectors; k += pixel_threads) {
+    const auto c = static_cast<int>(blockIdx.y * Vectors + k + lane) * vec8_size;
+    copy(stage + step_pixels * tile_vec8s + swizzled<Vectors>(row, k + lane), output,
+         pixel < end && c < output.channels, pixel, c);
   }
 }
 
@@ -76,16 +75,16 @@ __device__ void add_pair(float* to, float2 values, bool both) {
   if (both) atomicAdd(to + 1, values.y);
 }
 
-/// A block has `Rows` times 16 of the narrow grid's channels.
+/// A block has `Rows` times 16 of the output grid's channels.
 template <DType Type, int Rows>
 __global__ void __launch_bounds__(tile_threads, 2) weight_gradient_kernel(KINET_IN_PLACE TiledGradient args) {
-  constexpr int octets = 2 * Rows;
-  const auto& [wide, narrow, window, d_weight, d_bias, more_wide] = args.operands;
+  constexpr int vec8s = 2 * Rows;
+  const auto& [input, output, window, d_weight, d_bias] = args.operands;
   const int64_t begin = blockIdx.z * args.share;
-  const int64_t end = lesser(begin + args.share, narrow.count());
+  const int64_t end = lesser(begin + args.share, output.count());
   const auto steps = static_cast<int>(ceil_div<int64_t>(end - begin, step_pixels));
   const auto stage = [](int step) {
-    return dynamic_shared<uint4>() + step % gradient_stages * step_pixels * (tile_octets + octets);
+    return dynamic_shared<uint4>() + step % gradient_stages * step_pixels * (tile_vec8s + vec8s);
   };
   const auto lane = static_cast<int>(threadIdx.x % warp_size);
   const auto warp = static_cast<int>(threadIdx.x / warp_size);
@@ -100,7 +99,7 @@ __global__ void __launch_bounds__(tile_threads, 2) weight_gradient_kernel(KINET_
     wait_for_copies<gradient_stages - 2>();
     __syncthreads();
     if (const int ahead = step + gradient_stages - 1; ahead < steps)
-      copy_pixels<octets>(args, begin + int64_t{ahead} * step_pixels, end, stage(ahead));
+      copy_pixels<vec8s>(args, begin + int64_t{ahead} * step_pixels, end, stage(ahead));
     commit_copies();
     if (step < 0) continue;
     KINET_UNROLL
@@ -108,11 +107,11 @@ __global__ void __launch_bounds__(tile_threads, 2) weight_gradient_kernel(KINET_
       uint32_t a[Rows][4];
       uint32_t b[2][4];
       load_matrices<true>(a, [&](int i) {
-        return stage(step) + step_pixels * tile_octets +
-               swizzled<octets>(k + lane / 16 * 8 + lane % 8, 2 * i + lane / 8 % 2);
+        return stage(step) + step_pixels * tile_vec8s +
+               swizzled<vec8s>(k + lane / 16 * 8 + lane % 8, 2 * i + lane / 8 % 2);
       });
       load_matrices<true>(
-          b, [&](int i) { return stage(step) + swizzled<tile_octets>(k + lane % 16, 4 * warp + 2 * i + lane / 16); });
+          b, [&](int i) { return stage(step) + swizzled<tile_vec8s>(k + lane % 16, 4 * warp + 2 * i + lane / 16); });
       multiply_tiles<Type>(sums, a, b);
       if (sums_bias) multiply_tiles<Type>(bias_sums, a, ones);
     }
@@ -121,46 +120,46 @@ __global__ void __launch_bounds__(tile_threads, 2) weight_gradient_kernel(KINET_
   const auto filter = [&](int part) { return static_cast<int>(blockIdx.y) * 16 * Rows + 8 * part + lane / 4; };
   KINET_UNROLL
   for (int tile = 0; tile < 4; ++tile) {
-    const ColumnOctet column(args, 4 * warp + tile);
+    const ColumnVec8 column(args, 4 * warp + tile);
     const int c = column.c + lane % 4 * 2;
     KINET_UNROLL
     for (int part = 0; part < 2 * Rows; ++part) {
-      if (column.i >= window.height || filter(part) >= narrow.channels || c >= d_weight.channels) continue;
+      if (column.i >= window.height || filter(part) >= output.channels || c >= d_weight.channels) continue;
       const float* pair = sums[part / 2][tile] + part % 2 * 2;
       add_pair(d_weight.at(filter(part), column.i, column.j) + c, {pair[0], pair[1]}, c + 1 < d_weight.channels);
     }
   }
   KINET_UNROLL
   for (int part = 0; part < 2 * Rows; ++part) {
-    if (sums_bias && lane % 4 == 0 && filter(part) < narrow.channels)
+    if (sums_bias && lane % 4 == 0 && filter(part) < output.channels)
       atomicAdd(d_bias + filter(part), bias_sums[part / 2][0][part % 2 * 2]);
   }
 }
 
 template <int Rows>
 void launch_gradient(CudaStream& stream, const ConvWeightGradient& args) {
-  const int octets = octets_in(args.d_weight.channels);
-  const int across = ceil_div(args.window.height * args.window.width * octets, tile_octets);
-  const int down = ceil_div(args.narrow.channels, 16 * Rows);
+  const int vec8s = vec8s_in(args.d_weight.channels);
+  const int across = ceil_div(args.window.height * args.window.width * vec8s, tile_vec8s);
+  const int down = ceil_div(args.output.channels, 16 * Rows);
   // Enough blocks to fill a large card, but each with enough pixels to pay for its atomics.
   constexpr int wanted_blocks = 264;
   const int64_t share = greater<int64_t>(
-      round_up<int64_t>(ceil_div<int64_t>(args.narrow.count(), greater(wanted_blocks / (across * down), 1)),
+      round_up<int64_t>(ceil_div<int64_t>(args.output.count(), greater(wanted_blocks / (across * down), 1)),
                         step_pixels),
       3 * step_pixels);
-  const Grid grid{dim3(across, down, ceil_div(args.narrow.count(), share)),
+  const Grid grid{dim3(across, down, ceil_div(args.output.count(), share)),
                   {tile_threads},
-                  sizeof(uint4) * gradient_stages * step_pixels * (tile_octets + 2 * Rows)};
-  const TiledGradient tiled{args, share, Places(args.narrow), Divisor(octets), Divisor(args.window.width)};
-  const Job job("weight_gradient", bytes_of(args.wide, args.more_wide, args.narrow) + 2 * args.d_weight.bytes());
-  with_half_type(stream, args.wide.type,
+                  sizeof(uint4) * gradient_stages * step_pixels * (tile_vec8s + 2 * Rows)};
+  const TiledGradient tiled{args, share, Places(args.output), Divisor(vec8s), Divisor(args.window.width)};
+  const Job job("weight_gradient", bytes_of(args.input, args.output) + 2 * args.d_weight.bytes());
+  with_half_type(stream, args.input.type,
                  [&]<DType Type>() { launch(stream, job, weight_gradient_kernel<Type, Rows>, grid, tiled); });
 }
 
 }  // namespace
 
 void add_half_weight_gradient(CudaStream& stream, const ConvWeightGradient& args) {
-  const int channels = args.narrow.channels;
+  const int channels = args.output.channels;
   round_up(channels, 96) <= round_up(channels, 64) * 9 / 8 ? launch_gradient<6>(stream, args)
                                                            : launch_gradient<4>(stream, args);
 }

@@ -17,7 +17,7 @@ namespace kinet::kernels {
 /// Tensor-core kernels run with four warps.
 constexpr int tile_threads = 4 * warp_size;
 
-/// Starts to copy the first `count` 16-bit elements of an aligned octet into shared memory, and zeros for the rest.
+/// Starts to copy the first `count` 16-bit elements of an aligned vec8 into shared memory, and zeros for the rest.
 /// Before sm_80, it copies at once.
 __device__ inline void copy_async(uint4* to, const uint16_t* from, int count) {
 #ifndef __CUDACC__
@@ -121,7 +121,7 @@ __device__ void multiply_tiles(float (&sums)[Rows][2 * Pairs][4], const uint32_t
 #endif
 }
 
-/// Where octet `column` of `row` lies in a tile that is `Width` octets wide. The octets are shuffled within their row,
+/// Where vec8 `column` of `row` lies in a tile that is `Width` vec8s wide. The vec8s are shuffled within their row,
 /// so that one column of eight adjacent rows covers all banks of shared memory, and so do four columns of two.
 template <int Width>
 __device__ int swizzled(int row, int column) {
@@ -131,8 +131,8 @@ __device__ int swizzled(int row, int column) {
 
 __device__ inline const uint16_t* halves_of(const float* data) { return reinterpret_cast<const uint16_t*>(data); }
 
-/// An aligned octet of 16-bit elements from global memory, or zeros.
-__device__ inline uint4 read_octet(const uint16_t* from, bool exists = true) {
+/// An aligned vec8 of 16-bit elements from global memory, or zeros.
+__device__ inline uint4 read_vec8(const uint16_t* from, bool exists = true) {
   note_access(exists ? from : nullptr);
 #ifdef __CUDACC__
   return exists ? __ldg(reinterpret_cast<const uint4*>(from)) : uint4{};

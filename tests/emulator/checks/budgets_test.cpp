@@ -6,7 +6,7 @@
 namespace kinet::testing {
 namespace {
 
-/// For one call or step in 16 bits. docs/performance.md lists them.
+/// For one call or step in 16 bits. docs/contributing/kernels.md lists them.
 struct Budget {
   const char* model;
   int trained_samples;  ///< 0 for inference.
@@ -42,7 +42,7 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
   emulator::Statistics earlier;
   LaunchTally before;
   KernelTallies first_call;  // It also runs the twins of the fused kernels, which have no budget.
-  for (int call = 0; call <= Replay::calls_to_settle; ++call) {
+  for (int call = 0; call <= Replay::warmup_calls; ++call) {
     before = stream.tally();
     earlier = emulator::statistics();
     const auto unrecorded = training ? nullptr : std::make_unique<NoGrad>();
@@ -93,7 +93,7 @@ TEST(OptimizerBudgets, AStepOfIfrnetIsTwoGraphsAndTheLearningRate) {
       });
       optimizer.step(rate);
     };
-    for (int call = 0; call < Replay::calls_to_settle; ++call) step(1e-4);
+    for (int call = 0; call < Replay::warmup_calls; ++call) step(1e-4);
     const int64_t before = stream.tally().launches;
     const emulator::Statistics earlier = emulator::statistics();
     step(2e-4);

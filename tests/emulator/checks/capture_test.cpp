@@ -24,14 +24,14 @@ TEST_P(Captured, AtTheThirdCallInEveryPrecision) {
     const std::unique_ptr<Model> model = info.make(stream, 1);
     const NamedTensors batch = info.example_batch(2, {64, 64}, stream);
     Replay replay(stream);
-    for (int call = 0; call < Replay::calls_to_settle; ++call) {
+    for (int call = 0; call < Replay::warmup_calls; ++call) {
       const NoGrad unrecorded;
       replay.run(0, {}, [&](const Replay::Tensors&) { return Replay::Tensors{info.infer(*model, batch)}; });
     }
     EXPECT_EQ(graph_log(stream).launches, 1) << "inference in " << precision;
 
     const Optimizer optimizer(model->parameters(), {});
-    for (int step = 0; step < Replay::calls_to_settle; ++step) {
+    for (int step = 0; step < Replay::warmup_calls; ++step) {
       replay.run(1, {}, [&](const Replay::Tensors&) {
         optimizer.zero_grad();
         backward(model->loss(batch).total);

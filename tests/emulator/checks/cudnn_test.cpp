@@ -3,6 +3,7 @@
 #include <kinet/models/catalogue.h>
 #include <kinet/tests/emulator/emulator.h>
 #include <kinet/tests/support/support.h>
+#include <kinet/train/recipes/recipes.h>
 
 namespace kinet::testing {
 namespace {
@@ -23,8 +24,8 @@ void plan(const ModelInfo& info, Precision precision) {
   const Stream stream = Stream::create(tested().device(), {.precision = precision});
   const std::unique_ptr<Model> model = info.make(stream, 1);
   // The recipes differ only in their sizes, so one architecture stands for the others after the first.
-  for (const Recipe& recipe :
-       std::span(info.recipes).first(emulator::settings().architecture == 90 ? info.recipes.size() : 1)) {
+  const std::vector<Recipe> recipes = recipes_of(info);
+  for (const Recipe& recipe : std::span(recipes).first(emulator::settings().architecture == 90 ? recipes.size() : 1)) {
     backward(model->loss(info.example_batch(recipe.per_device, recipe.crop, stream)).total);
   }
   const NoGrad unrecorded;

@@ -1,6 +1,6 @@
-#include <kinet/autograd/ops/fused/parts.h>
+#include <kinet/autograd/ops/image/frames.h>
 #include <kinet/core/fusion.h>
-#include <kinet/models/rpknet/stage.h>
+#include <kinet/layers/slk_fused.h>
 #include <kinet/runtime.h>
 #include <kinet/tests/emulator/emulator.h>
 #include <kinet/tests/support/support.h>
@@ -50,12 +50,12 @@ TEST_F(FusionBudgets, HotKernelsHaveNoBankConflictsAndCoalesce) {
   expect_smooth("deformation", 0, [&] {
     deform_conv2d(small, flow.channels(0, 18), flow.channels(18, 27), weight, {}, {{1, 1, 1}});
   });
-  expect_smooth("assembly", 0, [&] {
-    assemble({Part(small).warped(flow.channels(0, 2)), Part(small).warped(flow.channels(2, 4))});
-  });
+  const Tensor both = concat({small, small}, 0);
+  const Tensor flows = clone(flow.channels(0, 4));
+  expect_smooth("warp and concat", 0, [&] { warp_and_concat(small, both, flows); });
   Parameters parameters(stream, 1);
-  const rpknet::Stage stage(Scope(parameters), 64, 64, padded(1));
-  expect_smooth("stage", 0.02, [&] { rpknet::run_stages({{stage}}, {small}, 64, {}); });
+  const SlkStage stage(Scope(parameters), 64, 64, padded(1));
+  expect_smooth("stage", 0.02, [&] { stage(small, 64, {}); });
 }
 
 TEST_F(FusionBudgets, AWideConvolutionThatDiffersFromCudnnsIsNamed) {
@@ -108,7 +108,7 @@ TEST_F(FusionBudgets, TuringAndTheSwitchKeepTheUnfusedKernels) {
     const NoGrad unrecorded;
     for (const ModelInfo& info : models()) info.infer(*info.make(own, 1), info.example_batch(1, {64, 64}, own));
     const KernelTallies kernels = own.tally_by_kernel();
-    return kernels.count("stage") + kernels.count("assemble") + kernels.count("correlation_lookup") +
+    return kernels.count("stage") + kernels.count("warp_and_concat") + kernels.count("correlation_lookup") +
            kernels.count("deformable_convolution");
   };
   EXPECT_EQ(uses_fused_kernels(80), 4);

@@ -15,12 +15,12 @@ enum class Slip : uint8_t { none, no_barrier, no_wait, swapped_fragment, no_swiz
 __global__ void multiply_halves(const uint16_t* x, float* out, Slip slip) {
   const auto lane = static_cast<int>(threadIdx.x % warp_size);
   const auto own = static_cast<int>(threadIdx.x / warp_size * 16);
-  const auto place = [&](int row, int octet) {
-    return dynamic_shared<uint4>() + (slip == Slip::no_swizzle ? 4 * row + octet : kernels::swizzled<4>(row, octet));
+  const auto place = [&](int row, int vec8) {
+    return dynamic_shared<uint4>() + (slip == Slip::no_swizzle ? 4 * row + vec8 : kernels::swizzled<4>(row, vec8));
   };
   for (int i = 0; i < 2; ++i) {
-    const int octet = slip == Slip::strided_reads ? 2 * lane + i : lane + 32 * i;
-    kernels::copy_async(place(own + octet / 4, octet % 4), x + 32 * own + 8 * octet, 8);
+    const int vec8 = slip == Slip::strided_reads ? 2 * lane + i : lane + 32 * i;
+    kernels::copy_async(place(own + vec8 / 4, vec8 % 4), x + 32 * own + 8 * vec8, 8);
   }
   kernels::commit_copies();
   if (slip != Slip::no_wait) kernels::wait_for_copies<0>();
