@@ -15,8 +15,8 @@ struct Expression {
   float q = 0;
 };
 
-/// That of the operands with the most axes, or float32 if they differ. So a float32 scale for each channel leaves an
-/// image in 16 bits, and a float32 flow stays float32 when something is added to it.
+/// The type of the operands with the most axes, or float32 if they differ. So a float32 scale for each channel leaves
+/// an image in 16 bits, and a float32 flow stays float32 when something is added to it.
 DType result_type(const Expression& expression);
 
 /// Copies between any two types. `from` is broadcast.
@@ -29,7 +29,11 @@ void evaluate(const OpHalf& op, const Expression& expression, const Tensor& out,
 /// was broadcast. The input must want a gradient.
 void add_gradient(Backward& b, const Target& input, const Shape& at, const Expression& expression);
 
-/// The same for an input whose gradient is the output's, if it wants one.
+/// Adds an expression of the output's shape, if the input wants a gradient.
+inline void add_gradient(Backward& b, const Target& input, const Expression& expression) {
+  if (input.wanted()) add_gradient(b, input, b.d_out().shape(), expression);
+}
+/// Adds the output's gradient itself, if the input wants one.
 void pass_gradient(Backward& b, const Target& input);
 
 }  // namespace kinet

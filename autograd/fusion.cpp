@@ -49,7 +49,7 @@ double error_of(const std::vector<Tensor>& results, const std::vector<Tensor>& e
 Trial hold_trial(const std::string& work, const Tensor& input, const Form& fused, const Form& composed) {
   const NoGrad unrecorded;
   const Stream& stream = input.stream();
-  const Form twin = [&] {
+  const Form plain_form = [&] {
     const Unfused plain;
     return composed();
   };
@@ -63,14 +63,14 @@ Trial hold_trial(const std::string& work, const Tensor& input, const Form& fused
   }
   try {
     for (Tensor& result : results) result = clone(result);  // Both forms may write to one place.
-    trial.error = error_of(results, twin(), input);
+    trial.error = error_of(results, plain_form(), input);
   } catch (const Error&) {
     // The unfused form may need more memory, or a library that is missing. A fault of the device is reported later.
     return trial;
   }
   if (fusion_of(stream).times) {
     trial.seconds = seconds_as_graph(stream, fused);
-    trial.other_seconds = seconds_as_graph(stream, twin);
+    trial.other_seconds = seconds_as_graph(stream, plain_form);
   }
   return trial;
 }

@@ -4,14 +4,14 @@
 
 #include <functional>
 
-// A fused op has a twin that is composed of other ops. The twin defines it, tests it, and runs wherever it does not.
+// A fused op has a plain form that is composed of other ops. That defines it, tests it, and runs wherever it does not.
 
 namespace kinet {
 
 /// Whether ops on this tensor may use fused kernels: in 16 bits, on sm_80 or later, and unless they are switched off.
 bool fuses(const Tensor& x);
 
-/// The same for the few that the CPU has, in float32.
+/// Whether they may use the CPU's few fused kernels, which take float32.
 bool fuses_on_cpu(const Tensor& x);
 
 /// While it lives, this thread's ops use none.

@@ -64,9 +64,9 @@ class OpHalf {
     if (!condition) fail(site_, ": ", why...);
   }
   void require_image(const Tensor& x) const;
-  /// That `flow` has two channels and the size of `image`.
+  /// Throws unless `flow` has two channels and the size of `image`.
   void require_flow(const Tensor& image, const Tensor& flow) const;
-  /// That `tensor` is [channels] or undefined.
+  /// Throws unless `tensor` is [channels] or undefined.
   void require_per_channel(const char* role, const Tensor& tensor, int64_t channels) const;
 
  protected:

@@ -3,8 +3,6 @@
 #include <kinet/autograd/copy.h>
 #include <kinet/autograd/ops/arithmetic.h>
 #include <kinet/autograd/ops/attention.h>
-#include <kinet/autograd/ops/criteria.h>
-#include <kinet/autograd/ops/elementwise.h>
 #include <kinet/autograd/ops/image/conv.h>
 #include <kinet/autograd/ops/image/correlation.h>
 #include <kinet/autograd/ops/image/deform.h>
@@ -18,6 +16,5 @@
 #include <kinet/autograd/ops/matmul.h>
 #include <kinet/autograd/ops/norm.h>
 #include <kinet/autograd/ops/random.h>
-#include <kinet/autograd/ops/shaping.h>
 #include <kinet/autograd/precision.h>
 #include <kinet/autograd/tape.h>

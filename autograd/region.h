@@ -20,7 +20,7 @@ struct Block {
   Layout view(const Shape& storage) const;
 };
 
-/// A set of a storage's elements.
+/// A set of a storage's elements. A gradient uses it to know which of its parts nothing has written yet.
 class Region {
  public:
   /// Takes the block's elements out of the set, and returns those that were in it.

@@ -24,7 +24,7 @@ KINET_API void zero_grad(const Tensor& tensor);
 /// Adds d loss / d tensor to every `require_grad` tensor. The ops that it passes are released, also if it throws.
 /// `after_op` is called as each op is passed.
 KINET_API void backward(const Tensor& loss, const std::function<void()>& after_op = {});
-/// The same for an output of any shape, given its gradient.
+/// Backward from an output of any shape, given its gradient.
 KINET_API void backward(const Tensor& output, const Tensor& d_output, const std::function<void()>& after_op = {});
 
 struct BackwardOptions {

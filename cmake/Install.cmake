@@ -32,7 +32,7 @@ foreach(command IN LISTS KINET_COMMANDS)
   set_target_properties(installed_${command} PROPERTIES OUTPUT_NAME kinet-${command})
   install(TARGETS installed_${command})
 endforeach()
-install(DIRECTORY weights DESTINATION ${CMAKE_INSTALL_DATADIR}/kinet)
+install(DIRECTORY weights DESTINATION ${CMAKE_INSTALL_DATADIR}/kinet PATTERN recipes EXCLUDE) # The library embeds those.
 install(FILES LICENSE README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

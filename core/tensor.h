@@ -92,9 +92,11 @@ class KINET_API Tensor {
 
   /// The first element, in the device's memory.
   const void* read_bytes() const;
-  /// The same, mutable. Raises the version. The tape learns of the write but cannot differentiate it.
+  /// A mutable pointer to the first element. It raises the version. The tape learns of the write but cannot
+  /// differentiate it.
   void* write_bytes(SourceLine where = SourceLine::here()) const;
-  /// The same for a pointer that is not used after the next op. Only then may kernels cache what they make of a weight.
+  /// `write_bytes` for a pointer that is not used after the next op. Only then may kernels cache what they make of a
+  /// weight.
   void* write_bytes_once(SourceLine where = SourceLine::here()) const;
 
  private:

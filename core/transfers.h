@@ -8,7 +8,7 @@ namespace kinet {
 /// On the CPU nothing is copied.
 class Transfers {
  public:
-  /// Pinning memory takes longer than one copy gains by it, so an instance for a single use goes without.
+  /// Pinning memory takes longer than one copy gains by it, so a `single` one uses pageable memory.
   enum Use : uint8_t { repeated, single };
 
   explicit Transfers(const Stream& stream, Use use = repeated);

@@ -2,6 +2,7 @@
 
 #include <kinet/kernels/maths/displacement.h>
 #include <kinet/kernels/maths/rows.h>
+#include <kinet/kernels/maths/views.h>
 
 // Local correlation. All samples of a pixel's window share their fraction of a pixel, so the products are taken at
 // whole pixels and blended afterwards. Gradients accumulate.
@@ -77,7 +78,7 @@ struct WindowProductsBackward {
 };
 KINET_DECLARE_RUN(WindowProductsBackward);
 
-/// The same products, picked from [N, H, W, H W] that holds all pairs. Backward, `from` and `to` are the gradients of
+/// A window's products, picked from [N, H, W, H W] that holds all pairs. Backward, `from` and `to` are the gradients of
 /// the products and of the pairs.
 struct PickProducts {
   SearchWindow window;
@@ -159,5 +160,18 @@ struct BlendWindowBackward {
   }
 };
 KINET_DECLARE_RUN(BlendWindowBackward);
+
+/// `WindowProducts` on tensor cores, and then `BlendWindow` if the window has a flow. Both maps have 16 bits and are
+/// `is_vec8_aligned`.
+struct CorrelationLookup {
+  static constexpr int most_radius = 4;
+
+  SearchWindow window;
+  Activations<const float> a;
+  Activations<const float> b;
+  float scale;
+  Activations<float> out;
+};
+KINET_DECLARE_FUSED(CorrelationLookup)
 
 }  // namespace kinet::kernels

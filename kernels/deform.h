@@ -3,6 +3,7 @@
 #include <kinet/kernels/conv.h>
 #include <kinet/kernels/maths/displacement.h>
 #include <kinet/kernels/maths/rows.h>
+#include <kinet/kernels/maths/views.h>
 
 // Modulated deformable convolution (DCNv2). A column holds what one output pixel samples, as [tap][channel], so that
 // its product with an ordinary weight is the result. Gradients accumulate.
@@ -200,5 +201,16 @@ void for_column_runs(const Image& image, int64_t most, const Visit& visit) {
     for (int64_t first = start; first < end; first += most) visit(first, lesser(most, end - first));
   }
 }
+
+/// `DeformConv` without columns: the samples go straight into the tensor cores' tile. The image has 16 bits and is
+/// `is_vec8_aligned`, and each group has whole vec8s.
+struct DeformInTiles {
+  Deformation deformation;
+  bool mask_is_logits;
+  Activations<const float> weight_16bit;
+  Epilogue epilogue;
+  Activations<float> out;
+};
+KINET_DECLARE_FUSED(DeformInTiles)
 
 }  // namespace kinet::kernels

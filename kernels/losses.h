@@ -183,4 +183,16 @@ KINET_HOST_DEVICE void add_difference_gradient(const LossBackward<Term>& args, i
   args.add(i, gradient, -gradient);
 }
 
+/// `Census` for maps of many channels, which it reads in place whatever their types.
+struct CensusOfFeatures {
+  Activations<const float> a;
+  Activations<const float> b;
+  int radius;
+  float* out;  ///< This, or for backward the next three.
+  const float* d_out;
+  Activations<float> d_a;  ///< Both accumulate, and either may be left out.
+  Activations<float> d_b;
+};
+KINET_DECLARE_FUSED(CensusOfFeatures)
+
 }  // namespace kinet::kernels

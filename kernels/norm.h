@@ -35,8 +35,8 @@ struct SoftmaxBackward {
   KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
     const auto y = lanes.view(out).at(pixel);
     const auto d_y = lanes.view(d_out).at(pixel);
-    const float along = lanes.sum(out.channels, [&](int c) { return y[c] * d_y[c]; });
-    lanes.each(out.channels, [&](int c) { lanes.view(d_x)(pixel, c) += scale * y[c] * (d_y[c] - along); });
+    const float dot = lanes.sum(out.channels, [&](int c) { return y[c] * d_y[c]; });
+    lanes.each(out.channels, [&](int c) { lanes.view(d_x)(pixel, c) += scale * y[c] * (d_y[c] - dot); });
   }
 };
 KINET_DECLARE_RUN(SoftmaxBackward);
@@ -62,9 +62,9 @@ struct LayerNorm {
       return lanes.each(x.channels, [&](int c) { to[c] = (in[c] - mean) * gain * scale[c] + shift[c]; });
     if (!d_out) return lanes.each(x.channels, [&](int c) { to[c] = (in[c] - mean) * gain; });
     const float* d_y = d_out.at(pixel);
-    const float level = mean_of([&](int c) { return d_y[c]; });
-    const float tilt = gain * gain * mean_of([&](int c) { return d_y[c] * (in[c] - mean); });
-    lanes.each(x.channels, [&](int c) { to[c] += gain * (d_y[c] - level - tilt * (in[c] - mean)); });
+    const float mean_d_y = mean_of([&](int c) { return d_y[c]; });
+    const float slope = gain * gain * mean_of([&](int c) { return d_y[c] * (in[c] - mean); });
+    lanes.each(x.channels, [&](int c) { to[c] += gain * (d_y[c] - mean_d_y - slope * (in[c] - mean)); });
   }
 };
 KINET_DECLARE_RUN(LayerNorm);

@@ -75,15 +75,15 @@ class KINET_API Parameters {
   /// Uses the memory of `other`, the parameters of a like model on the same device. Neither may change afterwards.
   void share(const Parameters& other) const;
 
-  /// Freezes those called `scope` or `scope.` and more, or with false trains them again. "" means all.
+  /// Freezes the parameter `scope` and all under it, or with false trains them again. "" means all.
   void freeze(const std::string& scope, bool frozen = true) const;
   /// The batch norms within `scope` keep their running statistics, and use them in training too.
   void freeze_statistics(const std::string& scope, bool frozen = true) const;
-  /// For the batch norm of this name: whether that holds.
+  /// Whether the batch norm of this name has its statistics frozen.
   std::shared_ptr<const bool> statistics_switch(const std::string& name) {
     return switches_[name] = std::make_shared<bool>();
   }
-  /// Their places in `list()`. Throws if there are none.
+  /// The indices in `list()` of the parameters within `scope`. Throws if there are none.
   std::vector<size_t> within(const std::string& scope) const;
 
   std::weak_ptr<ParameterBlocks>& blocks() const { return blocks_; }

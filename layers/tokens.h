@@ -6,7 +6,7 @@
 // Layers for transformers, with the parameters' names of PyTorch's.
 namespace kinet {
 
-/// Its weight starts uniform, with a variance of 1.
+/// `nn.Embedding`. Its weight starts uniform, with a variance of 1.
 class KINET_API Embedding {
  public:
   Embedding(const Scope& scope, int rows, int width);

@@ -38,7 +38,7 @@ class InterpolationModel : public Model {
     return decode(encode_pair(first, last, scale), time);
   }
 
-  /// Its two halves, so that several times between one pair share the first.
+  /// The two halves of `interpolate`, so that several times between one pair share the first.
   Encoded encode_pair(const Tensor& first, const Tensor& last, double scale = 1) const;
   virtual Prediction decode(Encoded pair, const Tensor& time) const = 0;
 

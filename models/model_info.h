@@ -123,11 +123,11 @@ struct KINET_API ModelInfo {
 
   /// `given`, and the default of each other setting. Throws `UsageError` for one that the model cannot take.
   ModelSettings resolve(ModelSettings given) const;
-  /// Those of the resolved ones that belong in a weights file.
+  /// The resolved settings that belong in a weights file.
   ModelSettings stored_part(const ModelSettings& given) const;
   /// Null if there is no such setting.
   const SettingRule* rule(const std::string& setting) const;
-  /// " (iters 12, norm-groups 8)": the resolved ones that are `shown`. Empty if there are none.
+  /// " (iters 12, norm-groups 8)": the settings that are `shown`. Empty if there are none.
   std::string describe(const ModelSettings& resolved) const;
 
   std::unique_ptr<Model> make(const Stream& stream, std::optional<uint64_t> seed,

@@ -55,10 +55,10 @@ void leave_out_scored(std::vector<SplitSet>& sets, const std::vector<Benchmark>&
   }
 }
 
-std::string content_key(int64_t size, const FramesOf& frames, const std::string& otherwise) {
+std::string content_key(int64_t size, const FramesOf& frames, const std::string& fallback) {
   std::vector<Fingerprint> keys;
   for (const int64_t i : spread_over(frames ? size : 0, 200)) keys.push_back(key_of_sample(frames(i)));
-  return text(size, " of ", frames ? text(key_of_sample(keys)) : otherwise, "; ");
+  return text(size, " of ", frames ? text(key_of_sample(keys)) : fallback, "; ");
 }
 
 }  // namespace kinet

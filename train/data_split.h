@@ -21,7 +21,7 @@ std::vector<Fingerprint> hold_out(std::vector<SplitSet>& sets, const std::vector
 /// Fills in `trained`, with the samples that share no frame with a held-out one or with one of `validation`.
 void leave_out_scored(std::vector<SplitSet>& sets, const std::vector<Benchmark>& validation);
 
-/// Stands for the content of a set, by a spread of its samples. `otherwise` stands for a set that has no frames.
-std::string content_key(int64_t size, const FramesOf& frames, const std::string& otherwise);
+/// Stands for the content of a set, by a spread of its samples. `fallback` stands for a set that has no frames.
+std::string content_key(int64_t size, const FramesOf& frames, const std::string& fallback);
 
 }  // namespace kinet

@@ -5,11 +5,11 @@
 #include <kinet/train/job.h>
 #include <kinet/train/tasks/task.h>
 
-#include <kinet/train/fine_tuning.h>
 #include <kinet/train/job_data.h>
 #include <kinet/train/recipes/recipes.h>
 #include <kinet/train/run/placement.h>
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace kinet {
@@ -228,6 +228,27 @@ void carry_scores_over(TrainingJob& job, const Checkpoint& checkpoint) {
 }
 
 }  // namespace
+
+void freeze_as_asked(const Parameters& parameters, const TrainingJob& job) {
+  if (job.settings.freeze_statistics.value_or(false)) parameters.freeze_statistics("");
+  if (job.settings.freeze.empty()) return;
+  std::set<std::string> parts;
+  for (const Parameter& parameter : parameters.list()) parts.insert(split(parameter.name, '.').front());
+  std::set<size_t> frozen;
+  for (const std::string& word : split(job.settings.freeze, ',')) {
+    const std::string part = trim(word) == "encoder" ? job.model.encoder : std::string(trim(word));
+    const auto lies_in_it = [&](const Parameter& parameter) { return (parameter.name + ".").starts_with(part + "."); };
+    if (std::none_of(parameters.list().begin(), parameters.list().end(), lies_in_it)) {
+      fail<UsageError>(job.model.name, " has no part '", part, "' to freeze. Give ", option("freeze"), " one of ",
+                       join(parts), ", or a longer start of a tensor's name.");
+    }
+    parameters.freeze(part);
+    parameters.freeze_statistics(part);
+    for (const size_t place : parameters.within(part)) frozen.insert(place);
+  }
+  if (frozen.size() == parameters.list().size())
+    fail<UsageError>(option("freeze"), " leaves nothing to train. Give it fewer parts.");
+}
 
 TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
   SettingKeys given = keys_of_settings(settings);

@@ -32,7 +32,7 @@ struct TrainingJob {
   std::string checkpoint_stamp = {};  ///< Of the checkpoint that it continues.
   bool batch_may_grow = false;        ///< To one sample for each replica.
   std::string data_key = {};          ///< Stands for the content of the training data.
-  /// Those of best.safetensors, if their score on this validation data is not known. Later ones have to beat it.
+  /// The weights of best.safetensors, if their score on this validation data is not known. Later ones have to beat it.
   NamedTensors earlier_best = {};
 };
 
@@ -51,5 +51,8 @@ KINET_API TrainingJob new_job(TrainSettings settings, const OwnParts& own = {});
 
 /// `settings` are the checkpoint's, with whatever was given anew.
 KINET_API TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const OwnParts& own = {});
+
+/// Applies `freeze` and `freeze_statistics`. Throws `UsageError` for a part that the model lacks.
+void freeze_as_asked(const Parameters& parameters, const TrainingJob& job);
 
 }  // namespace kinet

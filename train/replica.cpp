@@ -1,6 +1,6 @@
 #include <kinet/core/base/option.h>
 #include <kinet/train/diagnosis.h>
-#include <kinet/train/fine_tuning.h>
+#include <kinet/train/job.h>
 #include <kinet/train/replica.h>
 
 #include <kinet/core/fusion.h>

@@ -66,7 +66,7 @@ class Replica {
   std::optional<Validation> score_model(const std::string& title);
   Scalars validate();
   void score_earlier_best();
-  /// That before the first step, or one that a kill cut short.
+  /// Runs the validation before the first step, or one that a kill cut short.
   void validate_if_owed();
   /// The row of step 0 waits for the loss of the first weights, which step 1 computes.
   void log_first_scores(double loss);

@@ -56,7 +56,7 @@ class Stepper {
   size_t finished_ = 0;
   size_t unfinished_ = 0;  // The parameters from here on have their whole gradient.
 
-  Random random_{0};  // These two are the step's.
+  Random random_{0};  // This and the next are from the last `compute_gradients`.
   int first_sample_ = 0;
   std::vector<std::string> terms_;
   Tensor host_losses_;

@@ -1,8 +1,9 @@
+#include <fmt/format.h>
 #include <kinet/core/base/option.h>
 #include <kinet/core/precision.h>
 #include <kinet/data/files/checksum.h>
 #include <kinet/data/formats/tensors/safetensors.h>
-#include <kinet/train/fine_tuning.h>
+#include <kinet/train/job.h>
 #include <kinet/train/replica.h>
 
 namespace kinet {
@@ -32,6 +33,28 @@ void require_one_run(const TrainingJob& job, Cluster& cluster, const Patience& p
   fail<UsageError>("the processes disagree in ", join(flags),
                    ", so they are not one run. Give every host the same command, data and run folder.",
                    for_a_run_in_each_process());
+}
+
+// Gives each replica a sample, if the batch may grow.
+void grow_batch(TrainingJob& job, int replicas) {
+  if (!job.batch_may_grow || job.settings.batch_size.value() >= replicas) return;
+  job.settings.batch_size = replicas;
+  if (job.settings.epochs) job.schedule.steps = *job.settings.epochs * std::max<int64_t>(job.mix.size() / replicas, 1);
+  job.summary.push_back(text("The batch is raised to ", replicas, ", so that each replica has a sample."));
+}
+
+// Empty unless the first weights were scored.
+std::string before_and_after(const TrainingJob& job, const RunState& state) {
+  if (!state.first_score || !state.last_score || !state.best_score || job.validation.empty()) return "";
+  const Benchmark& benchmark = job.validation.front();
+  int64_t samples = 0;
+  for (const Benchmark& each : job.validation) samples += each.size;
+  const double sign = benchmark.lower_is_better ? -1 : 1;
+  return fmt::format(
+      "The validation {} was {:.4f} before and is {:.4f} after, over {} {}. best.safetensors has {}{:.4f}.",
+      benchmark.metrics.front(), sign * *state.first_score, sign * *state.last_score, samples,
+      benchmark.from_tallies ? "videos" : "samples",
+      *state.best_score > *state.first_score ? "" : "the first weights, with ", sign * *state.best_score);
 }
 
 }  // namespace

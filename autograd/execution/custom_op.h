@@ -32,7 +32,7 @@ using CustomBackward = std::function<std::vector<Tensor>(const CustomContext& co
 KINET_API Tensor custom_op(std::string_view name, const std::vector<Tensor>& inputs, const CustomForward& forward,
                            CustomBackward backward, SourceLine where = SourceLine::here());
 
-/// The same, but `forward` may add tensors that it has computed to `saved`, for `CustomContext::saved`.
+/// A `custom_op` whose `forward` may add tensors that it has computed to `saved`, for `CustomContext::saved`.
 KINET_API Tensor
 custom_op_saving(std::string_view name, const std::vector<Tensor>& inputs,
                  const std::function<Tensor(const std::vector<Tensor>& inputs, std::vector<Tensor>& saved)>& forward,

@@ -3,6 +3,8 @@
 #include <kinet/core/base/api.h>
 #include <kinet/core/tensor.h>
 
+#include <cmath>
+
 // Elementwise arithmetic, broadcast by NumPy's rule, and reductions. A result has the type of the operands with the
 // most axes, or float32 if those differ. A reduction gives float32.
 
@@ -42,6 +44,46 @@ inline Tensor relu(const Traced& x) { return leaky_relu(x, 0); }
 KINET_API Tensor inverse_root(const Traced& x, float epsilon = 0);
 /// The gradient passes where low <= x <= high.
 KINET_API Tensor clamp(const Traced& x, float low, float high);
+
+// Functions of each element, as in PyTorch. Two tensors are broadcast by NumPy's rule.
+
+using std::abs, std::cos, std::exp, std::floor, std::log, std::pow, std::sin, std::sqrt;  // They stay visible.
+
+KINET_API Tensor exp(const Traced& x);
+KINET_API Tensor log(const Traced& x);
+KINET_API Tensor sqrt(const Traced& x);
+KINET_API Tensor abs(const Traced& x);
+KINET_API Tensor sin(const Traced& x);
+KINET_API Tensor cos(const Traced& x);
+KINET_API Tensor silu(const Traced& x);
+/// The result is a constant.
+KINET_API Tensor floor(const Traced& x);
+KINET_API Tensor pow(const Traced& x, const Tensor& exponent);
+KINET_API Tensor pow(const Traced& x, float exponent);
+KINET_API Tensor maximum(const Traced& a, const Tensor& b);
+KINET_API Tensor minimum(const Traced& a, const Tensor& b);
+
+/// A tensor, or a number that stands for one.
+struct TensorOrNumber {
+  // NOLINTBEGIN(google-explicit-constructor): callers give either.
+  TensorOrNumber(Tensor given) : tensor(std::move(given)) {}
+  TensorOrNumber(double given) : number(static_cast<float>(given)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  Tensor tensor;
+  float number = 0;
+};
+
+// A comparison gives a mask: 1 where it holds and 0 elsewhere, in a floating type, and with no gradient.
+KINET_API Tensor operator<(const Traced& a, const TensorOrNumber& b);
+KINET_API Tensor operator<=(const Traced& a, const TensorOrNumber& b);
+KINET_API Tensor operator>(const Traced& a, const TensorOrNumber& b);
+KINET_API Tensor operator>=(const Traced& a, const TensorOrNumber& b);
+KINET_API Tensor eq(const Traced& a, const TensorOrNumber& b);
+KINET_API Tensor ne(const Traced& a, const TensorOrNumber& b);
+
+/// `a` where the mask is not 0, and `b` elsewhere. The mask may have any type.
+KINET_API Tensor where(const Traced& mask, const TensorOrNumber& a, const TensorOrNumber& b);
 
 /// Over `axes`, which stay with size 1.
 KINET_API Tensor sum(const Traced& x, const std::vector<int>& axes);

@@ -1,9 +1,10 @@
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
-#include <kinet/autograd/ops/image/sampling.h>
+#include <kinet/autograd/ops/arithmetic.h>
+#include <kinet/autograd/ops/indexing.h>
 #include <kinet/autograd/ops/losses.h>
-#include <kinet/kernels/fused/losses.h>
+#include <kinet/kernels/indexing.h>
 #include <kinet/kernels/losses.h>
 
 namespace kinet {
@@ -134,33 +135,64 @@ Tensor weighted_l1_loss(const Traced& a, const Tensor& b, const Tensor& weights)
   return centre_error("weighted_l1_loss", kernels::CentreError::distance, {a, b.detach(), weights.detach()});
 }
 
-Tensor coarse_distillation_loss(const Tensor& coarse, int factor, const Tensor& label, const Tensor& finest,
-                                const Tensor& sample_weights) {
-  const auto composed = [&] {
-    const auto scale = static_cast<float>(factor);
-    return distillation_loss(resize(coarse, {.scale = scale, .gain = scale}), label, finest, sample_weights);
-  };
-  if (!fuses(coarse) || coarse.rank() != 4 || coarse.size(3) != 4 || needs_grad(label) ||
-      finest.shape() != label.shape() ||
-      label.shape() != Shape{coarse.size(0), factor * coarse.size(1), factor * coarse.size(2), 4} ||
-      (sample_weights.defined() && sample_weights.shape() != Shape{coarse.size(0)}))
-    return composed();
-  const auto fused = [&] {
-    const std::vector in{pitched_float32(coarse), pitched_float32(label), pitched_float32(finest.detach()),
-                         sample_weights.defined() ? dense_float32(sample_weights.detach()) : Tensor()};
-    const Op op("distillation_loss", in);
-    Tensor out = op.empty({});
-    op.run(kernels::CoarseDistillation{read(in[0]), factor, read(in[1]), read(in[2]), read(in[3]), write(out)});
-    if (!op.recording()) return out;
-    const std::array saved{Op::save("flow", in[0]), Op::save("label", in[1]), Op::save("finest flow", in[2]),
-                           Op::save("weights", in[3])};
-    op.record(out, [saved, factor](Backward& b) {
-      b.run(kernels::CoarseDistillation{b.read(saved[0]), factor, b.read(saved[1]), b.read(saved[2]), b.read(saved[3]),
-                                        nullptr, read(b.d_out()), write(b.write_or_accumulate(saved[0]))});
+namespace {
+
+Tensor reduced(const Tensor& losses, Reduction reduction) {
+  return reduction == Reduction::mean ? mean(losses) : reduction == Reduction::sum ? sum(losses) : losses;
+}
+
+Tensor difference(const char* name, const Tensor& x, const Tensor& target) {
+  if (x.shape() != target.shape())
+    fail(name, ": cannot compare ", x.shape(), " with ", target.shape(), ". Use expand() if one is to be repeated.");
+  return to_float32(x) - to_float32(target);
+}
+
+}  // namespace
+
+Tensor log_softmax(const Traced& x, int axis) {
+  const CalledFrom line(x.where);
+  if (x.numel() == 0) fail("log_softmax: ", x.shape(), " is empty");
+  const Tensor turned = x.transpose(axis, -1);
+  const Tensor rows = pitched(turned).reshape({1, 1, -1, x.size(axis)});
+  const Op op("log_softmax", {rows});
+  const Tensor out = op.result(rows.shape(), x.dtype());
+  op.run(kernels::LogSoftmax{read(rows), {}, write(out)});
+  if (op.recording()) {
+    op.record(out, [rows = Op::target(rows), y = Op::save("output", out)](Backward& b) {
+      b.run(kernels::LogSoftmax{b.read(y), read(b.d_out()), write(b.write_or_accumulate(rows))});
     });
-    return out;
+  }
+  return out.reshape(turned.shape()).transpose(axis, -1);
+}
+
+Tensor cross_entropy(const Traced& logits, const Tensor& target, const CrossEntropyOptions& options) {
+  const CalledFrom line(logits.where);
+  const float smoothing = options.label_smoothing;
+  if (!(smoothing >= 0 && smoothing <= 1))
+    fail("cross_entropy: the label smoothing must be from 0 to 1, not ", smoothing);
+  const bool has_chances = target.shape() == logits.shape() && is_floating(target.dtype());
+  if (logits.rank() == 0 || (!has_chances && target.unsqueeze(-1).shape() != logits.shape().with(-1, 1)))
+    fail("cross_entropy: a target of ", target.shape(), " does not fit logits of ", logits.shape(),
+         ", whose last axis is the classes");
+  const Tensor logs = log_softmax(to_float32(logits));
+  const auto smoothed = [&](const Tensor& picked) {
+    return -(smoothing > 0 ? (1 - smoothing) * picked + smoothing * mean(logs, {-1}) : picked).select(-1, 0);
   };
-  return validate_fused("distillation loss", {coarse}, fused, composed);
+  if (has_chances) return reduced(smoothed(sum(logs * target, {-1})), options.reduction);
+  const Tensor classes = cast(target.detach(), DType::float32);
+  const Tensor counted = ne(classes, static_cast<double>(options.ignore_index));
+  const Tensor losses = where(counted, smoothed(gather(logs, -1, where(counted, classes, 0).unsqueeze(-1))), 0);
+  return options.reduction == Reduction::mean ? sum(losses) / sum(counted) : reduced(losses, options.reduction);
+}
+
+Tensor mse_loss(const Traced& x, const Tensor& target, Reduction reduction) {
+  const CalledFrom line(x.where);
+  return reduced(pow(difference("mse_loss", x, target), 2), reduction);
+}
+
+Tensor l1_loss(const Traced& x, const Tensor& target, Reduction reduction) {
+  const CalledFrom line(x.where);
+  return reduced(abs(difference("l1_loss", x, target)), reduction);
 }
 
 }  // namespace kinet

@@ -3,9 +3,9 @@
 #include <kinet/core/base/api.h>
 #include <kinet/core/tensor.h>
 
-// Each loss is one number, and has gradients for its first two arguments.
-
 namespace kinet {
+
+// Each of the models' losses is one number, and has gradients for its first two arguments.
 
 /// The mean of sqrt((a - b)^2 + epsilon^2).
 KINET_API Tensor charbonnier_loss(const Traced& a, const Tensor& b, float epsilon = 1e-3F);
@@ -23,10 +23,6 @@ KINET_API Tensor census_loss(const Traced& a, const Tensor& b, int radius);
 KINET_API Tensor distillation_loss(const Traced& flow, const Tensor& label, const Tensor& finest,
                                    const Tensor& sample_weights = {});
 
-/// `distillation_loss` of a flow that is first enlarged by `factor`, in size and in length.
-Tensor coarse_distillation_loss(const Tensor& coarse, int factor, const Tensor& label, const Tensor& finest,
-                                const Tensor& sample_weights);
-
 // These three are sums, and only their first argument gets a gradient. In the halves of CenterNet's focal loss, p is
 // the sigmoid of a logit, kept from 1e-4 to 1 - 1e-4.
 
@@ -36,5 +32,25 @@ KINET_API Tensor background_focal_loss(const Traced& logits, const Tensor& heatm
 KINET_API Tensor centre_focal_loss(const Traced& logits, const Tensor& weights);
 /// Of weight |a - b|.
 KINET_API Tensor weighted_l1_loss(const Traced& a, const Tensor& b, const Tensor& weights);
+
+// PyTorch's usual losses.
+
+enum class Reduction : uint8_t { mean, sum, none };
+
+KINET_API Tensor log_softmax(const Traced& x, int axis = -1);
+
+struct CrossEntropyOptions {
+  Reduction reduction = Reduction::mean;
+  int64_t ignore_index = -100;
+  float label_smoothing = 0;
+};
+
+/// The classes are the last axis of the logits. `target` has a class for each of the other places, or has the shape of
+/// the logits and holds probabilities.
+KINET_API Tensor cross_entropy(const Traced& logits, const Tensor& target, const CrossEntropyOptions& options = {});
+
+// These two need tensors of one shape.
+KINET_API Tensor mse_loss(const Traced& x, const Tensor& target, Reduction reduction = Reduction::mean);
+KINET_API Tensor l1_loss(const Traced& x, const Tensor& target, Reduction reduction = Reduction::mean);
 
 }  // namespace kinet

@@ -4,7 +4,7 @@
 #include <kinet/autograd/profiler.h>
 #include <kinet/kernels/matmul.h>
 
-#include <kinet/autograd/ops/shaping.h>
+#include <kinet/autograd/ops/indexing.h>
 #include <algorithm>
 #include <climits>
 

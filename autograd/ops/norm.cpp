@@ -1,8 +1,8 @@
 #include <kinet/autograd/broadcast.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/arithmetic.h>
+#include <kinet/autograd/ops/indexing.h>
 #include <kinet/autograd/ops/norm.h>
-#include <kinet/autograd/ops/shaping.h>
 #include <kinet/kernels/norm.h>
 
 namespace kinet {

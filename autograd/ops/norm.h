@@ -11,7 +11,7 @@ KINET_API Tensor softmax(const Traced& x, float scale = 1);
 
 /// Mean 0 and variance 1 over the last axis.
 KINET_API Tensor layer_norm(const Traced& x, float epsilon);
-/// The same, then times `scale` plus `shift`, which are [C].
+/// A layer norm, times `scale` plus `shift`, which are [C].
 KINET_API Tensor layer_norm(const Traced& x, float epsilon, const Tensor& scale, const Tensor& shift);
 
 struct Normalised {
@@ -20,11 +20,11 @@ struct Normalised {
   Tensor variance;
 };
 
-/// The same over each image's groups of adjacent channels, then times `scale` plus `shift`, which are [C] or undefined.
+/// Normalises each image's groups of adjacent channels, then times `scale` plus `shift`, which are [C] or undefined.
 KINET_API Normalised group_norm(const Traced& x, int groups, float epsilon, const Tensor& scale = {},
                                 const Tensor& shift = {});
 
-/// The same over each channel of the whole batch. N is 1 in the moments.
+/// Normalises each channel of the whole batch. N is 1 in the moments.
 KINET_API Normalised batch_norm(const Traced& x, float epsilon, const Tensor& scale = {}, const Tensor& shift = {});
 
 /// Moves `running` this share of the way to `gain * value`, unrecorded. A non-finite value leaves it as it is.

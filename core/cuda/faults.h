@@ -22,9 +22,9 @@ void note_launch(Device device, const NotedLaunch& launch);
 /// Throws for a failure that `call` noticed, and lists the last launches on `device`.
 [[noreturn]] void blame_earlier_launches(Device device, cudaError_t status, const char* call);
 
-/// Does so for the current device if `status` is a kernel's fault.
+/// Blames the earlier launches on the current device if `status` is a kernel's fault.
 void rule_out_fault(const char* call, cudaError_t status);
-/// The same after a failed call of a library, which may have that cause too.
+/// After a failed call of a library: throws if an earlier kernel's fault is the cause.
 void rule_out_fault(const char* call);
 
 }  // namespace kinet

@@ -21,7 +21,7 @@ class CudaStream final : public StreamBackend, public std::enable_shared_from_th
   /// KINET_SYNC=1 also waits for the work and throws if that fails. Counts one launch, which reads and writes `bytes`.
   /// `kernel` must outlive the stream, as a literal does.
   void launched(const char* kernel, cudaError_t status, int64_t bytes = 0);
-  /// The same for a graph, which counts as its `contents`.
+  /// Checks and counts the launch of a graph, which counts as its `contents`.
   void launched_graph(cudaError_t status, const KernelTallies& contents);
   /// Until it is called with null, launches count in `captured` and not for the stream.
   void divert_tallies(KernelTallies* captured);

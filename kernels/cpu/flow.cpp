@@ -1,3 +1,4 @@
+#include <kinet/core/cpu_stream.h>
 #include <kinet/kernels/cpu/support/dispatch.h>
 #include <kinet/kernels/flow.h>
 
@@ -111,6 +112,12 @@ namespace kinet::kernels {
 KINET_DISPATCH(PixelGrid, pixel_grid)
 KINET_DISPATCH(ConvexUpsample, convex_upsample)
 KINET_DISPATCH(ConvexUpsampleBackward, convex_upsample_backward)
+
+void run(CpuStream& stream, const CarryForward& args) {
+  stream.for_ranges(args.batch * args.cells(), grain_for(args.cells()), [&](int64_t begin, int64_t end) {
+    for (int64_t target = begin; target < end; ++target) args.store(target, args.search(target, 0, 1));
+  });
+}
 
 }  // namespace kinet::kernels
 #endif

@@ -86,6 +86,6 @@ void launch_rows(CudaStream& stream, const Job& job, const Kernel& kernel) {
 #define KINET_RUN_ROWS(Kernel, ...) \
   void run(CudaStream& stream, const Kernel& args) { launch_rows(stream, {#Kernel, __VA_ARGS__}, args); }
 
-/// The same with a block for each row, where rows are few and long, as those of a frame are.
+/// Runs a row kernel with a block for each row, where rows are few and long, as those of a frame are.
 #define KINET_RUN_LONG_ROWS(Kernel, ...) \
   void run(CudaStream& stream, const Kernel& args) { launch_rows<block_size>(stream, {#Kernel, __VA_ARGS__}, args); }

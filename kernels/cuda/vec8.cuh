@@ -3,7 +3,7 @@
 #include <kinet/kernels/cuda/divisor.cuh>
 #include <kinet/kernels/cuda/elements.cuh>
 
-// Streaming kernels give each thread a vec8: eight adjacent channels, which in 16 bits are one 128-bit access. An
+// Streaming kernels give each thread a vec8: eight adjacent channels, which in 16 bits are one 128-bit access. A
 // vec8 that is not aligned, or is cut short by the last channel, moves element by element.
 
 namespace kinet::kernels {

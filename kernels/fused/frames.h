@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/kernels/fused/declare.h>
+#include <kinet/kernels/maths/views.h>
 #include <kinet/kernels/resize.h>
 
 // The two ends of a network, where it meets RGB frames of float32, and the input of IFRNet's decoders.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kinet/core/base/dtype.h>
+#include <kinet/core/base/error.h>
 #include <kinet/core/base/host_device.h>
 #include <kinet/core/base/shape.h>
 
@@ -15,6 +16,11 @@ class CudaStream;
 #define KINET_DECLARE_RUN(Kernel)                  \
   void run(CpuStream& stream, const Kernel& args); \
   void run(CudaStream& stream, const Kernel& args)
+
+/// Declares a kernel that only a GPU has. Its op is composed of others on the CPU.
+#define KINET_DECLARE_FUSED(Kernel)                 \
+  void run(CudaStream& stream, const Kernel& args); \
+  inline void run(CpuStream& /*stream*/, const Kernel& /*args*/) { fail("the CPU has no kernel " #Kernel); }
 
 namespace kernels {
 

@@ -195,8 +195,9 @@ Losses Ifrnet::loss(const NamedTensors& batch) const {
   Tensor total = terms["charbonnier"] + terms["census"] + terms["geo"];
   if (batch.contains("flow")) {
     const auto distillation = [&](int level) {
-      return coarse_distillation_loss(levels.at(level).flow, 2 << level, batch.at("flow"), prediction.flow,
-                                      batch.contains("has_flow") ? batch.at("has_flow") : Tensor());
+      const auto factor = static_cast<float>(2 << level);
+      return distillation_loss(resize(levels.at(level).flow, {.scale = factor, .gain = factor}), batch.at("flow"),
+                               prediction.flow, batch.contains("has_flow") ? batch.at("has_flow") : Tensor());
     };
     // The paper adds the means of the two flows, which is twice the mean over both.
     terms["dis"] = 0.02F * (distillation(0) + distillation(1) + distillation(2));

@@ -158,13 +158,6 @@ TEST_P(FusedOps, TheCensusOfFeaturesReadsThemInPlace) {
                [&] { return Results{4096 * census_loss(a.last_channels(13), slice_of(b), 1)}; });
 }
 
-TEST_P(FusedOps, ACoarseFlowIsDistilledAsItIsEnlarged) {
-  const Tensor coarse = values({2, 3, 5, 7}), label = values({2, 12, 20, 4}, 4).detach(),
-               finest = values({2, 12, 20, 4}, 4), weights = values({2});
-  expect_twins(training, "coarse_distillation_backward",
-               [&] { return Results{coarse_distillation_loss(coarse.channels(1, 5), 4, label, finest, weights)}; });
-}
-
 TEST_P(FusedOps, RpknetsStagesRunInPasses) {
   Parameters parameters(stream, 1);
   const SlkStage stage(Scope(parameters) / "first", 16, 96, padded(1));

@@ -9,7 +9,7 @@
 // recipe's keys are like the flags of train, and "like" names an earlier recipe to start from.
 namespace kinet {
 
-/// Those of the model's entry and of its files. The first is the default.
+/// The recipes of the model's entry and of its files. The first is the default.
 std::vector<Recipe> recipes_of(const ModelInfo& model);
 /// Throws `UsageError`, listing the names, if there is no such recipe.
 Recipe find_recipe(const ModelInfo& model, const std::string& name);

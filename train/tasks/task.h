@@ -21,7 +21,7 @@ struct TrainingSet {
   Size frame_size;
   FramesOf frames;                                  ///< Null if its samples are drawn, and then none can be held out.
   std::function<std::string(int64_t index)> place;  ///< As for `samples_to_hold_out`.
-  /// Those samples, or without a list all of them.
+  /// A data set of the `kept` samples, or without that list of all.
   std::function<Samples(const std::optional<Indices>& kept, const ModelSettings& settings)> train_on;
   std::function<Benchmark(const Indices& held, int64_t most_scored)> score_on;
 

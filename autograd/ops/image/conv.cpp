@@ -3,7 +3,7 @@
 #include <kinet/autograd/ops/image/depthwise.h>
 #include <kinet/autograd/ops/image/epilogue.h>
 #include <kinet/autograd/ops/image/weight.h>
-#include <kinet/autograd/ops/shaping.h>
+#include <kinet/autograd/ops/indexing.h>
 #include <kinet/autograd/profiler.h>
 
 #include <algorithm>

@@ -4,7 +4,6 @@
 #include <kinet/autograd/ops/image/correlation.h>
 #include <kinet/autograd/ops/matmul.h>
 #include <kinet/kernels/correlation.h>
-#include <kinet/kernels/fused/correlation.h>
 
 namespace kinet {
 namespace {

@@ -6,7 +6,6 @@
 #include <kinet/autograd/ops/image/weight.h>
 #include <kinet/autograd/profiler.h>
 #include <kinet/kernels/deform.h>
-#include <kinet/kernels/fused/deform.h>
 #include <kinet/kernels/matmul.h>
 
 namespace kinet {

@@ -10,7 +10,7 @@ namespace kinet {
 KINET_API Tensor depthwise_conv2d(const Traced& x, const Tensor& weight, const Tensor& bias,
                                   const Tensor& residual = {});
 
-/// The same followed by `gelu`, in one pass unless it is recorded.
+/// `depthwise_conv2d` followed by `gelu`, in one pass unless it is recorded.
 KINET_API Tensor depthwise_conv2d_gelu(const Traced& x, const Tensor& weight, const Tensor& bias);
 
 /// `conv_transpose2d` of each channel on its own, plus `residual` if that is defined. `weight` is [C, height, width,

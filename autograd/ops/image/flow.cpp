@@ -1,7 +1,6 @@
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/image/flow.h>
-#include <kinet/kernels/carry_forward.h>
 #include <kinet/kernels/flow.h>
 
 namespace kinet {

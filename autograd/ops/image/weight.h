@@ -23,7 +23,7 @@ kernels::Packing packing_of(const Tensor& weight, bool training);
 /// Whether `weight`, [A, height, width, B] in float32, is its whole storage or an aligned range of its A and B axes.
 KINET_API bool can_have_working_copy(const Tensor& weight);
 
-/// Such a weight in `type`, as [B, height, width, A] if `swapped`. It is up to date, and carries no gradient.
+/// A `copyable_weight` in `type`, as [B, height, width, A] if `swapped`. It is up to date, and carries no gradient.
 KINET_API Tensor working_copy(const Tensor& weight, DType type, bool swapped);
 
 /// Brings the working copies of many weights up to date in one launch. An optimiser must do so after its step: a

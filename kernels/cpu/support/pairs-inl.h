@@ -44,7 +44,8 @@ HWY_INLINE Vector simulated_dot(Vector a, Vector b, Vector sum) {
   return hn::MulAdd(low(a), low(b), hn::MulAdd(hn::And(a, high), hn::And(b, high), sum));
 }
 
-/// The same in one instruction, which the processor must have. In assembly, it needs no instruction set of its own.
+/// The dot product of pairs in one instruction, which the processor must have. In assembly, it needs no instruction set
+/// of its own.
 HWY_INLINE Vector native_dot(Vector a, Vector b, Vector sum) {
 #if HWY_TARGET == HWY_AVX3
   asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));

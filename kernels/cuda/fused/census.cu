@@ -1,4 +1,3 @@
-#include <kinet/kernels/fused/losses.h>
 #include <kinet/kernels/losses.h>
 
 #include <kinet/kernels/cuda/sum.cuh>

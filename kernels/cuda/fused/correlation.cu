@@ -1,6 +1,6 @@
 // A warp takes a pixel. Its features are every row of a product, and the taps of its window are the columns.
 
-#include <kinet/kernels/fused/correlation.h>
+#include <kinet/kernels/correlation.h>
 
 #include <kinet/kernels/cuda/tensor_cores/vec8_products.cuh>
 

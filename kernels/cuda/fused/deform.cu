@@ -1,4 +1,4 @@
-#include <kinet/kernels/fused/deform.h>
+#include <kinet/kernels/deform.h>
 
 #include <kinet/kernels/cuda/tensor_cores/conv_tile.cuh>
 

@@ -24,7 +24,7 @@ struct SpanValues {
   }
 };
 
-/// The same, rounded for a product.
+/// A span's values, rounded to 16 bits for a product.
 struct SpanOperand {
   uint4 rows[2];
 };

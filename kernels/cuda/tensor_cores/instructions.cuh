@@ -5,7 +5,7 @@
 
 #include <kinet/core/cuda/launch.cuh>
 
-// The instructions that tensor-core kernels are made of. tests/emulator/ has a twin of each, written from the PTX
+// The instructions that tensor-core kernels are made of. tests/emulator/ has a model of each, written from the PTX
 // manual. With g = lane / 4 and q = lane % 4, a warp holds the matrices of one product so:
 //
 //   a, 16 x 16     words 0 to 3 are (row g, columns 2q and 2q + 1), the same 8 rows down, 8 columns on, and both

@@ -7,6 +7,7 @@ namespace kinet::testing {
 namespace {
 
 /// For one call or step in 16 bits. docs/contributing/kernels.md lists them.
+/// The bytes are those that each launcher declares. These limits catch an accidental launch, and say nothing of speed.
 struct Budget {
   const char* model;
   int trained_samples;  ///< 0 for inference.
@@ -105,10 +106,10 @@ TEST(OptimizerBudgets, AStepOfIfrnetIsTwoGraphsAndTheLearningRate) {
 
 INSTANTIATE_TEST_SUITE_P(
     Models, Budgets,
-    ::testing::Values(Budget{"ifrnet", 0, {1280, 720}, 55, 1400}, Budget{"rpknet", 0, {1024, 436}, 700, 2500},
-                      Budget{"neuflow", 0, {1024, 436}, 100, 300}, Budget{"neuflow2", 0, {1024, 436}, 165, 650},
-                      Budget{"dla", 0, {1280, 384}, 100, 800}, Budget{"ifrnet", 6, {224, 224}, 260, 2300},
-                      Budget{"rpknet", 1, {480, 352}, 7000, 6500}),
+    ::testing::Values(Budget{"ifrnet", 0, {1280, 720}, 55, 1420}, Budget{"rpknet", 0, {1024, 436}, 700, 2500},
+                      Budget{"neuflow", 0, {1024, 436}, 120, 370}, Budget{"neuflow2", 0, {1024, 436}, 185, 650},
+                      Budget{"dla", 0, {1280, 384}, 100, 800}, Budget{"ifrnet", 6, {224, 224}, 290, 2650},
+                      Budget{"rpknet", 1, {480, 352}, 7700, 6500}),
     ::testing::PrintToStringParamName());
 
 }  // namespace
