@@ -1,5 +1,6 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/inference/flow_estimator.h>
+#include <kinet/inference/flow_refinement.h>
 #include <kinet/inference/running_model.h>
 #include <kinet/models/flow_model.h>
 
@@ -17,7 +18,7 @@ struct FlowEstimator::State : RunningModel {
     Size size;
     Tensor coarse;
     FlowModel::Encoded frame;
-    Tensor picture;  ///< That frame's pixels, while it may have to be encoded again in a wider type.
+    Tensor picture;  ///< That frame's pixels, if refinement needs them or it may have to be encoded again in tf32.
   } past;
 
   enum Work : uint8_t { pair, frame, maps };
@@ -25,10 +26,15 @@ struct FlowEstimator::State : RunningModel {
   const FlowModel& network() const { return model().as_flow_model(); }
 
   FlowModel::Encoded encode(const Tensor& picture) {
-    std::vector<Tensor> made =
-        replay().run(frame, {here(picture)}, [&](const Replay::Tensors& in) { return network().encode(in[0]).maps; });
-    for (Tensor& map : made) map = replay().kept(map);
+    std::vector<Tensor> made = replay().run(frame, {on_stream(picture)},
+                                            [&](const Replay::Tensors& in) { return network().encode(in[0]).maps; });
+    for (Tensor& map : made) map = replay().owned_copy(map);
     return network().encoded(size_of(picture), made);
+  }
+
+  FlowModel::Prediction refined(FlowModel::Prediction prediction, const Tensor& first, const Tensor& last) const {
+    prediction.flows.back() = refine_if_asked(model(), first, last, prediction.flows.back());
+    return prediction;
   }
 
   using Predict = std::function<FlowModel::Prediction(const Replay::Tensors& inputs, const Tensor& previous)>;
@@ -37,23 +43,25 @@ struct FlowEstimator::State : RunningModel {
   /// Returns what the next pair can start from.
   Tensor advance(Size size, Work work, Replay::Tensors inputs, const Predict& predict, const Take& take) {
     const bool warm = size == past.size && past.coarse.defined();
-    if (warm) inputs.push_back(here(past.coarse));
+    if (warm) inputs.push_back(on_stream(past.coarse));
     const auto made = replay().run(kind_at(work, size), inputs, [&](const Replay::Tensors& in) {
       const FlowModel::Prediction prediction = predict(in, warm ? in.back() : Tensor());
       return Replay::Tensors{prediction.flows.back(), warm_start ? prediction.coarse : Tensor()};
     });
-    Tensor coarse = replay().kept(made[1]);
+    Tensor coarse = replay().owned_copy(made[1]);
     take(made[0]);
     return coarse;
   }
 
   void estimate(const Tensor& first, const Tensor& last, const Take& take) {
     const auto predict = [&](const Replay::Tensors& in, const Tensor& previous) {
-      return network().predict(in[0].channels(0, 3), in[1].channels(0, 3), Phase::inference, previous);
+      const Tensor from = in[0].channels(0, 3);
+      const Tensor to = in[1].channels(0, 3);
+      return refined(network().predict(from, to, Phase::inference, previous), from, to);
     };
     const Size size = size_of(first);
-    widening([&] {
-      const Tensor coarse = advance(size, pair, {here(first), here(last)}, predict, take);
+    retry_in_tf32([&] {
+      const Tensor coarse = advance(size, pair, {on_stream(first), on_stream(last)}, predict, take);
       if (size != past.size) past = {size};
       past.coarse = coarse;
     });
@@ -71,26 +79,29 @@ struct FlowEstimator::State : RunningModel {
     });
   }
 
-  Tensor match(const FlowModel::Encoded& first, const FlowModel::Encoded& last, const Take& take) {
-    std::vector<Tensor> both = first.maps;
-    both.insert(both.end(), last.maps.begin(), last.maps.end());
+  /// From the frame before to `picture`, which has been encoded as `last`.
+  Tensor match(const Tensor& picture, const FlowModel::Encoded& last, const Take& take) {
+    const bool refines = refines_flow(model());
+    Replay::Tensors inputs = (past.frame.maps[0].stream() == stream() ? past.frame : encode(past.picture)).maps;
+    inputs.insert(inputs.end(), last.maps.begin(), last.maps.end());
+    if (refines) inputs.insert(inputs.end(), {on_stream(past.picture), on_stream(picture)});
     const auto predict = [&](const Replay::Tensors& in, const Tensor& previous) {
       const auto middle = in.begin() + std::ssize(last.maps);
-      return network().match({last.size, last.padding, {in.begin(), middle}},
-                             {last.size, last.padding, {middle, middle + std::ssize(last.maps)}}, previous);
+      const auto pictures = middle + std::ssize(last.maps);
+      const FlowModel::Prediction prediction = network().match({last.size, last.padding, {in.begin(), middle}},
+                                                               {last.size, last.padding, {middle, pictures}}, previous);
+      return refines ? refined(prediction, pictures[0], pictures[1]) : prediction;
     };
-    return advance(last.size, maps, both, predict, take);
+    return advance(last.size, maps, inputs, predict, take);
   }
 
   bool next(const Tensor& picture, const Take& take) {
     const Size size = size_of(picture);
     const bool continues = past.frame.size == size;
-    widening([&] {
+    retry_in_tf32([&] {
       FlowModel::Encoded encoded = encode(picture);
-      Tensor coarse;
-      if (continues)
-        coarse = match(past.frame.maps[0].stream() == stream() ? past.frame : encode(past.picture), encoded, take);
-      past = {size, coarse, std::move(encoded), may_widen() ? picture : Tensor()};
+      const Tensor coarse = continues ? match(picture, encoded, take) : Tensor();
+      past = {size, coarse, std::move(encoded), may_widen() || refines_flow(model()) ? picture : Tensor()};
     });
     return continues;
   }
@@ -118,7 +129,7 @@ void FlowEstimator::reset() { state().past = {}; }
 
 void FlowEstimator::prepare(Size size) {
   reset();
-  state().rehearse(size, [&](const MutableImageView& frame) {
+  state().warm_up(size, [&](const MutableImageView& frame) {
     for (int i = 0; i < (state().warm_start ? 3 : 2); ++i) next(frame);
     estimate(frame, frame);
     reset();
@@ -146,8 +157,10 @@ std::vector<FlowField> FlowEstimator::estimate_batch(std::span<const ImagePair> 
   state().require_pairs(pairs);
   std::vector<FlowField> flows(pairs.size());
   std::vector<FlowView> outs(pairs.size());
-  for (size_t i = 0; i < pairs.size(); ++i)
-    outs[i] = view_of(flows[i] = infer([&] { return FlowField(pairs[i].first.size); }));
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    flows[i] = infer([&] { return FlowField(pairs[i].first.size); });
+    outs[i] = view_of(flows[i]);
+  }
   estimate_batch(pairs, outs);
   return flows;
 }
@@ -189,15 +202,15 @@ Image FlowEstimator::carry(const ImageView& first, const ImageView& last, float 
   state().call([&] {
     const std::pair<Tensor, Tensor> frames = state().pixels().read_pair(first, last, has_alpha(picture));
     state().estimate(frames.first, frames.second, [&](const Tensor& flow) {
-      const Tensor from = state().here(frames.first);
-      const Tensor to = state().here(frames.second);
-      const Tensor magnitude = leaky_relu(from - warp(to, flow), -1).channels(0, 3);
+      const Tensor from = state().on_stream(frames.first);
+      const Tensor to = state().on_stream(frames.second);
+      const Tensor magnitude = abs(from - warp(to, flow)).channels(0, 3);
       const Tensor carried = splat(concat({from, full(from.shape().with_channels(1), 1, from.stream())}), time * flow,
                                    -20 * mean(magnitude, {3}), "soft-zeroeps");
       const Tensor faded = (1 - time) * from + time * to;
-      // Splatting passes over a flow that is not finite, so its sum bears witness.
-      state().pixels().write(multiply_add(1 - carried.last_channels(1), faded, carried.channels(0, from.size(3))),
-                             picture.view(), sum(flow));
+      const Tensor filled = multiply_add(1 - carried.last_channels(1), faded, carried.channels(0, from.size(3)));
+      // Splatting skips a flow that is not finite, but NaN or infinity anywhere in it shows in its sum.
+      state().pixels().write({filled, sum(flow)}, PixelLayout(picture.view()));
     });
   });
   return picture;

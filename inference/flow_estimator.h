@@ -26,9 +26,9 @@ struct FlowEstimatorOptions {
   bool graphs = true;
   /// If a result in `fp16` is not finite, computes it and all later ones in `tf32`, and does not throw `NonFinite`.
   bool widen_on_overflow = false;
-  /// Is told, once each, of that change and of a graph that cannot be captured.
+  /// Is told, once each, of a change to `tf32` and of a graph that cannot be captured.
   Notice notice = nullptr;
-  /// Is told the share of a call that is done, from 0 to 1. The calling thread calls this and the next.
+  /// Is told the share of a call that is done, from 0 to 1. The calling thread calls it, and `should_stop` too.
   std::function<void(double done)> progress = nullptr;
   /// Is asked between layers on the CPU, and between frames on a GPU. If it says yes, the call throws `Cancelled`.
   std::function<bool()> should_stop = nullptr;
@@ -56,11 +56,11 @@ class KINET_API FlowEstimator {
   FlowField estimate(const ImageView& first, const ImageView& last);
   void estimate(const ImageView& first, const ImageView& last, const FlowView& out);
 
-  /// The same for each pair. The pairs may differ in size, and a GPU runs neighbours of one size together.
+  /// `estimate` for each pair. The pairs may differ in size, and a GPU runs neighbours of one size together.
   std::vector<FlowField> estimate_batch(std::span<const ImagePair> pairs);
   void estimate_batch(std::span<const ImagePair> pairs, std::span<const FlowView> outs);
 
-  /// The same from the frame before to this one, with each frame encoded once. A sequence's first frame gives nothing.
+  /// The flow from the frame before to this one, with each frame encoded once. A sequence's first frame gives nothing.
   std::optional<FlowField> next(const ImageView& frame);
   bool next(const ImageView& frame, const FlowView& out);
 

@@ -1,6 +1,7 @@
 #include <kinet/core/fusion.h>
 #include <kinet/core/memory/available.h>
 #include <kinet/core/precision.h>
+#include <kinet/inference/flow_refinement.h>
 #include <kinet/inference/running_model.h>
 #include <kinet/inference/weights/shared_models.h>
 
@@ -54,6 +55,12 @@ size_t RunningModel::batch_size(std::span<const ImagePair> pairs) const {
   return count;
 }
 
+void RunningModel::run_example(const Model& network, Size size) const {
+  const NamedTensors batch = info_.example_batch(1, size, network.parameters().stream());
+  const Tensor result = info_.infer(network, batch);
+  if (info_.task == TaskKind::flow) refine_if_asked(network, batch.at("first"), batch.at("last"), result);
+}
+
 void RunningModel::require_room(Size size, double share, double bytes) {
   const double pixels = static_cast<double>(size.width) * size.height;
   if (stream().device().is_cuda() || pixels * std::max(share, 1.0) < 4e6 || size == roomy_size_) return;
@@ -62,7 +69,7 @@ void RunningModel::require_room(Size size, double share, double bytes) {
   const Stream apart = Stream::create(Device::cpu());
   const auto copy = Weights{&info_, model().parameters().state(), settings_}.instantiate(apart, settings_);
   const size_t before = apart.pool().usage().reserved;
-  infer([&] { return info_.infer(*copy, info_.example_batch(1, {side, side}, apart)); });
+  infer([&] { run_example(*copy, {side, side}); });
   const double network = 0.7 * static_cast<double>(apart.pool().usage().peak_reserved - before) / (side * side);
   const auto needed = static_cast<uint64_t>(pixels * (share * network + bytes));
   if (const uint64_t there = available_host_memory() + stream().pool().usage().reserved; needed > there) {
@@ -72,10 +79,10 @@ void RunningModel::require_room(Size size, double share, double bytes) {
   roomy_size_ = size;
 }
 
-// Their number hardly depends on the size of the frames, so small ones tell it.
+// The number of kernels in a call hardly depends on the size of the frames, so small ones tell it.
 int64_t RunningModel::expected_kernels() {
   if (kernels_ == 0 && hooks_.progress && !stream().device().is_cuda()) {
-    const auto trial = [&] { info_.infer(model(), info_.example_batch(1, {64, 64}, stream())); };
+    const auto trial = [&] { run_example(model(), {64, 64}); };
     trial();  // This also runs those that prepare the weights.
     kernels_ = count_kernels(trial);
   }
@@ -102,7 +109,7 @@ void RunningModel::call(const std::function<void()>& work, CallPart part) {
   }
 }
 
-void RunningModel::widening(const std::function<void()>& work) {
+void RunningModel::retry_in_tf32(const std::function<void()>& work) {
   try {
     return work();
   } catch (const NonFinite& error) {
@@ -132,11 +139,11 @@ void RunningModel::widen(const std::function<void()>& work) {
     notice_(text("fp16 overflowed, so this frame and the later ones are computed in ", stream().precision(), "."));
 }
 
-Tensor RunningModel::here(const Tensor& tensor) const {
+Tensor RunningModel::on_stream(const Tensor& tensor) const {
   return !tensor.defined() || tensor.stream() == stream() ? tensor : tensor.copy_to(stream());
 }
 
-void RunningModel::rehearse(Size size, const std::function<void(const MutableImageView& frame)>& work) {
+void RunningModel::warm_up(Size size, const std::function<void(const MutableImageView& frame)>& work) {
   require_frame_size("a frame", size);
   infer([&] {
     std::vector<float> blank(size_t{4} * size.width * size.height, 0.5F);

@@ -11,7 +11,8 @@
 // What the task classes share.
 namespace kinet {
 
-/// A model with its weights, on a stream of its own. `widening` may replace the stream, and with it all that is on it.
+/// A model with its weights, on a stream of its own. `retry_in_tf32` may replace the stream, and with it all that is on
+/// it.
 class RunningModel {
  public:
   template <class Options>
@@ -56,13 +57,13 @@ class RunningModel {
 
   /// Calls `work`. If that throws `NonFinite` in fp16, and the options allow it, the model moves to a stream with a
   /// wider type, and `work` is called again. So it must change nothing before it has succeeded.
-  void widening(const std::function<void()>& work);
+  void retry_in_tf32(const std::function<void()>& work);
   bool may_widen() const { return widens_ && stream().precision() == Precision::fp16; }
-  /// `tensor`, or its copy if it was made before the model moved.
-  Tensor here(const Tensor& tensor) const;
+  /// `tensor`, or a copy on the present stream if it was made before `retry_in_tf32` replaced that.
+  Tensor on_stream(const Tensor& tensor) const;
 
   /// Calls `work` with a blank frame of the kind that needs the most memory, and leaves the pools with room for that.
-  void rehearse(Size size, const std::function<void(const MutableImageView& frame)>& work);
+  void warm_up(Size size, const std::function<void(const MutableImageView& frame)>& work);
 
  private:
   struct Engine {
@@ -77,6 +78,7 @@ class RunningModel {
                                     const ModelSettings& given);
   std::unique_ptr<Engine> start(const Weights& weights, Device device, const StreamOptions& options) const;
   void widen(const std::function<void()>& work);
+  void run_example(const Model& network, Size size) const;
   int64_t expected_kernels();
 
   ModelInfo info_;

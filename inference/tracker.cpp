@@ -15,8 +15,8 @@ struct Tracker::State : RunningModel {
     call([&] {
       const Tensor picture = pixels().read(frame);
       tracking::Sequence& video = sequence ? *sequence : sequence.emplace(config());
-      widening([&] {
-        tracks = video.next({model().as_tracking_model(), pixels().transfers(), &replay()}, here(picture),
+      retry_in_tf32([&] {
+        tracks = video.next({model().as_tracking_model(), pixels().transfers(), &replay()}, on_stream(picture),
                             frame.type == DType::uint8 && !is_yuv(frame.order) ? 8 : 16, detections);
       });
     });
@@ -53,7 +53,7 @@ Box Tracker::field_of_view(Size size) const {
 
 void Tracker::prepare(Size size) {
   reset();
-  state().rehearse(size, [&](const MutableImageView& frame) {
+  state().warm_up(size, [&](const MutableImageView& frame) {
     next(frame);
     next(frame);
     reset();

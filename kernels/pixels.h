@@ -83,8 +83,8 @@ KINET_DECLARE_RUN(UnpackPixels);
 struct PackPixels {
   Pixels<const float> x;
   Components<uint8_t> to;
-  float* faults;                   ///< For each row, 0 if all its values are finite.
-  const float* witness = nullptr;  ///< If this one number is not finite, every row counts as faulty.
+  float* faults;                          ///< For each row, 0 if all its values are finite.
+  const float* overflow_check = nullptr;  ///< If this one number is not finite, every row counts as faulty.
 
   int64_t rows() const { return x.height; }
   template <class Lanes>
@@ -97,7 +97,7 @@ struct PackPixels {
 
   template <class Sample, class Lanes>
   KINET_HOST_DEVICE void pack(int64_t y, Lanes lanes) const {
-    float bad = witness == nullptr || std::isfinite(*witness) ? 0 : 1;
+    float bad = overflow_check == nullptr || std::isfinite(*overflow_check) ? 0 : 1;
     for (int c = 0; c < 4; c += to.grey ? 3 : 1) {
       Sample* samples = to[c].template row<Sample>(y);
       if (samples == nullptr) continue;

@@ -88,15 +88,15 @@ KINET_DECLARE_RUN(UnpackPlanes);
 struct PackPlanes {
   Pixels<const float> x;
   Planes<uint8_t> to;
-  float* faults;                   ///< For each row, 0 if all its values are finite.
-  const float* witness = nullptr;  ///< If this one number is not finite, every row counts as faulty.
+  float* faults;                          ///< For each row, 0 if all its values are finite.
+  const float* overflow_check = nullptr;  ///< If this one number is not finite, every row counts as faulty.
 
   int64_t rows() const { return to.chroma_height(); }
   template <class Lanes>
   KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
     const int top = static_cast<int>(index) << to.shift_y;
     const float sum = to.wide ? pack<uint16_t>(top, lanes) : pack<uint8_t>(top, lanes);
-    const float bad = lanes.total(std::isfinite(witness == nullptr ? sum : sum + *witness) ? 0.0F : 1.0F);
+    const float bad = lanes.total(std::isfinite(overflow_check == nullptr ? sum : sum + *overflow_check) ? 0.0F : 1.0F);
     if (lanes.leads()) faults[index] = bad;
   }
 

@@ -51,13 +51,16 @@ struct LineariseFlow {
   static constexpr float colour_weight = 0.4F;
   static constexpr float smoothness = 1.8F;
   static constexpr float edge_weight = 35;  ///< The flow is half as stiff where neighbours differ by about 25 levels.
+  static constexpr float least_slope = 4e-4F;  ///< Of the flow, squared. It keeps the stiffness finite.
 
   /// A sum of constraints dx u + dy v + change = 0. Each is divided by the length of (dx, dy), so that it counts
   /// pixels.
   struct Constraints {
     float xx, xy, yy, x, y, misfit;
 
-    static constexpr float flat = 1.0F / 255;  ///< A smaller slope tells little.
+    static constexpr float flat = 1.0F / 255;       ///< A smaller slope tells little.
+    static constexpr float least_misfit = 0.0075F;  ///< In square pixels. It keeps the weight finite.
+    static constexpr float outlier_decay = 0.2F;    ///< For each square pixel of misfit.
 
     KINET_HOST_DEVICE void add(float dx, float dy, float change) {
       const float scale = 1 / (dx * dx + dy * dy + flat * flat);
@@ -69,7 +72,7 @@ struct LineariseFlow {
       misfit += scale * change * change;
     }
     /// Like L1 for a small misfit. A large one, as at an occlusion, counts for less and less.
-    KINET_HOST_DEVICE float weight() const { return 1 / (sqrtf(misfit + 0.0075F) * (1 + 0.2F * misfit)); }
+    KINET_HOST_DEVICE float weight() const { return 1 / (sqrtf(misfit + least_misfit) * (1 + outlier_decay * misfit)); }
   };
 
   int64_t rows() const { return int64_t{flow.batch} * flow.height; }
@@ -121,7 +124,7 @@ struct LineariseFlow {
         yy,
         xx * u + xy * v - a * colour.x - b * gradient.x,
         xy * u + yy * v - a * colour.y - b * gradient.y,
-        smoothness / ((1 + edge_weight * edge) * sqrtf(slope + 4e-4F))};
+        smoothness / ((1 + edge_weight * edge) * sqrtf(slope + least_slope))};
   }
 
   KINET_HOST_DEVICE static float squared_length(float x, float y) { return x * x + y * y; }

@@ -1,32 +1,16 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/autograd/ops/motion/variational.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/host_device.h>
 #include <kinet/models/config.h>
 #include <kinet/models/flow_model.h>
 
 namespace kinet {
-namespace {
-
-FlowModel::Prediction with_refined_flow(FlowModel::Prediction prediction, const Tensor& first, const Tensor& last) {
-  constexpr RefinementEffort effort{.levels = 3, .warps = 4, .finest_warps = 2, .sweeps = 6};
-  prediction.flows.back() = refine_flow(first, last, prediction.flows.back(), effort);
-  return prediction;
-}
-
-}  // namespace
 
 FlowModel::Prediction FlowModel::predict(const Tensor& first, const Tensor& last, Phase phase,
                                          const Tensor& previous) const {
   if (first.rank() != 4 || first.size(3) != 3 || first.numel() == 0 || last.shape() != first.shape()) {
     fail("a flow model needs two [N, H, W, 3] frames of one size, got ", first.shape(), " and ", last.shape());
   }
-  Prediction prediction = run_network(first, last, phase, previous);
-  return flow_config_.refines && phase == Phase::inference ? with_refined_flow(prediction, first, last) : prediction;
-}
-
-FlowModel::Prediction FlowModel::run_network(const Tensor& first, const Tensor& last, Phase phase,
-                                             const Tensor& previous) const {
   // Tensor cores do better with both frames as one batch. In fp32 they go one at a time, which takes less memory and
   // gives the very bits of `encode` and `match`.
   if (!(phase == Phase::inference ? first.device().is_cuda() && first.stream().precision() != Precision::fp32
@@ -52,21 +36,10 @@ Losses FlowModel::loss_of(const Prediction& prediction, const NamedTensors& batc
   return losses;
 }
 
-// The refinement needs the frame itself, which goes after the network's maps.
-FlowModel::Encoded FlowModel::encode(const Tensor& frame) const {
-  Encoded result = encode({frame}, Phase::inference);
-  if (flow_config_.refines) result.maps.push_back(clone(frame));
-  return result;
-}
+FlowModel::Encoded FlowModel::encode(const Tensor& frame) const { return encode({frame}, Phase::inference); }
 
 FlowModel::Prediction FlowModel::match(const Encoded& first, const Encoded& last, const Tensor& previous) const {
-  if (!flow_config_.refines) return decode(first, last, Phase::inference, previous);
-  const auto without_frame = [](Encoded encoded) {
-    encoded.maps.pop_back();
-    return encoded;
-  };
-  return with_refined_flow(decode(without_frame(first), without_frame(last), Phase::inference, previous),
-                           first.maps.back(), last.maps.back());
+  return decode(first, last, Phase::inference, previous);
 }
 
 FlowModel::Encoded FlowModel::encode(const Frames& frames, Phase phase) const {
@@ -87,8 +60,7 @@ FlowModel::Encoded FlowModel::encoded(Size size, std::vector<Tensor> maps) const
 
 void FlowModel::read_config(const ModelSettings& settings) {
   flow_config_ = {.pads_at_bottom = setting_word(settings, "padding") == "bottom",
-                  .gamma = setting_number<float>(settings, "gamma"),
-                  .refines = setting_word(settings, "refine") == "on"};
+                  .gamma = setting_number<float>(settings, "gamma")};
 }
 
 CorrelationMode correlation_mode(const ModelSettings& settings) {

@@ -11,7 +11,6 @@ namespace kinet {
 struct FlowConfig {
   bool pads_at_bottom = false;  ///< Otherwise the added rows are split between the top and the bottom.
   float gamma = 1;              ///< In the loss, the weight of each prediction against the next.
-  bool refines = false;         ///< Inference ends with a variational refinement of the network's flow.
 };
 
 /// A network for optical flow. Frames are [N, H, W, 3] RGB in [0, 1], of any size. A training batch has "first",
@@ -63,7 +62,6 @@ class FlowModel : public Model {
 
  private:
   Encoded encode(const Frames& frames, Phase phase) const;
-  Prediction run_network(const Tensor& first, const Tensor& last, Phase phase, const Tensor& previous) const;
 
   int stride_;
   FlowConfig flow_config_;

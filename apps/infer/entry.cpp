@@ -4,6 +4,7 @@
 #include <kinet/apps/signals.h>
 #include <kinet/data/formats/flow_codec.h>
 #include <kinet/data/formats/image_codec.h>
+#include <kinet/inference/interpolation/video_interpolator.h>
 
 #include <algorithm>
 
@@ -27,11 +28,11 @@ const FlagGroup frame_flags{
      {"plain", nullptr,
       "Give the network's own result, as its authors' code does: choose no scale, keep nothing still, and bend no path",
       rare},
-     {"straight", nullptr, "Make each new frame from its two neighbours alone, with straight paths and no motion blur",
-      rare},
+     {"straight", nullptr, "Make each new frame from its two neighbours alone, with straight paths", rare},
      {"scene-threshold", "F",
-      "Two frames that differ by more than this are a scene cut, across which the earlier frame is repeated (default: "
-      "0.3)",
+      text("Two frames that differ by more than this are a scene cut, across which the earlier frame is repeated "
+           "(default: ",
+           default_scene_threshold, ")"),
       rare},
      {"no-scene-cuts", nullptr, "Do not look for scene cuts, and interpolate between all frames", rare}}};
 
@@ -115,15 +116,15 @@ std::string model_that_writes(const Path& output) {
 }
 
 // Each of several inputs gets a result of its own name in the folder.
-Path output_for(const Input& input, const Path& folder, const Arguments& arguments, TaskKind task) {
+Path output_for(const InputSequence& input, const Path& folder, const Arguments& arguments, TaskKind task) {
   const Path name = std::filesystem::absolute(input.path / "name").lexically_normal().parent_path().filename();
-  const std::string stem = folder / (input.kind == Input::video ? name.stem() : name);
+  const std::string stem = folder / (input.kind == InputSequence::video ? name.stem() : name);
   const std::string format = arguments.get("format", std::string());
   if (is_video_name("name." + format)) return stem + "." + format;
   if (task == TaskKind::tracking && !has_image_extension("name." + format))
     return stem + (format.empty() || format == "json" ? ".json" : ".txt");
   const bool stays_video =
-      task == TaskKind::interpolation && input.kind == Input::video && format.empty() && !arguments.has("time");
+      task == TaskKind::interpolation && input.kind == InputSequence::video && format.empty() && !arguments.has("time");
   return stays_video ? stem + (is_video_name(name) ? name.extension().string() : ".mp4") : stem + "/";
 }
 
@@ -139,7 +140,10 @@ void infer_one(Inference&& run, bool skips_finished) {
   if (skips_finished && run.is_done())
     return run.console.notice(text(run.output.string(), " is there already, from the same job, so it stays."));
   try {
-    (task == TaskKind::flow ? infer_flow : task == TaskKind::tracking ? infer_tracks : infer_frames)(run);
+    const auto infer_task = task == TaskKind::flow       ? infer_flow
+                            : task == TaskKind::tracking ? infer_tracks
+                                                         : infer_frames;
+    infer_task(run);
     run.finish();
   } catch (...) {
     run.console.finish();
@@ -149,13 +153,13 @@ void infer_one(Inference&& run, bool skips_finished) {
 
 // One bad input does not stop the others.
 int infer_several(const Arguments& arguments, const Weights& weights, const DeviceChoice& chosen,
-                  const std::vector<Input>& inputs, const Path& folder) {
+                  const std::vector<InputSequence>& inputs, const Path& folder) {
   if (is_pipe(folder) || (!is_folder(folder) && (is_video_name(folder) || has_image_extension(folder) ||
                                                  model_that_writes(folder) != "ifrnet-s")))
     fail<UsageError>("there are ", inputs.size(), " inputs, and each gives a result of its own. Give -o a folder.");
   require_folder_name(folder);
   std::vector<Path> outputs;
-  for (const Input& input : inputs) {
+  for (const InputSequence& input : inputs) {
     const Path output = output_for(input, folder, arguments, weights.model->task);
     if (std::find(outputs.begin(), outputs.end(), output) != outputs.end())
       fail<UsageError>("two inputs would both give ", output.string(), ". Rename ", input.path.string(),
@@ -175,7 +179,7 @@ int infer_several(const Arguments& arguments, const Weights& weights, const Devi
 }
 
 int infer(const Arguments& arguments) {
-  const std::vector<Input> inputs = inputs_of(arguments);
+  const std::vector<InputSequence> inputs = inputs_of(arguments);
   const Path output = arguments.required("output", "what to write, as in -o middle.png");
   for (const std::string& file : arguments.files) note_input(file);
   remove_unfinished_on_signal(output);

@@ -13,14 +13,14 @@ bool wants_kitti(const Arguments& arguments) { return arguments.get("format", st
 // Of the files that will be written. A video counts as pictures.
 std::string extension_for(const Inference& run) {
   const Arguments& arguments = run.arguments;
-  if (run.writes_video() && run.input.kind != Input::pair) return ".png";
+  if (run.writes_video() && run.input.kind != InputSequence::pair) return ".png";
   const std::string format =
       arguments.get<std::string>("format", arguments.has("time") || arguments.get("occlusion", false) ? "png" : "flo");
   if (!std::set<std::string>{"flo", "pfm", "npy", "kitti", "png", "jpg", "ppm", "bmp"}.contains(format)) {
     fail<UsageError>("--format cannot be '", format, "'. Give flo, pfm, npy, kitti, png or jpg.");
   }
   std::string extension = wants_kitti(arguments) ? ".png" : "." + format;
-  if (run.input.kind != Input::pair) return extension;
+  if (run.input.kind != InputSequence::pair) return extension;
   if (arguments.has("format") && extension_of(run.output) != extension) {
     fail<UsageError>("--format and ", run.output.string(), " disagree. End the name in ", extension, ".");
   }
@@ -47,7 +47,8 @@ void write_masks(Inference& run, FlowEstimator& model, FrameSink& sink) {
     if (run.arguments.get("backward", false)) std::swap(views[0], views[1]);
     const FlowField there = model.estimate(views[0], views[1]);
     mask = occlusion_mask(there, model.estimate(views[1], views[0]));
-    sink.add(run.name_for(*first), lasting_until(*first, *last), sink.video() != nullptr ? mask = to_rgb(mask) : mask);
+    if (sink.video() != nullptr) mask = to_rgb(mask);
+    sink.add(run.name_for(*first), lasting_until(*first, *last), mask);
   }
   if (sink.video() != nullptr && sink.count() > 0) sink.add("", first->moment, mask);
 }
@@ -74,8 +75,10 @@ void write_colours(Inference& run, FlowEstimator& model, FrameSink& sink) {
     const Size size = last->size();
     // With each frame's own radius, a still one would show amplified noise.
     if (sink.video() != nullptr && !radius) radius = static_cast<float>(std::max(size.width, size.height)) / 40;
-    if (const std::optional<FlowField> flow = flow_of(run, model, first, last))
-      sink.add(run.name_for(*first), lasting_until(*first, *last), picture = colour_flow(*flow, radius));
+    const std::optional<FlowField> flow = flow_of(run, model, first, last);
+    if (!flow) continue;
+    picture = colour_flow(*flow, radius);
+    sink.add(run.name_for(*first), lasting_until(*first, *last), picture);
   }
   if (sink.video() != nullptr && sink.count() > 0) sink.add("", first->moment, picture);  // The video keeps its length.
 }
@@ -101,11 +104,12 @@ void infer_flow(Inference& run) try {
   if (masks || run.arguments.get("backward", false)) run.refuse_flags({"warm-start"}, "with --backward or --occlusion");
   FlowEstimator model(run.weights,
                       run.options(FlowEstimatorOptions{.warm_start = run.arguments.get("warm-start", false)}));
-  FrameSink& sink = run.input.kind == Input::pair ? run.open_file()
-                    : as_numbers                  ? run.open_folder(extension, {})
-                                                  : run.open_pictures({.like_input = carries});
+  FrameSink& sink = run.input.kind == InputSequence::pair ? run.open_file()
+                    : as_numbers                          ? run.open_folder(extension, {})
+                                                          : run.open_pictures({.like_input = carries});
   run.announce(model.settings());
-  (masks ? write_masks : as_numbers ? write_numbers : carries ? write_carried : write_colours)(run, model, sink);
+  const auto write = masks ? write_masks : as_numbers ? write_numbers : carries ? write_carried : write_colours;
+  write(run, model, sink);
 } catch (const OutOfMemory& error) {
   const bool all_pairs = run.arguments.get("corr-mode", std::string()) == "allpairs";
   fail(error.what(), all_pairs ? " Use --corr-mode local" : " Give smaller pictures",

@@ -1,11 +1,10 @@
 #include <kinet/apps/infer/inference.h>
 #include <kinet/data/formats/image_codec.h>
-#include <kinet/inference/video/retimer.h>
+#include <kinet/inference/interpolation/video_interpolator.h>
+#include <kinet/inference/video/device_pool.h>
 
 namespace kinet::apps {
 namespace {
-
-constexpr int largest_factor = 1000;
 
 InterpolatorOptions interpolator_options(Inference& run) {
   const bool plain = run.arguments.get("plain", false);
@@ -15,27 +14,18 @@ InterpolatorOptions interpolator_options(Inference& run) {
 }
 
 Retiming retiming_of(const Arguments& arguments, Ratio input) {
-  if (arguments.has("fps") && arguments.has("factor"))
-    fail<UsageError>("--fps and --factor both set the rate. Give one of them.");
-  const Retiming retiming{ratio_of(arguments, "factor").value_or(Ratio{arguments.has("slow") ? 1 : 2, 1}),
-                          ratio_of(arguments, "fps"), ratio_of(arguments, "slow").value_or(Ratio()),
-                          arguments.get("drop-duplicates", false),
-                          !arguments.get("plain", false) && !arguments.get("straight", false)};
-  for (const auto& [flag, value] : {std::pair{"factor", retiming.factor}, {"slow", retiming.slow}}) {
-    if (value.value() < 1 || value.value() > largest_factor)
-      fail<UsageError>("--", flag, " cannot be ", value.value(), ". Give 1 to ", largest_factor, ".");
-  }
-  const Ratio rate = retiming.output_rate(input);
-  if (rate.value() * retiming.slow.value() > largest_factor * input.value() * 1.001 || rate.numerator > INT32_MAX) {
-    fail<UsageError>("a rate of ", rate, " is too high for frames at ", input.value() / retiming.slow.value(),
-                     " a second. Give a lower --fps, --factor or --slow.");
-  }
+  Retiming retiming = Retiming::from_options(input, ratio_of(arguments, "factor"), ratio_of(arguments, "fps"),
+                                             ratio_of(arguments, "slow"));
+  retiming.drop_duplicates = arguments.get("drop-duplicates", false);
+  retiming.cubic_motion = !arguments.get("plain", false) && !arguments.get("straight", false);
+  if (retiming.output_rate().numerator > INT32_MAX)
+    fail<UsageError>("a video cannot store the rate ", retiming.output_rate(), ". Give a lower or rounder --factor.");
   return retiming;
 }
 
 std::optional<float> cut_threshold(const Arguments& arguments) {
   if (arguments.get("no-scene-cuts", false)) return std::nullopt;
-  const float threshold = arguments.get("scene-threshold", interpolating::usual_scene_cut);
+  const float threshold = arguments.get("scene-threshold", default_scene_threshold);
   if (!(threshold > 0)) fail<UsageError>("--scene-threshold must be above 0. --no-scene-cuts switches it off.");
   return threshold;
 }
@@ -44,13 +34,13 @@ void change_rate(Inference& run) {
   run.refuse_flags({"time"}, "when the rate changes");
   const std::optional<float> threshold = cut_threshold(run.arguments);
   const Retiming retiming = retiming_of(run.arguments, run.input_rate());
-  Retimer retimer(run.weights, interpolator_options(run), run.chosen.all, threshold);
-  retimer.running().require_room_for(run.frame_size());
-  FrameSink& sink = run.open_pictures({true, retiming.output_rate(run.input_rate()), retiming.slow.value(), true});
-  run.announce(retimer.running().settings());
-  Timeline timeline(retiming, run.input_rate(), [&] { return run.next_frame(); });
-  retimer.run(timeline, sink, [&](int64_t index) { return run.numbered(index); });
-  if (const int64_t cuts = retimer.cuts()) {
+  DevicePool devices(run.weights, interpolator_options(run), run.chosen.all, threshold);
+  devices.engine().require_room_for(run.frame_size());
+  FrameSink& sink = run.open_pictures({true, retiming.output_rate(), retiming.slow.value(), true});
+  run.announce(devices.engine().settings());
+  devices.run(
+      retiming, [&] { return run.next_frame(); }, sink, [&](int64_t index) { return run.numbered(index); });
+  if (const int64_t cuts = devices.cuts()) {
     run.console.notice(text("Repeated a frame at ", cuts, cuts == 1 ? " scene cut" : " scene cuts",
                             ". --no-scene-cuts interpolates there too."));
   }
@@ -62,7 +52,7 @@ void make_one_for_each_pair(Inference& run) {
   if (!run.arguments.has("start") && !run.arguments.has("duration"))
     run.refuse_flags({"input-fps"}, "without --factor, --fps or --slow");
   const float time = run.arguments.get("time", 0.5F);
-  const bool one_picture = run.input.kind == Input::pair;
+  const bool one_picture = run.input.kind == InputSequence::pair;
   if (one_picture) {
     run.refuse_flags({"format", "resume"}, "for one picture");
     image_format_for(run.output);
@@ -72,9 +62,9 @@ void make_one_for_each_pair(Inference& run) {
   run.announce(model.settings());
   for (SharedFrame first = run.next_frame(), last; (last = run.next_frame()); first = last) {
     if (sink.skip(run.name_for(*first), first->moment)) continue;
-    Image made = picture_for(*first, *last);
+    Image made = image_for(first->layout, last->layout);
     model.interpolate(run.view(*first), run.view(*last), time, made.view());
-    sink.add(run.name_for(*first), first->moment, std::move(made));
+    sink.add(run.name_for(*first), first->moment, made);
   }
 }
 
@@ -83,8 +73,9 @@ void make_one_for_each_pair(Inference& run) {
 void infer_frames(Inference& run) try {
   const Arguments& given = run.arguments;
   const bool changes_rate = given.has("factor") || given.has("fps") || given.has("slow") || run.writes_video() ||
-                            (run.input.kind == Input::video && !given.has("time"));
-  changes_rate ? change_rate(run) : make_one_for_each_pair(run);
+                            (run.input.kind == InputSequence::video && !given.has("time"));
+  if (changes_rate) return change_rate(run);
+  make_one_for_each_pair(run);
 } catch (const OutOfMemory& error) {
   const bool forced = run.arguments.has("scale") || run.arguments.has("plain");
   fail(error.what(), " Estimate motion at a smaller size, with --scale ", run.arguments.get("scale", 1.0) / 2,

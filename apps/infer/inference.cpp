@@ -4,7 +4,8 @@
 
 namespace kinet::apps {
 
-Inference::Inference(const Arguments& given, const Weights& read, const DeviceChoice& choice, Input from, OutputSpec to)
+Inference::Inference(const Arguments& given, const Weights& read, const DeviceChoice& choice, InputSequence from,
+                     OutputSpec to)
     : arguments(given),
       weights(read),
       chosen(choice),
@@ -13,11 +14,11 @@ Inference::Inference(const Arguments& given, const Weights& read, const DeviceCh
       named_by_user_(to.named_by_user),
       pictures_(input.list_pictures()) {
   const size_t needed = weights.model->task == TaskKind::tracking ? 1 : 2;
-  if (input.kind == Input::pictures && pictures_.size() < needed)
+  if (input.kind == InputSequence::pictures && pictures_.size() < needed)
     fail(input.path.string(), " has ", pictures_.size(), " pictures. Give a folder with ", needed, " or more.");
   for (const Path& picture : pictures_) note_input(picture);
-  if (input.kind == Input::video) refuse_flags({"input-fps"}, "for a video");
-  if (input.kind == Input::pair) refuse_flags({"start", "duration"}, "for two pictures");
+  if (input.kind == InputSequence::video) refuse_flags({"input-fps"}, "for a video");
+  if (input.kind == InputSequence::pair) refuse_flags({"start", "duration"}, "for two pictures");
   if (!writes_video() || is_y4m_name(output))
     refuse_flags({"codec", "crf", "encoder-option"}, "unless FFmpeg encodes the output");
 }
@@ -37,7 +38,7 @@ void Inference::refuse_flags(const std::vector<std::string>& flags, const std::s
 FrameSource& Inference::source() {
   if (source_) return *source_;
   const Excerpt excerpt = excerpt_of(arguments);
-  if (input.kind != Input::video)
+  if (input.kind != InputSequence::video)
     return source_.emplace(pictures_, ratio_of(arguments, "input-fps").value_or(Ratio{25, 1}), excerpt);
   return source_.emplace(open_video(input.path, {.yuv_only = is_y4m_name(output),
                                                  .start = excerpt.start,
@@ -60,7 +61,7 @@ Size Inference::frame_size() {
 SharedFrame Inference::next_frame() {
   frame_size();
   SharedFrame frame = source().next();
-  if (frame && heartbeat_ && input.kind != Input::pair) show_progress(*frame);
+  if (frame && heartbeat_ && input.kind != InputSequence::pair) show_progress(*frame);
   return frame;
 }
 
@@ -72,8 +73,12 @@ void Inference::show_progress(const Frame& frame) {
 }
 
 ImageView Inference::view(const Frame& frame) {
-  if (!frame.format) return frame.picture;
-  return (converter_ ? *converter_ : converter_.emplace(chosen.device, chosen.options.threads)).view(frame);
+  if (!frame.layout.is_video()) return frame.layout.view();
+  if (!pixels_) pixels_.emplace(Stream::create(chosen.device, {chosen.options.threads}));
+  if (pixels_->transfers().pending()) pixels_->transfers().wait();
+  viewed_ = {viewed_[1], {}};
+  viewed_[1] = pixels_->read(frame, frame.has_alpha());
+  return Frame(viewed_[1]).layout.view();
 }
 
 void Inference::announce(const ModelSettings& settings) {
@@ -93,7 +98,7 @@ void Inference::finish() {
   if (job_) job_->finish();
   if (!named_by_user_) mark_as_written(output, damage.empty() ? job_key() : "");
   heartbeat_.reset();
-  if (input.kind != Input::pair) console.progress(1, "done", false);
+  if (input.kind != InputSequence::pair) console.progress(1, "done", false);
   console.finish();
   if (stale > 0)
     console.notice(text("Deleted ", stale, " more numbered files of an earlier job from ", output.string(), "."));

@@ -21,12 +21,12 @@ class Inference {
     bool resumable = false;
   };
 
-  Inference(const Arguments& given, const Weights& read, const DeviceChoice& choice, Input from, OutputSpec to);
+  Inference(const Arguments& given, const Weights& read, const DeviceChoice& choice, InputSequence from, OutputSpec to);
 
   const Arguments& arguments;
   const Weights& weights;
   const DeviceChoice& chosen;
-  const Input input;
+  const InputSequence input;
   const Path output;
   Console console;
 
@@ -51,7 +51,8 @@ class Inference {
   SharedFrame next_frame();
   Ratio input_rate() { return source().rate(); }
   Size frame_size();
-  /// For a task class. It is valid until the second call after this one.
+  /// A frame as a task class takes it. The view is valid while the frame lives, and until the second call after this
+  /// one.
   ImageView view(const Frame& frame);
 
   /// Whether the same job has already finished this output.
@@ -66,7 +67,7 @@ class Inference {
 
   /// The name of a frame's result in a folder.
   std::string name_for(const Frame& frame) const;
-  /// The same by a count from 0.
+  /// The name of a result in a folder, by its count from 0.
   std::string numbered(int64_t index) const;
 
   /// Says what runs, and starts the clock.
@@ -79,7 +80,7 @@ class Inference {
   Notice notice();
   FrameSource& source();
   void show_progress(const Frame& frame);
-  bool reads_pipe() const { return input.kind == Input::video && is_pipe(input.path); }
+  bool reads_pipe() const { return input.kind == InputSequence::video && is_pipe(input.path); }
   const std::vector<std::string>& description();
   std::string job_key();
   Path start_job(const Pictures& how);
@@ -93,10 +94,11 @@ class Inference {
   bool numbers_files_ = false;
   Size size_;
   Stopwatch stopwatch_;
-  std::optional<FrameConverter> converter_;
+  std::optional<PixelIo> pixels_;
+  std::array<Tensor, 2> viewed_;  // What the last two results of `view` point at.
   std::optional<Heartbeat> heartbeat_;
   std::optional<FrameSource> source_;
-  std::optional<Job> job_;
+  std::optional<ResumableJob> job_;
   std::optional<FrameSink> sink_;
 };
 

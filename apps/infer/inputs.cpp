@@ -22,11 +22,11 @@ double seconds_of(const Arguments& arguments, const std::string& flag, double ot
 
 }  // namespace
 
-std::vector<Path> Input::list_pictures() const {
+std::vector<Path> InputSequence::list_pictures() const {
   return kind == pictures && files.empty() ? pictures_of(list_folder(path)) : files;
 }
 
-std::vector<Input> inputs_of(const Arguments& arguments) {
+std::vector<InputSequence> inputs_of(const Arguments& arguments) {
   const std::vector<Path> files(arguments.files.begin(), arguments.files.end());
   // Two files whose names tell nothing are told by their content, which a pipe would give only once.
   const auto is_sequence = [&](const Path& file) {
@@ -36,12 +36,13 @@ std::vector<Input> inputs_of(const Arguments& arguments) {
   };
   const auto sequences = static_cast<size_t>(std::count_if(files.begin(), files.end(), is_sequence));
   if (sequences == 0 && files.size() >= 2)
-    return {{files.size() == 2 ? Input::pair : Input::pictures, files[0], files}};
+    return {{files.size() == 2 ? InputSequence::pair : InputSequence::pictures, files[0], files}};
   if (sequences == 0 || sequences < files.size())
     fail<UsageError>("give two pictures, or folders and videos, as in: infer a.png b.png -o middle.png");
-  std::vector<Input> inputs;
+  std::vector<InputSequence> inputs;
   inputs.reserve(files.size());
-  for (const Path& file : files) inputs.push_back({is_folder(file) ? Input::pictures : Input::video, file});
+  for (const Path& file : files)
+    inputs.push_back({is_folder(file) ? InputSequence::pictures : InputSequence::video, file});
   return inputs;
 }
 

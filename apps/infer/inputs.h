@@ -7,7 +7,7 @@
 namespace kinet::apps {
 
 /// One sequence of frames.
-struct Input {
+struct InputSequence {
   enum Kind : uint8_t { pair, pictures, video };
 
   Kind kind;
@@ -19,7 +19,7 @@ struct Input {
 };
 
 /// Throws `UsageError` unless the files are two pictures or more, or folders and videos.
-std::vector<Input> inputs_of(const Arguments& arguments);
+std::vector<InputSequence> inputs_of(const Arguments& arguments);
 
 /// --start and --duration.
 Excerpt excerpt_of(const Arguments& arguments);

@@ -33,19 +33,20 @@ std::vector<std::string> describe_job(const Arguments& arguments, const Path& we
   return lines;
 }
 
-Job::Job(const Path& output, const std::vector<std::string>& description, bool always_kept, Console& console)
+ResumableJob::ResumableJob(const Path& output, const std::vector<std::string>& description, bool always_kept,
+                           Console& console)
     : console_(console), folder_(output, description), always_kept_(always_kept || folder_.has_work()) {}
 
-Job::~Job() {
+ResumableJob::~ResumableJob() {
   if (!finished_) leave();
 }
 
-void Job::finish() {
+void ResumableJob::finish() {
   finished_ = true;
   folder_.remove();
 }
 
-void Job::leave() const {
+void ResumableJob::leave() const {
   const bool is_brief = std::chrono::steady_clock::now() - start_ < std::chrono::seconds(10);
   if (!folder_.has_work() || (is_brief && !always_kept_)) return folder_.remove();
   console_.finish();

@@ -13,13 +13,13 @@ namespace kinet::apps {
 std::vector<std::string> describe_job(const Arguments& arguments, const Path& weights, const std::vector<Path>& files);
 
 /// Work that the same command can continue. If it ends early, its folder stays, unless there is little in it to lose.
-class Job {
+class ResumableJob {
  public:
   /// With `always_kept`, the folder stays however little there is.
-  Job(const Path& output, const std::vector<std::string>& description, bool always_kept, Console& console);
-  ~Job();
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
+  ResumableJob(const Path& output, const std::vector<std::string>& description, bool always_kept, Console& console);
+  ~ResumableJob();
+  ResumableJob(const ResumableJob&) = delete;
+  ResumableJob& operator=(const ResumableJob&) = delete;
 
   const Path& path() const { return folder_.path(); }
   void finish();

@@ -68,7 +68,7 @@ FrameSink& Inference::open_file() { return sink_.emplace(OutputSpec{output, name
 FrameSink& Inference::open_folder(const std::string& extension, const Pictures& how) {
   require_folder_name(output);
   extension_ = extension;
-  numbers_files_ = how.rate || input.kind != Input::pictures;
+  numbers_files_ = how.rate || input.kind != InputSequence::pictures;
   const OutputSpec folder = folder_of_results(output, extension, numbers_files_ ? std::vector<Path>() : pictures_);
   require_writable(folder);
   frame_size();
@@ -77,7 +77,7 @@ FrameSink& Inference::open_folder(const std::string& extension, const Pictures& 
 
 VideoEncoding Inference::encoding_for(const Pictures& how) {
   const Excerpt excerpt = excerpt_of(arguments);
-  const bool has_more = input.kind == Input::video && !is_pipe(input.path) && !is_y4m_name(input.path);
+  const bool has_more = input.kind == InputSequence::video && !is_pipe(input.path) && !is_y4m_name(input.path);
   VideoEncoding encoding{.source = has_more ? input.path : Path(),
                          .start = excerpt.start,
                          .duration = excerpt.duration,
@@ -100,9 +100,10 @@ VideoEncoding Inference::encoding_for(const Pictures& how) {
 VideoFormat Inference::format_for(const Pictures& how) {
   const Size size = frame_size();
   const VideoFormat* given = source().video();
-  VideoFormat format = !how.like_input    ? VideoFormat::of_pictures(Image(size), {}, true)
-                       : given != nullptr ? *given
-                                          : VideoFormat::of_pictures(source().peek()->picture, {}, is_y4m_name(output));
+  VideoFormat format = !how.like_input ? VideoFormat::of_pictures(Image(size), {}, true)
+                       : given != nullptr
+                           ? *given
+                           : VideoFormat::of_pictures(PixelIo().to_image(*source().peek()), {}, is_y4m_name(output));
   format.rate = how.rate.value_or(input_rate());
   if (given != nullptr) format.pixel_aspect = given->pixel_aspect;
   return format;
@@ -114,7 +115,7 @@ FrameSink& Inference::open_pictures(const Pictures& how) {
     if (!has_image_extension("name." + format))
       fail<UsageError>("--format cannot be '", format, "' here. Give png, jpg, ppm or bmp.");
     FrameSink& sink = open_folder("." + format, how);
-    if (input.kind == Input::video && source().video()->bits == 8) sink.limit_bits();
+    if (input.kind == InputSequence::video && source().video()->bits == 8) sink.limit_bits();
     return sink;
   }
   if ("." + arguments.get("format", std::string()) != extension_of(output)) refuse_flags({"format"}, "for a video");

@@ -38,7 +38,7 @@ void warn_of_cut(Inference& run, const Tracker& tracker, Size size) {
 
 void infer_tracks(Inference& run) try {
   const std::optional<TrackFormat> format = text_format(run);
-  const bool one_picture = !format && run.input.kind == Input::pair && has_image_extension(run.output);
+  const bool one_picture = !format && run.input.kind == InputSequence::pair && has_image_extension(run.output);
   const bool supplied = run.arguments.has("detections");
   const Tracks detections = supplied ? read_mot_tracks(run.arguments.get("detections", std::string())) : Tracks();
   Tracker tracker(run.weights, run.options(TrackerOptions()));
@@ -47,7 +47,7 @@ void infer_tracks(Inference& run) try {
 
   // The rows of --detections count the frames of the whole input.
   const int64_t passed = std::llround(std::ceil(excerpt_of(run.arguments).start * run.input_rate().value() - 0.01));
-  const auto converter = std::make_shared<FrameConverter>();  // For the sink's thread.
+  const auto pixels = std::make_shared<PixelIo>();  // For the sink's thread.
   Tracks all;
   for (SharedFrame frame = run.next_frame(), next; frame; frame = next) {
     if (frame->index == 0) warn_of_cut(run, tracker, frame->size());
@@ -60,7 +60,7 @@ void infer_tracks(Inference& run) try {
     if (format) all.push_back(tracks);
     if (format || (one_picture && next)) continue;
     sink.add(run.name_for(*frame), next ? lasting_until(*frame, *next) : frame->moment,
-             [=] { return std::make_shared<const Frame>(Frame{draw_tracks(converter->picture(*frame), tracks)}); });
+             [=] { return std::make_shared<const Frame>(draw_tracks(pixels->to_image(*frame), tracks)); });
   }
   if (!format) return;
   sink.add_file("", [bytes = encode_tracks(all, *format, tracker.class_names())](const Path& file) {

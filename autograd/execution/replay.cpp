@@ -77,7 +77,7 @@ Replay::Replay(Stream stream, bool enabled)
       enabled_(enabled && stream_.device().is_cuda() && environment_int("KINET_GRAPHS", 1) != 0 &&
                environment_int("KINET_POOL", 1) != 0 && environment_int("KINET_SYNC", 0) == 0) {}
 
-Tensor Replay::kept(const Tensor& result) const {
+Tensor Replay::owned_copy(const Tensor& result) const {
   if (!enabled_ || !result.defined()) return result;
   Tensor copy = Form(result).make(stream_);
   copy_into(copy, result);

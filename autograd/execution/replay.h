@@ -29,9 +29,9 @@ class Replay {
   explicit Replay(Stream stream, bool enabled = true);
 
   /// `kind` tells apart different works. The next call of the same kind may overwrite the results, unless they are
-  /// `kept`, and then raises their versions.
+  /// taken with `owned_copy`, and then raises their versions.
   Tensors run(int64_t kind, const Tensors& inputs, const Work& work);
-  Tensor kept(const Tensor& result) const;
+  Tensor owned_copy(const Tensor& result) const;
 
   /// While so, the work must leave other streams alone.
   bool capturing() const { return capturing_; }

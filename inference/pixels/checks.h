@@ -8,7 +8,7 @@ namespace kinet {
 /// Throws unless a frame can have this size.
 void require_frame_size(const char* role, Size size);
 
-/// Throw unless a model on `device` can use the view, and it has `size`. Errors call it `role`.
+/// These throw unless a model on `device` can use the view, and it has `size`. Errors call it `role`.
 void require_view(const char* role, const ImageView& view, Size size, Device device);
 void require_view(const char* role, const FlowView& view, Size size, Device device);
 

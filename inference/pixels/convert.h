@@ -9,7 +9,7 @@ namespace kinet {
 /// either view is there.
 KINET_API void convert_pixels(const ImageView& from, const MutableImageView& to);
 
-/// The same into a new picture, with the view's colour and alpha. It has 16 bits unless the view has 8.
+/// Copies a view into a new image, with the view's colour and alpha. It has 16 bits unless the view has 8.
 KINET_API Image copy_of(const ImageView& view);
 
 }  // namespace kinet

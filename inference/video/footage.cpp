@@ -4,7 +4,7 @@
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/video/video.h>
 #include <kinet/data/sets/triplets/triplet_set.h>
-#include <kinet/inference/retiming/frame.h>
+#include <kinet/inference/pixels/pixel_io.h>
 #include <kinet/inference/video/footage.h>
 #include <unistd.h>
 
@@ -78,16 +78,14 @@ class Footage {
   }
 
   Triplet read(int64_t index) const {
-    FrameConverter converter;
+    PixelIo pixels;
     Triplet triplet{.time = time(index)};
     for (int i = 0; i < 3; ++i) {
       const Stored& stored = frames_[firsts_.at(index) + i];
-      const Frame frame{.planes = Tensor::empty({stored.format->frame_bytes()}, {}, DType::uint8),
-                        .format = stored.format};
-      if (pread(descriptor_, frame.planes.write_bytes_once(), frame.planes.numel(), stored.offset) !=
-          frame.planes.numel())
+      const Tensor planes = Tensor::empty({stored.layout->packed_bytes()}, {}, DType::uint8);
+      if (pread(descriptor_, planes.write_bytes_once(), planes.numel(), stored.offset) != planes.numel())
         cannot("read", folder_, errno);
-      triplet.frames.at(i) = converter.picture(frame);
+      triplet.frames.at(i) = pixels.to_image(Frame(planes, *stored.layout));
     }
     return triplet;
   }
@@ -99,7 +97,7 @@ class Footage {
  private:
   struct Stored {
     std::string name;
-    std::shared_ptr<const VideoFormat> format;
+    std::shared_ptr<const PixelLayout> layout;
     int64_t offset;
     double time;
     Fingerprint fingerprint;
@@ -114,23 +112,28 @@ class Footage {
   }
 
   void add_stretch(const Path& path, VideoReader& reader, double start, int64_t most) {
-    const auto format = std::make_shared<const VideoFormat>(reader.format());
-    Frame before;
+    const auto layout = std::make_shared<const PixelLayout>(reader.format());
+    std::optional<Frame> before;
     double earlier_change = 0;
     int64_t different = 0;  // The last frames, of which none repeats the one before it.
     std::optional<VideoFrame> read;
     for (int64_t count = 0; count < most && (read = reader.read());) {
-      const Frame frame{.planes = read->planes, .format = format, .moment = read->moment};
-      const double time = frame.moment.time;
+      const Frame frame(read->planes, *layout);
+      const double time = read->moment.time;
       if (time < start - time_tolerance && start > 0) continue;
-      frames_.push_back({path / text(std::llround(time * 1000), "ms"), format, end_, time, fingerprint(frame.bytes())});
+      frames_.push_back({path / text(std::llround(time * 1000), "ms"), layout, end_, time, fingerprint(frame.bytes())});
       file_.write(frame.bytes());
-      end_ += frame.planes.numel();
-      different = count > 0 && is_repeat(before, frame, still_picture) ? 1 : different + 1;
-      const double change = count > 0 ? mean_difference(before.planes, frame.planes, *format) : 0;
+      end_ += frame.data.numel();
+      different = before && is_repeat(*before, frame, still_picture) ? 1 : different + 1;
+      const double change = before ? mean_difference(before->data, frame.data, reader.format()) : 0;
       // Across a cut, the middle frame does not lie between the others.
       const bool is_even = std::max(change, earlier_change) <= 4 * std::min(change, earlier_change) + 0.5;
-      if (++count >= 3) is_even&& different >= 3 ? firsts_.push_back(frames_.size() - 3) : void(++left_out);
+      if (is_even && different >= 3) {
+        firsts_.push_back(frames_.size() - 3);
+      } else if (count >= 2) {
+        ++left_out;
+      }
+      ++count;
       before = frame;
       earlier_change = change;
     }

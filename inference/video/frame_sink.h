@@ -1,11 +1,9 @@
 #pragma once
 
-#include <kinet/core/threads/channel.h>
 #include <kinet/data/files/job_folder.h>
-#include <kinet/inference/retiming/frame.h>
-
 #include <kinet/data/formats/video/video.h>
-#include <thread>
+#include <kinet/inference/pixels/pixel_io.h>
+#include <kinet/inference/video/task_thread.h>
 
 namespace kinet {
 
@@ -16,34 +14,30 @@ class FrameSink {
   /// Files. A folder's are made in the folder `job`, if that is set, and stay there if they are not finished.
   explicit FrameSink(const OutputSpec& output, const Path& job = {});
   FrameSink(const OutputSpec& output, VideoFormat format, const VideoEncoding& encoding);
-  ~FrameSink();
-  FrameSink(const FrameSink&) = delete;
-  FrameSink& operator=(const FrameSink&) = delete;
 
   /// Passes over a result that an earlier run of the job has written, and then returns true.
   bool skip(const std::string& name, Moment moment);
 
   /// These throw if earlier work has failed. A frame of a video must have the sink's format, if that is a video too.
-  void add(const std::string& name, Moment moment, Image picture);
+  void add(const std::string& name, Moment moment, const Image& image);
   /// The sink's thread calls `get`, which may wait.
   void add(const std::string& name, Moment moment, std::function<SharedFrame()> get);
   void add_file(const std::string& name, std::function<void(const Path&)> write);
 
   /// So many results may be waiting before `add` waits.
-  void set_backlog(size_t results) { tasks_.set_capacity(results); }
-  /// Pictures are written with 8 bits, and not with their own.
+  void set_backlog(size_t results) { thread_.set_backlog(results); }
+  /// Images are written with 8 bits, and not with their own.
   void limit_bits() { limits_bits_ = true; }
   /// Null for files.
   const VideoFormat* video() const { return video_ ? &format_ : nullptr; }
   int64_t count() const { return count_; }
   int64_t skipped() const { return skipped_; }
   /// Waits until all results are written. No more can be added.
-  void drain();
+  void drain() { thread_.finish(); }
   /// Returns how many results of an earlier job it has deleted.
   int64_t finish();
 
  private:
-  void work();
   void later(const std::string& name, std::function<void()> task);
   void write(const std::string& name, Moment moment, const Frame& frame);
   Path place_of(const std::string& name) const { return pending_ ? pending_->path() / name : output_.path; }
@@ -56,9 +50,8 @@ class FrameSink {
   std::optional<ProgressLog> progress_;  // Of a folder. A video's writer has its own.
   VideoFormat format_;
   std::unique_ptr<VideoWriter> video_;
-  FrameConverter converter_;
-  Channel<std::function<void()>> tasks_{2};
-  std::thread thread_;
+  PixelIo pixels_;
+  TaskThread thread_;
 };
 
 }  // namespace kinet

@@ -12,10 +12,7 @@ FrameSource::FrameSource(std::vector<Path> pictures, Ratio rate, Excerpt excerpt
       next_picture_(static_cast<int64_t>(std::min(excerpt.start * rate.value(), 1e15))) {}
 
 FrameSource::FrameSource(std::unique_ptr<VideoReader> video, Excerpt excerpt)
-    : video_(std::move(video)),
-      format_(std::make_shared<VideoFormat>(video_->format())),
-      rate_(format_->rate),
-      excerpt_(excerpt) {}
+    : video_(std::move(video)), format_(video_->format()), rate_(format_->rate), excerpt_(excerpt) {}
 
 FrameSource::~FrameSource() {
   ready_.close();
@@ -29,15 +26,17 @@ double FrameSource::seconds() const {
 
 std::optional<Frame> FrameSource::read() {
   if (video_) {
-    const std::optional<VideoFrame> frame = video_->read();
-    if (!frame) return std::nullopt;
-    return Frame{.planes = frame->planes, .format = format_, .moment = frame->moment};
+    const std::optional<VideoFrame> decoded = video_->read();
+    if (!decoded) return std::nullopt;
+    Frame frame(decoded->planes, PixelLayout(*format_));
+    frame.moment = decoded->moment;
+    return frame;
   }
   if (next_picture_ >= std::ssize(pictures_)) return std::nullopt;
   const int64_t index = next_picture_++;
-  Frame frame{.picture = read_image(pictures_[index]),
-              .moment = {static_cast<double>(index) / rate_.value(), 1 / rate_.value()},
-              .file = pictures_[index]};
+  Frame frame(read_image(pictures_[index]));
+  frame.moment = {static_cast<double>(index) / rate_.value(), 1 / rate_.value()};
+  frame.file = pictures_[index];
   if (size_ != Size() && frame.size() != size_) {
     fail("the frames differ in size: ", pictures_[index - 1].string(), " is ", size_, " and ", frame.file.string(),
          " is ", frame.size(), ". Resize or crop one of them.");

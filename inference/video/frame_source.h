@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kinet/core/threads/channel.h>
-#include <kinet/inference/retiming/frame.h>
+#include <kinet/inference/pixels/frame.h>
 
 #include <kinet/data/formats/video/video.h>
 #include <thread>
@@ -29,7 +29,7 @@ class FrameSource {
   SharedFrame next();
 
   /// Null for pictures.
-  const VideoFormat* video() const { return format_.get(); }
+  const VideoFormat* video() const { return format_ ? &*format_ : nullptr; }
   /// All that it reads.
   std::vector<Path> files() const { return video_ ? video_->files() : pictures_; }
   Ratio rate() const { return rate_; }
@@ -45,7 +45,7 @@ class FrameSource {
 
   std::vector<Path> pictures_;
   std::unique_ptr<VideoReader> video_;
-  std::shared_ptr<const VideoFormat> format_;
+  std::optional<VideoFormat> format_;
   Ratio rate_;
   Excerpt excerpt_;
   int64_t next_picture_ = 0;

@@ -1,5 +1,5 @@
-#include <kinet/kernels/compose.h>
 #include <kinet/kernels/cpu/support/dispatch.h>
+#include <kinet/kernels/interpolation/compose.h>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/compose.cpp"

@@ -1,5 +1,5 @@
-#include <kinet/kernels/compose.h>
 #include <kinet/kernels/frames.h>
+#include <kinet/kernels/interpolation/compose.h>
 #include <kinet/kernels/pixels.h>
 #include <kinet/kernels/planes.h>
 #include <kinet/kernels/variational.h>
@@ -15,8 +15,8 @@ KINET_RUN_LONG_ROWS(PackPlanes, bytes_of(args.x, args.to))
 KINET_RUN_ROWS(MatchBlocks, bytes_of(args.first, args.last))
 KINET_RUN_LONG_ROWS(CountFastPixels, args.flow.bytes())
 KINET_RUN_LONG_ROWS(FitFrame, bytes_of(args.frame, args.out))
-KINET_RUN_LONG_ROWS(ComposeFrame, bytes_of(args.pair.first, args.pair.last, args.pair.flow, args.mask, args.made,
-                                           args.bends.values, args.out))
+KINET_RUN_LONG_ROWS(ComposeFrame, bytes_of(args.pair.first, args.pair.last, args.pair.flow, args.mask, args.predicted,
+                                           args.corrections.values, args.out))
 KINET_RUN_LONG_ROWS(WarpSmoothly, bytes_of(args.image, args.flow, args.out))
 KINET_RUN_LONG_ROWS(LineariseFlow, bytes_of(args.first, args.warped, args.flow, args.equations))
 KINET_RUN_LONG_ROWS(RelaxFlow, bytes_of(args.equations, args.flow))

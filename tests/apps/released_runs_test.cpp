@@ -1,7 +1,7 @@
 // Runs that earlier releases wrote, with all their tensors. tests/vectors/README.md says how they were made.
 #include <kinet/autograd/ops.h>
 #include <kinet/data/formats/tensors/tensor_file.h>
-#include <kinet/inference/interpolator.h>
+#include <kinet/inference/interpolation/interpolator.h>
 #include <kinet/tests/apps/process.h>
 
 namespace kinet::testing {

@@ -1,4 +1,4 @@
-#include <kinet/inference/interpolator.h>
+#include <kinet/inference/interpolation/interpolator.h>
 #include <kinet/inference/weights/bundled.h>
 #include <kinet/tests/apps/video_commands.h>
 #include <kinet/tests/support/data_sets.h>
@@ -190,6 +190,17 @@ TEST_F(EmulatedVideo, SeveralGpusGiveTheSameFramesAsOneAndNearlyTheCpus) {
   }
   EXPECT_TRUE(read_file(folder / "1.y4m") == read_file(folder / "2,3.y4m"));
   EXPECT_LT(mean_difference(read_file(folder / "1.y4m"), read_file(folder / "cpu.y4m")), 0.01);
+}
+
+// The defaults are a factor of 2, and on a GPU fp16.
+TEST_F(EmulatedVideo, WithNoFlagsAGpuGivesNearlyTheCpusFrames) {
+  write_clip("in.y4m", {1, 1, 1, 1, 2}, {32, 32});
+  infer("in.y4m -o cpu.y4m");
+  const auto outcome = run(in_folder(emulated_command("infer") + Words{"in.y4m", "--device=cuda", "-o", "gpu.y4m"}));
+  ASSERT_TRUE(outcome.succeeded());
+  EXPECT_TRUE(mentions(outcome.err, {"fp16"}));
+  EXPECT_EQ(frames_of("gpu.y4m").size(), 10);
+  EXPECT_LT(mean_difference(read_file(folder / "gpu.y4m"), read_file(folder / "cpu.y4m")), 0.01);
 }
 
 }  // namespace

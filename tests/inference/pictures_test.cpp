@@ -1,5 +1,5 @@
 #include <kinet/data/synthetic/scene.h>
-#include <kinet/inference/interpolator.h>
+#include <kinet/inference/interpolation/interpolator.h>
 #include <kinet/inference/weights/bundled.h>
 #include <kinet/tests/support/support.h>
 

@@ -1,4 +1,4 @@
-#include <kinet/inference/retiming/timeline.h>
+#include <kinet/inference/interpolation/timeline.h>
 #include <kinet/tests/support/support.h>
 
 namespace kinet::testing {
@@ -8,15 +8,18 @@ namespace {
 using Slots = std::vector<std::pair<int64_t, int64_t>>;
 
 // The input is at 10 frames a second, where `times` does not say otherwise. Frames of one level are the same.
-Slots slots_of(const Retiming& retiming, const std::vector<double>& times, const std::vector<int>& levels = {}) {
-  size_t next = 0;
-  Timeline timeline(retiming, {10, 1}, [&]() -> SharedFrame {
-    if (next == times.size()) return nullptr;
-    Frame frame{.picture = Image({1, 1}), .moment = {times[next], 0.1}, .index = static_cast<int64_t>(next)};
-    frame.picture.set_level(0, 50 * (levels.empty() ? static_cast<int>(next % 5) : levels[next]));
-    ++next;
-    return std::make_shared<const Frame>(frame);
-  });
+Slots slots_of(Retiming retiming, const std::vector<double>& times, const std::vector<int>& levels = {}) {
+  retiming.input_rate = {10, 1};
+  Timeline timeline(retiming);
+  for (size_t i = 0; i < times.size(); ++i) {
+    Image pixel({1, 1});
+    pixel.set_level(0, 50 * (levels.empty() ? static_cast<int>(i % 5) : levels[i]));
+    const auto frame = std::make_shared<Frame>(pixel);
+    frame->moment = {times[i], 0.1};
+    frame->index = static_cast<int64_t>(i);
+    timeline.push(frame);
+  }
+  timeline.finish();
   Slots slots;
   while (const std::optional<Span> span = timeline.next()) {
     const auto first = static_cast<double>(span->first->index);

@@ -1,7 +1,8 @@
 #include <kinet/autograd/op.h>
 #include <kinet/data/synthetic/scene.h>
+#include <kinet/inference/interpolation/video_interpolator.h>
+#include <kinet/inference/video/device_pool.h>
 #include <kinet/inference/video/frame_source.h>
-#include <kinet/inference/video/retimer.h>
 #include <kinet/kernels/frames.h>
 #include <kinet/tests/support/support.h>
 
@@ -14,9 +15,13 @@ std::vector<uint8_t> bytes_of(const Tensor& planes) {
   return {start, start + planes.numel()};
 }
 
+std::vector<uint8_t> as_planes(PixelIo& pixels, const Tensor& image, const VideoFormat& format) {
+  return bytes_of(pixels.write({image}, PixelLayout(format)).pixels);
+}
+
 TEST(VideoFrames, SurviveY4mAndTheWayThroughRgb) {
   const TemporaryFolder folder;
-  FrameConverter host;
+  PixelIo host;
   PixelIo pixels(tested());
   for (const VideoFormat& format :
        {VideoFormat{.size = {7, 5}, .rate = {24000, 1001}, .range = "tv"},
@@ -33,18 +38,17 @@ TEST(VideoFrames, SurviveY4mAndTheWayThroughRgb) {
     EXPECT_EQ(source.video()->rate, format.rate);
     const SharedFrame frame = source.next();
     EXPECT_FALSE(source.next());
-    EXPECT_EQ(bytes_of(frame->planes), bytes_of(host.planes(picture, format)));
-    const Tensor rgb = read_frame(pixels, *frame, false, false);
-    EXPECT_EQ(bytes_of(write_planes(pixels.transfers(), rgb, format).planes), bytes_of(frame->planes)) << format.bits;
+    EXPECT_EQ(bytes_of(frame->data), as_planes(host, host.read(picture), format));
+    EXPECT_EQ(as_planes(pixels, pixels.read(*frame, false, false), format), bytes_of(frame->data)) << format.bits;
   }
 }
 
 TEST(VideoFrames, WhiteAndRedHaveTheirStandardLevels) {
   Image picture({2, 1});
   for (const int i : {0, 1, 2, 3}) picture.set_level(i, 255);
-  FrameConverter converter(tested().device());
+  PixelIo pixels(tested());
   const auto levels = [&](const char* matrix) {
-    return bytes_of(converter.planes(picture, {.size = {2, 1}, .chroma = {1, 1}, .matrix = matrix}));
+    return as_planes(pixels, pixels.read(picture), {.size = {2, 1}, .chroma = {1, 1}, .matrix = matrix});
   };
   EXPECT_EQ(levels("smpte170m"), (std::vector<uint8_t>{235, 81, 128, 90, 128, 240}));
   EXPECT_EQ(levels("bt709"), (std::vector<uint8_t>{235, 63, 128, 102, 128, 240}));
@@ -67,15 +71,15 @@ Image dimmed(Image picture, float share) {
 }
 
 TEST(VideoFrames, ACutIsToldFromMotionAndFromAFade) {
-  interpolating::Interpolation running(fresh_ifrnet(), {.device = tested().device()});
+  InterpolationEngine engine(fresh_ifrnet(), {.device = tested().device()});
   const auto is_cut = [&](const Image& first, const Image& last) {
-    std::vector<float> found;
-    running.call([&] {
-      const auto small = [&](const Image& picture) { return interpolating::miniature(running.pixels().read(picture)); };
+    PairAnalysis analysis;
+    engine.call([&] {
+      const auto small = [&](const Image& picture) { return downscale(engine.pixels().read(picture)); };
       const Tensor from = small(first);
-      found = interpolating::Survey::start(running, from, small(last), first.size()).to_vector();
+      analysis = engine.analyse(engine.measure(from, small(last), first.size()), first.size());
     });
-    return interpolating::Survey(running, found.data(), first.size()).is_cut(interpolating::usual_scene_cut);
+    return analysis.change.is_cut(default_scene_threshold);
   };
   for (uint64_t seed = 0; seed < (tested().device().is_cuda() ? 1 : 6); ++seed) {
     const Scene scene({160, 90}, Random(seed), 10);
@@ -89,7 +93,7 @@ TEST(VideoFrames, ACutIsToldFromMotionAndFromAFade) {
 TEST(VideoFrames, AreShrunkToTheMeansOfSquaresOfAnySize) {
   const Tensor frame = random_tensor({1, 47, 83, 4}, 1);
   for (const int factor : {2, 5, 9, 40}) {
-    const Tensor small = interpolating::shrunk(frame, factor);
+    const Tensor small = shrink_frame(frame, factor);
     for (const auto& [y, x] : {std::pair<int64_t, int64_t>{0, 1}, {small.size(1) - 1, small.size(2) - 1}}) {
       const Tensor square = frame.slice(1, y * factor, std::min<int64_t>((y + 1) * factor, 47))
                                 .slice(2, x * factor, std::min<int64_t>((x + 1) * factor, 83));
@@ -111,11 +115,12 @@ TEST(VideoFrames, TheShareOfFastPixelsIsCountedForEachLength) {
 TEST(VideoFrames, AreMadeAtFullSizeAsOnTheCpu) {
   const Scene scene({37, 33}, Random(1), 2);
   const auto made_on = [&](Device device, int shrink) {
-    interpolating::Interpolation running(fresh_ifrnet(), {.device = device, .keep_still = true});
+    InterpolationEngine engine(fresh_ifrnet(), {.device = device, .keep_still = true});
     Tensor frame;
-    running.call([&] {
-      const Tensor first = running.pixels().read(scene.draw(0), true);
-      frame = running.between({first, running.pixels().read(scene.draw(1), true), shrink, false}, 0.5F).image;
+    engine.call([&] {
+      const Tensor first = engine.pixels().read(scene.draw(0), true);
+      const PreparedPair pair{first, engine.pixels().read(scene.draw(1), true), {.shrink = shrink}};
+      frame = engine.interpolate({&pair, 1}, 0.5F)[0].image;
     });
     return frame;
   };
@@ -131,16 +136,18 @@ TEST(VideoFrames, DoNotDependOnTheNumberOfDevices) {
   const VideoFormat format{.size = {16, 16}, .rate = {5, 1}};
   const Scene scene(format.size, Random(1), 0.3F);
   const auto retimed = [&](size_t devices) {
-    Retimer retimer(fresh_ifrnet(), {.threads = 1, .settings = {{"times", "any"}}, .keep_still = true},
+    DevicePool pool(fresh_ifrnet(), {.threads = 1, .settings = {{"times", "any"}}, .keep_still = true},
                     std::vector(devices, tested().device()), std::nullopt);
     int64_t next = 0;
-    Timeline timeline({.factor = {5, 1}, .curves = true}, {1, 1}, [&]() -> SharedFrame {
+    const auto read = [&]() -> SharedFrame {
       const auto time = static_cast<double>(next++);
       if (time > 3) return nullptr;
-      return std::make_shared<const Frame>(Frame{.picture = scene.draw(static_cast<float>(time)), .moment = {time, 1}});
-    });
+      const auto frame = std::make_shared<Frame>(scene.draw(static_cast<float>(time)));
+      frame->moment = {time, 1};
+      return frame;
+    };
     FrameSink sink({folder / "a.y4m"}, format, {});
-    retimer.run(timeline, sink, [](int64_t) { return ""; });
+    pool.run({.factor = {5, 1}, .cubic_motion = true}, read, sink, [](int64_t) { return ""; });
     sink.finish();
     EXPECT_EQ(sink.count(), 20);
     return read_file(folder / "a.y4m");

@@ -114,7 +114,8 @@ TEST_F(VideoClassOnCpu, MovesThroughADrawingThatIsHeld) {
 
 TEST_F(VideoClassOnCpu, RefusesWhatCannotBeRightAndGoesOn) {
   EXPECT_TRUE(fails_with<UsageError>([&] { open({}); }, {"input_fps"}));
-  EXPECT_TRUE(fails_with<UsageError>([&] { open({.input_fps = 25, .factor = 2, .fps = 60}); }, {"fps and factor"}));
+  EXPECT_TRUE(
+      fails_with<UsageError>([&] { open({.input_fps = 25, .factor = 2, .fps = 60}); }, {"fps", "factor", "both set"}));
   EXPECT_TRUE(fails_with<UsageError>([&] { open({.input_fps = 25, .factor = NAN}); }, {"factor"}));
   VideoInterpolator video = open({.input_fps = 10, .straight = true});
   video.push(first, 1);

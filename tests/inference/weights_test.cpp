@@ -1,6 +1,6 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/data/formats/tensors/safetensors.h>
-#include <kinet/inference/interpolator.h>
+#include <kinet/inference/interpolation/interpolator.h>
 #include <kinet/inference/tracker.h>
 #include <kinet/inference/weights/bundled.h>
 #include <kinet/inference/weights/shared_weights.h>

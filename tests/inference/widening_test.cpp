@@ -72,13 +72,13 @@ TEST_F(GpuWidening, NanInThePixelsIsNotBlamedOnFp16) {
   EXPECT_EQ(model.interpolate(first, last).size(), size);
 }
 
-TEST_F(GpuWidening, AWitnessShowsWhatAClampHides) {
+TEST_F(GpuWidening, AnOverflowCheckShowsWhatAClampHides) {
   PixelIo pixels(tested());
   const Tensor overflowed = full({1, size.height, size.width, 3}, INFINITY, tested());
   Image out(size);
   pixels.write(clamp(overflowed, 0, 1), out.view());
   EXPECT_EQ(out.level(0), 255);
-  EXPECT_THROW(pixels.write(clamp(overflowed, 0, 1), out.view(), sum(overflowed)), NonFinite);
+  EXPECT_THROW(pixels.write({clamp(overflowed, 0, 1), sum(overflowed)}, PixelLayout(out.view())), NonFinite);
 }
 
 // The first frame of a sequence gives no result, so its overflow shows only with the second.

@@ -1,7 +1,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/autograd/ops/fused/frames.h>
 #include <kinet/inference/flow_estimator.h>
-#include <kinet/inference/interpolator.h>
+#include <kinet/inference/interpolation/interpolator.h>
 #include <kinet/inference/weights/weights.h>
 #include <kinet/models/rpknet/rpknet.h>
 #include <kinet/tests/models/reference.h>

@@ -2,6 +2,7 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
 #include <kinet/data/sets/pairs/augmentation.h>
+#include <kinet/inference/flow_refinement.h>
 #include <kinet/inference/pixels/pixel_io.h>
 #include <kinet/models/flow_model.h>
 #include <kinet/train/metrics/flow_metrics.h>
@@ -11,6 +12,10 @@
 namespace kinet {
 namespace {
 
+Tensor flow_between(const Model& model, const Tensor& first, const Tensor& last) {
+  return refine_if_asked(model, first, last, model.as_flow_model().predict(first, last).flows.back());
+}
+
 std::vector<double> score(const Model& model, const PairSet& set, int64_t index) try {
   const FlowPair pair = set.read(index, Random(0));
   if (std::count(pair.flow.valid.begin(), pair.flow.valid.end(), 0) == std::ssize(pair.flow.valid)) return {};
@@ -18,8 +23,7 @@ std::vector<double> score(const Model& model, const PairSet& set, int64_t index)
   const NoGrad unrecorded;
   const auto [first, last] = pixels.read_pair(pair.frames[0], pair.frames[1]);
   FlowField flow(pair.flow.size);
-  pixels.write(model.as_flow_model().predict(first, last).flows.back(),
-               FlowView{.data = flow.vectors.data(), .size = flow.size});
+  pixels.write(flow_between(model, first, last), FlowView{.data = flow.vectors.data(), .size = flow.size});
   const FlowScores s = score_flow(flow, pair.flow);
   return {s.epe, s.flall, s.px1, s.px3, s.px5, s.wauc};
 } catch (const NonFinite&) {
@@ -93,7 +97,7 @@ class FlowTask final : public Task {
       radius = std::max(radius, std::hypot(truth.vectors[2 * i], truth.vectors[2 * i + 1]));
     }
     const NoGrad unrecorded;
-    const FlowField ours = to_flow(model.as_flow_model().predict(sample.at("first"), sample.at("last")).flows.back());
+    const FlowField ours = to_flow(flow_between(model, sample.at("first"), sample.at("last")));
     return to_image(concat({sample.at("first").copy_to(Device::cpu()), to_tensor(colour_flow(ours, radius)),
                             to_tensor(colour_flow(truth, radius))},
                            2));

@@ -228,7 +228,7 @@ class VideoInterpolator(Model):
         fps: float | None = None,
         slow: float = 1,
         drop_duplicates: bool = False,
-        scene_threshold: float | None = 0.3,
+        scene_threshold: float | None = _native.default_scene_threshold,
         plain: bool = False,
         straight: bool = False,
         scale: float = 1,

@@ -10,6 +10,7 @@ _Path = str | os.PathLike[str]
 _Track = tuple[int, int, float, Sequence[float], bool]
 
 version: str
+default_scene_threshold: float
 
 class Array:
     @staticmethod

@@ -31,6 +31,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);  // A model may live until the interpreter ends.
   nb::register_exception_translator(translate);
   module.attr("version") = KINET_VERSION;
+  module.attr("default_scene_threshold") = kinet::default_scene_threshold;
   add_arrays(module);
   add_models(module);
   add_files(module);

@@ -33,12 +33,12 @@ struct Shift {
   KINET_HOST_DEVICE float squared_length() const { return x * x + y * y; }
 };
 
-/// A pixel of the new frame, and where it lies in the first frame and in the last.
-struct Trail {
+/// A pixel of the new frame, and its flows to the first frame and to the last.
+struct PixelFlow {
   int x, y;
-  Shift back, ahead;
+  Shift to_first, to_last;
 
-  KINET_HOST_DEVICE Shift motion() const { return ahead + back * -1; }
+  KINET_HOST_DEVICE Shift motion() const { return to_last + to_first * -1; }
 };
 
 KINET_HOST_DEVICE Colour colour_at(const Pixels<const float>& image, int x, int y) {

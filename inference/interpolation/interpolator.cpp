@@ -1,13 +1,9 @@
-#include <kinet/inference/interpolation.h>
-#include <kinet/inference/survey.h>
+#include <kinet/inference/interpolation/pair_interpolator.h>
 
 namespace kinet {
 
-using interpolating::Gap;
-using interpolating::Survey;
-
-struct Interpolator::State : interpolating::Interpolation {
-  using Interpolation::Interpolation;
+struct Interpolator::State : InterpolationEngine {
+  using InterpolationEngine::InterpolationEngine;
 
   std::pair<Tensor, Tensor> read(const ImageView& first, const ImageView& last) {
     require_room_for(first.size);
@@ -15,47 +11,36 @@ struct Interpolator::State : interpolating::Interpolation {
     return pixels().read_pair(first, last, has_alpha(first) || has_alpha(last), !keeps_still());
   }
 
-  Gap open_gap(const ImageView& first, const ImageView& last) {
+  PreparedPair prepare(const ImageView& first, const ImageView& last) {
     const auto [from, to] = read(first, last);
-    if (!chooses_scale()) return {*this, {from, to, 1, false}};
-    const Survey found = survey(from, to);
-    return {*this, {from, to, found.shrink, found.is_fade()}};
+    if (!chooses_scale()) return {from, to};
+    return {from, to, analyse(measure(downscale(from), downscale(to), first.size), first.size)};
   }
 
-  Survey survey(const Tensor& first, const Tensor& last) {
-    using interpolating::miniature;
-
-    const Tensor found =
-        pixels().transfers().download(Survey::start(*this, miniature(first), miniature(last), size_of(first)));
-    pixels().transfers().wait();
-    return {*this, static_cast<const float*>(found.read_bytes()), size_of(first)};
+  void write(PairInterpolator& pair, float time, const MutableImageView& out) {
+    pair.make(time, [&](const FrameResult& frame) { pixels().write(frame, PixelLayout(out)); });
   }
 
-  void write(Gap& gap, Gap::Method method, float time, const MutableImageView& out) {
-    gap.make(method, time, [&](const interpolating::Made& frame) { pixels().write(frame.image, out, frame.witness); });
-  }
+  bool bisects() const { return network().known_times() == KnownTimes::middle; }
 
-  Gap::Method method() const { return network().known_times() == KnownTimes::middle ? Gap::halving : Gap::alone; }
-
-  void write_alone(const ImagePair& pair, float time, const MutableImageView& out) {
-    Gap gap = open_gap(pair.first, pair.last);
-    write(gap, method(), time, out);
+  void write_alone(const ImagePair& views, float time, const MutableImageView& out) {
+    PairInterpolator pair(*this, prepare(views.first, views.last),
+                          bisects() ? PairInterpolator::bisection : PairInterpolator::direct);
+    write(pair, time, out);
   }
 
   /// Whether every pair takes one pass of the network, at the same scale.
-  bool can_batch(float time) const {
-    return !chooses_scale() && time > 0 && time < 1 && (method() == Gap::alone || time == 0.5F);
-  }
+  bool can_batch(float time) const { return !chooses_scale() && time > 0 && time < 1 && (!bisects() || time == 0.5F); }
 
   void write_together(std::span<const ImagePair> views, float time, std::span<const MutableImageView> outs) {
     std::vector<std::pair<Tensor, Tensor>> frames;
     for (const ImagePair& pair : views) frames.push_back(read(pair.first, pair.last));
-    widening([&] {
-      std::vector<interpolating::Pair> pairs;
+    retry_in_tf32([&] {
+      std::vector<PreparedPair> pairs;
       pairs.reserve(frames.size());
-      for (const auto& [from, to] : frames) pairs.emplace_back(here(from), here(to), 1, false);
-      const std::vector<interpolating::Made> made = between_each(pairs, time);
-      for (size_t i = 0; i < made.size(); ++i) pixels().write(made[i].image, outs[i], made[i].witness);
+      for (const auto& [from, to] : frames) pairs.push_back({on_stream(from), on_stream(to)});
+      const std::vector<FrameResult> made = interpolate(pairs, time);
+      for (size_t i = 0; i < made.size(); ++i) pixels().write(made[i], PixelLayout(outs[i]));
     });
   }
 };
@@ -77,9 +62,8 @@ MemoryPool::Usage Interpolator::memory() const { return state().stream().pool().
 Workload Interpolator::workload() const { return state().workload(); }
 
 void Interpolator::prepare(Size size) const {
-  const float deepest =
-      state().network().known_times() == KnownTimes::middle ? 1.0F / interpolating::finest_division : 0.5F;
-  state().rehearse(size, [&](const MutableImageView& frame) {
+  const float deepest = state().bisects() ? 1.0F / PairInterpolator::finest_division : 0.5F;
+  state().warm_up(size, [&](const MutableImageView& frame) {
     interpolate(frame, frame, deepest, frame);
     if (!state().stream().device().is_cuda()) return;
     MutableImageView opaque = frame;  // Frames without alpha have a graph of their own.
@@ -107,7 +91,10 @@ std::vector<Image> Interpolator::interpolate_batch(std::span<const ImagePair> pa
   state().require_pairs(pairs);
   std::vector<Image> frames(pairs.size());
   std::vector<MutableImageView> outs(pairs.size());
-  for (size_t i = 0; i < pairs.size(); ++i) outs[i] = (frames[i] = image_for(pairs[i].first, pairs[i].last)).view();
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    frames[i] = image_for(pairs[i].first, pairs[i].last);
+    outs[i] = frames[i].view();
+  }
   interpolate_batch(pairs, time, outs);
   return frames;
 }
@@ -130,12 +117,13 @@ void Interpolator::interpolate_all(const ImageView& first, const ImageView& last
                                    const std::function<void(Image frame)>& take) const {
   state().require_pair(first, last);
   for (const float time : times) require_time(time);
-  const Gap::Method method = Gap::method_for(state().network().known_times(), times.size());
-  std::optional<Gap> gap;
+  const auto method = PairInterpolator::method_for(state().network().known_times(), times.size());
+  std::optional<PairInterpolator> pair;
   for (size_t i = 0; i < times.size(); ++i) {
     Image frame = image_for(first, last);
     const auto work = [&] {
-      state().write(gap ? *gap : gap.emplace(state().open_gap(first, last)), method, times[i], frame.view());
+      if (!pair) pair.emplace(state(), state().prepare(first, last), method);
+      state().write(*pair, times[i], frame.view());
     };
     state().call(work, {i, times.size()});
     take(std::move(frame));

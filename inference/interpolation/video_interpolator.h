@@ -1,8 +1,11 @@
 #pragma once
 
-#include <kinet/inference/interpolator.h>
+#include <kinet/inference/interpolation/interpolator.h>
 
 namespace kinet {
+
+/// By how much two frames must differ to count as a scene cut, unless an option says otherwise.
+constexpr float default_scene_threshold = 0.3F;
 
 /// Which frames a `VideoInterpolator` gives. The flags of `infer` have the same meanings.
 struct VideoOptions {
@@ -13,8 +16,8 @@ struct VideoOptions {
   double slow = 1;                 ///< The output takes so many times as long.
   bool drop_duplicates = false;    ///< A drawing that is held for up to four frames moves through all of them.
   /// A frame is repeated across a scene cut. This is how much two frames must differ to count as one, if any do.
-  std::optional<float> scene_threshold = 0.3F;
-  /// As in `infer`, `choose_scale` and `keep_still` are then on, unless the scale is given. This leaves them as given.
+  std::optional<float> scene_threshold = default_scene_threshold;
+  /// Without this, motion is cubic, `keep_still` is on, and so is `choose_scale` unless another scale than 1 is given.
   bool plain = false;
   /// Each new frame is made from its two neighbours alone, as with `plain`. The output then lags by one frame less.
   bool straight = false;

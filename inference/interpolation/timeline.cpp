@@ -1,26 +1,34 @@
+#include <kinet/core/base/option.h>
 #include <kinet/data/files/limits.h>
-#include <kinet/inference/retiming/timeline.h>
+#include <kinet/inference/interpolation/timeline.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace kinet {
 
-Timeline::Timeline(const Retiming& retiming, Ratio input_rate, std::function<SharedFrame()> read)
-    : retiming_(retiming), period_(1 / input_rate.value()), read_(std::move(read)) {}
-
-bool Timeline::has_frames(size_t count) {
-  while (window_.size() < count && !ended_) {
-    SharedFrame frame = read_();
-    ended_ = !frame;
-    if (frame) window_.push_back(std::move(frame));
+Retiming Retiming::from_options(Ratio input_rate, std::optional<Ratio> factor, std::optional<Ratio> fps,
+                                std::optional<Ratio> slow) {
+  if (fps && factor)
+    fail<UsageError>(option("fps"), " and ", option("factor"), " both set the rate. Give one of them.");
+  const Retiming retiming{input_rate, factor.value_or(Ratio{slow ? 1 : 2, 1}), fps, slow.value_or(Ratio())};
+  for (const auto& [name, value] : {std::pair{"factor", retiming.factor.value()}, {"slow", retiming.slow.value()}}) {
+    if (value < 1 || value > largest_factor)
+      fail<UsageError>(option(name), " cannot be ", value, ". Give 1 to ", largest_factor, ".");
   }
-  return window_.size() >= count;
+  const double rate = fps ? fps->value() : input_rate.value() * retiming.factor.value();
+  const double slowed = input_rate.value() / retiming.slow.value();
+  if (rate > largest_factor * slowed * 1.001) {  // NTSC's rates count as the round ones.
+    fail<UsageError>("a rate of ", rate, " is too high for frames at ", slowed, " a second. Lower ", option("fps"),
+                     ", ", option("factor"), " or ", option("slow"), ".");
+  }
+  return retiming;
 }
 
 size_t Timeline::frames_in_span() {
   if (!retiming_.drop_duplicates) return 1;
   size_t count = 1;
-  while (count <= longest_drawing && has_frames(count + 1) && is_repeat(*window_[0], *window_[count], held_drawing))
+  while (count <= longest_drawing && count < window_.size() && is_repeat(*window_[0], *window_[count], held_drawing))
     ++count;
   holding_ = count > longest_drawing || (holding_ && count > 1);
   return holding_ ? 1 : count;
@@ -55,11 +63,10 @@ void Timeline::add_times(double from, double to, bool moves, std::vector<Moment>
   place_ -= factor.numerator;
 }
 
-std::optional<Span> Timeline::next() {
-  if (!has_frames(1)) return std::nullopt;
+Span Timeline::take_span() {
   const size_t count = frames_in_span();
-  Span span{window_[0], has_frames(count + 1) ? window_[count] : nullptr};
-  if (span.last && !span.first->image.defined() && span.last->bytes() == span.first->bytes()) span.last = nullptr;
+  Span span{window_[0], count < window_.size() ? window_[count] : nullptr};
+  if (span.last && !span.first->is_unpacked() && span.last->bytes() == span.first->bytes()) span.last = nullptr;
 
   std::vector<Moment> moments;
   const double from = span.first->moment.time;
@@ -82,7 +89,8 @@ std::optional<Span> Timeline::next() {
 }
 
 void Timeline::link(Span& earlier, Span& later) const {
-  if (!retiming_.curves || !earlier.last || !later.last) return;
+  if (later.new_frames() > 0) earlier.next_last = later.last;
+  if (!retiming_.cubic_motion || !earlier.last || !later.last) return;
   const double start = earlier.first->moment.time;
   const double middle = later.first->moment.time;
   const double ratio = (later.last->moment.time - middle) / (middle - start);
@@ -90,6 +98,17 @@ void Timeline::link(Span& earlier, Span& later) const {
   if (ratio < 0.75 || ratio > 1 / 0.75 || start_of_motion(start, middle) != start) return;
   earlier.after = later.last;
   later.before = earlier.first;
+}
+
+std::optional<Span> Timeline::next() {
+  const size_t needed = finished_ ? 1 : retiming_.drop_duplicates ? longest_drawing + 2 : 2;
+  while (window_.size() >= needed) {
+    Span span = take_span();
+    if (!retiming_.cubic_motion && !retiming_.looks_ahead) return span;
+    if (waiting_) link(*waiting_, span);
+    if (std::optional<Span> earlier = std::exchange(waiting_, std::move(span))) return earlier;
+  }
+  return finished_ ? std::exchange(waiting_, std::nullopt) : std::nullopt;
 }
 
 }  // namespace kinet

@@ -7,7 +7,7 @@
 namespace kinet::testing {
 namespace {
 
-class Bends : public ::testing::Test {
+class CubicMotion : public ::testing::Test {
  protected:
   /// The three frames that a factor of 4 puts between the second and the third of these.
   static std::vector<Image> made_from(const std::vector<Image>& frames, bool straight,
@@ -30,17 +30,17 @@ class Bends : public ::testing::Test {
   std::vector<Image> clip{at(-1), at(0), at(1), at(2)};
 };
 
-TEST_F(Bends, FollowAMotionThatSpeedsUp) {
+TEST_F(CubicMotion, FollowsAMotionThatSpeedsUp) {
   const std::vector<Image> straight = made_from(clip, true);
-  const std::vector<Image> bent = made_from(clip, false);
+  const std::vector<Image> cubic = made_from(clip, false);
   for (size_t i = 0; i < 3; ++i) {
     const float time = static_cast<float>(i + 1) / 4;
-    EXPECT_GT(score(bent[i], time), score(straight[i], time) + 1) << time;
+    EXPECT_GT(score(cubic[i], time), score(straight[i], time) + 1) << time;
   }
-  EXPECT_TRUE(made_from(clip, false, {0, 1, 2, 3}, "middle")[1] == bent[1]);
+  EXPECT_TRUE(made_from(clip, false, {0, 1, 2, 3}, "middle")[1] == cubic[1]);
 }
 
-TEST_F(Bends, TakeNothingFromAcrossACutOrAnUnevenStep) {
+TEST_F(CubicMotion, TakesNothingFromAcrossACutOrAnUnevenStep) {
   const std::vector<Image> straight = made_from(clip, true);
   EXPECT_TRUE(made_from(clip, false, {0, 2, 3, 5}) == straight);
   clip.front() = Scene(size, Random(12), 6).draw(0);
@@ -48,26 +48,17 @@ TEST_F(Bends, TakeNothingFromAcrossACutOrAnUnevenStep) {
   EXPECT_GT(psnr(to_tensor(made_from(clip, false)[1]), to_tensor(straight[1])), 60);
 }
 
-TEST_F(Bends, BlurALoneFrameOnlyWhereTheMotionIsErratic) {
-  const auto lone = [&] {
-    VideoInterpolator video(bundled_weights(), {.input_fps = 1, .factor = 2});
-    for (const Image& frame : clip) video.push(frame);
-    video.finish();
-    Image made(size);
-    for (int i = 0; i < 4; ++i) video.pull(made.view());
-    return to_tensor(made);
-  };
-  const auto sharp = [&] { return to_tensor(made_from(clip, false)[1]); };
-  const double when_steady = psnr(lone(), sharp());
-  clip = {scene.draw(-0.4F), scene.draw(0), scene.draw(1.4F), scene.draw(1.8F)};
-  EXPECT_LT(psnr(lone(), sharp()), when_steady - 3);
-  for (const float time : {0.45F, 0.95F}) {
-    const Tensor truth = to_tensor(scene.draw(time));
-    EXPECT_GT(psnr(lone(), truth), psnr(sharp(), truth) + 0.1) << time;
-  }
+TEST_F(CubicMotion, GivesTheSameMiddleFrameAtAnyFactor) {
+  clip = {scene.draw(-0.4F), scene.draw(0), scene.draw(1.4F), scene.draw(1.8F)};  // The motion is erratic.
+  VideoInterpolator video(bundled_weights(), {.input_fps = 1, .factor = 2});
+  for (const Image& frame : clip) video.push(frame);
+  video.finish();
+  Image made(size);
+  for (int i = 0; i < 4; ++i) video.pull(made.view());
+  EXPECT_TRUE(made == made_from(clip, false)[1]);
 }
 
-TEST_F(Bends, LeaveACaptionWhereItIs) {
+TEST_F(CubicMotion, LeavesACaptionWhereItIs) {
   std::vector<int64_t> caption;
   for (int64_t i = 0; i < int64_t{3} * size.width * 8; ++i) {
     if (i / 3 % size.width % 7 < 2) caption.push_back(int64_t{3} * size.width * 40 + i);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/inference/retiming/frame.h>
+#include <kinet/inference/pixels/frame.h>
 
 #include <algorithm>
 #include <deque>
@@ -9,14 +9,21 @@ namespace kinet {
 
 /// Which frames the output has.
 struct Retiming {
+  Ratio input_rate;           ///< The usual one.
   Ratio factor{1, 1};         ///< So many frames for each of the input's, however long it lasts.
   std::optional<Ratio> rate;  ///< Or an even rate.
   Ratio slow{1, 1};           ///< The output takes so many times as long.
   /// A drawing that is held for up to four frames moves through all of them.
   bool drop_duplicates = false;
-  bool curves = false;  ///< The frames around a pair bend its paths.
+  bool cubic_motion = false;  ///< A span is given the frames around it, which delays it by one.
+  bool looks_ahead = false;   ///< A span is given `next_last` even without cubic motion, with the same delay.
 
-  Ratio output_rate(Ratio input) const { return rate.value_or(input.times(factor)); }
+  static constexpr double largest_factor = 1000;
+  /// From the options of these names. Throws `UsageError` if they contradict each other or are out of range.
+  static Retiming from_options(Ratio input_rate, std::optional<Ratio> factor, std::optional<Ratio> fps,
+                               std::optional<Ratio> slow);
+
+  Ratio output_rate() const { return rate.value_or(input_rate.times(factor)); }
 };
 
 /// The output's frames from one of the input's up to the next.
@@ -29,39 +36,41 @@ struct Span {
   SharedFrame first;
   SharedFrame last;  ///< Null if nothing moves. All places are then 0.
   std::vector<Slot> slots;
-  SharedFrame before = nullptr;  ///< The frames on either side, if `Timeline::link` has set them.
+  /// The frames on either side, if motion is cubic and they are evenly spaced.
+  SharedFrame before = nullptr;
   SharedFrame after = nullptr;
+  SharedFrame next_last = nullptr;  ///< The next span's `last`, if that span is known and has new frames.
 
   size_t new_frames() const {
     return std::count_if(slots.begin(), slots.end(), [](const Slot& slot) { return slot.place > 0; });
   }
 };
 
+/// Turns a video's frames into the spans of its output.
 class Timeline {
  public:
-  /// `read` gives the input's frames, and then null.
-  Timeline(const Retiming& retiming, Ratio input_rate, std::function<SharedFrame()> read);
+  explicit Timeline(const Retiming& retiming) : retiming_(retiming), period_(1 / retiming.input_rate.value()) {}
 
-  /// Nothing at the end.
+  void push(SharedFrame frame) { window_.push_back(std::move(frame)); }
+  /// Says that no more frames will come.
+  void finish() { finished_ = true; }
+  bool is_finished() const { return finished_; }
+  /// Nothing if more frames are needed, or after the last span.
   std::optional<Span> next();
-  /// Shows two spans in a row each other's far frames, if paths are to curve, both move, and they take equally long.
-  void link(Span& earlier, Span& later) const;
-  /// The most frames that `next` may read.
-  size_t wanted() const { return (retiming_.drop_duplicates ? longest_drawing + 2 : 2) - window_.size(); }
 
  private:
   static constexpr size_t longest_drawing = 4;
-  /// Whether the window has so many frames, after reading those that it lacks.
-  bool has_frames(size_t count);
   size_t frames_in_span();
   double start_of_motion(double from, double to) const;
   void add_times(double from, double to, bool moves, std::vector<Moment>& moments);
+  Span take_span();
+  void link(Span& earlier, Span& later) const;
 
   Retiming retiming_;
   double period_;  // The input's usual one.
-  std::function<SharedFrame()> read_;
   std::deque<SharedFrame> window_;
-  bool ended_ = false;
+  std::optional<Span> waiting_;  // For the span after it.
+  bool finished_ = false;
   bool holding_ = false;  // The window's first frame has stood for too long to be a drawing of an animation.
   std::optional<double> origin_;
   int64_t place_ = 0;  // With a rate, the frames so far. With a factor, how far the next lies into its gap.

@@ -26,14 +26,14 @@ struct InterpolatorOptions {
   bool graphs = true;
   /// If a result in `fp16` is not finite, computes it and all later ones in `tf32`, and does not throw `NonFinite`.
   bool widen_on_overflow = false;
-  /// Is told, once each, of that change and of a graph that cannot be captured.
+  /// Is told, once each, of a change to `tf32` and of a graph that cannot be captured.
   Notice notice = nullptr;
   /// Chooses the scale for each pair by its motion, in place of `scale`. A call then waits for a GPU once more.
   bool choose_scale = false;
   /// What is the same in both frames, such as a caption, stays the same, and the times 0 and 1 give the frames
-  /// themselves. `infer` sets both options. Without them, the results are those of the model's authors.
+  /// themselves. Without this and `choose_scale`, which `infer` sets, the results are those of the model's authors.
   bool keep_still = false;
-  /// Is told the share of a call that is done, from 0 to 1. The calling thread calls this and the next.
+  /// Is told the share of a call that is done, from 0 to 1. The calling thread calls it, and `should_stop` too.
   std::function<void(double done)> progress = nullptr;
   /// Is asked between layers on the CPU, and between frames on a GPU. If it says yes, the call throws `Cancelled`.
   std::function<bool()> should_stop = nullptr;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/kernels/maths/frame_pair.h>
+#include <kinet/kernels/interpolation/frame_pair.h>
 
 // A pixel that is the same in both frames stays so. The exception is a pixel that a small, fast object crosses between
 // the two frames, so the surroundings decide.
@@ -47,16 +47,16 @@ KINET_HOST_DEVICE bool moves_alone(const FramePair& pair, int x, int y) {
 }
 
 /// Whether this `colour` is also what the moving thing leaves behind it, or is about to hide.
-KINET_HOST_DEVICE bool is_backdrop(const FramePair& pair, const Trail& at, const Colour& colour) {
+KINET_HOST_DEVICE bool is_backdrop(const FramePair& pair, const PixelFlow& at, const Colour& colour) {
   const auto shows = [&](Shift by, const Pixels<const float>& hidden, const Pixels<const float>& bare) {
     return colour_near(bare, at.x, at.y, by).distance(colour) <
            lesser(colour_near(hidden, at.x, at.y, by).distance(colour) / 2, Colour::distinct);
   };
-  return shows(at.back, pair.first, pair.last) || shows(at.ahead, pair.last, pair.first);
+  return shows(at.to_first, pair.first, pair.last) || shows(at.to_last, pair.last, pair.first);
 }
 
 /// Whether what moves here passes beneath this still `colour`, as under a caption, and not in front of it.
-KINET_HOST_DEVICE bool is_overlaid(const FramePair& pair, const Trail& at, const Colour& colour) {
+KINET_HOST_DEVICE bool is_overlaid(const FramePair& pair, const PixelFlow& at, const Colour& colour) {
   if (is_backdrop(pair, at, colour) && moves_alone(pair, at.x, at.y)) return false;
   const int step = 1 + lesser(pair.first.width, pair.first.height) / 400;
   for (int k = 0; k < 25; ++k) {
@@ -66,7 +66,7 @@ KINET_HOST_DEVICE bool is_overlaid(const FramePair& pair, const Trail& at, const
 }
 
 /// `moved` is the pixel's colour by its motion.
-KINET_HOST_DEVICE Colour kept_still(const FramePair& pair, const Trail& at, const Colour& moved) {
+KINET_HOST_DEVICE Colour keep_still_pixel(const FramePair& pair, const PixelFlow& at, const Colour& moved) {
   const Colour before = colour_at(pair.first, at.x, at.y);
   const Colour after = colour_at(pair.last, at.x, at.y);
   const float change = before.distance(after);
@@ -75,7 +75,7 @@ KINET_HOST_DEVICE Colour kept_still(const FramePair& pair, const Trail& at, cons
   const float gap = moved.distance(still);
   const auto unchanged = [&](Shift by) { return is_unchanged(pair, at.x, at.y, by); };
   // Either nothing that moves comes here, or it passes beneath.
-  if (gap >= Colour::faint / 2 && ((unchanged(at.back) && unchanged(at.ahead)) || is_overlaid(pair, at, still)))
+  if (gap >= Colour::faint / 2 && ((unchanged(at.to_first) && unchanged(at.to_last)) || is_overlaid(pair, at, still)))
     return still;
   const auto fading = [](float value, float end) { return lesser(greater(2 - 2 * value / end, 0.0F), 1.0F); };
   // Once a cross-fade is rounded to 8 bits, all pixels that change by a level do so halfway, and slow motion pulses.

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <kinet/inference/interpolation/pair_interpolator.h>
+#include <kinet/inference/interpolation/timeline.h>
+
+namespace kinet {
+
+/// Makes the new frames of a video's spans on one device. Each input frame is uploaded once, and each new one costs one
+/// download and one wait, since the analysis of the next pair comes back in the same download.
+class SpanInterpolator {
+ public:
+  /// Frames that differ by more than `scene_threshold` have no frames between them.
+  SpanInterpolator(const Weights& weights, const InterpolatorOptions& options, std::optional<float> scene_threshold)
+      : engine_(weights, options), scene_threshold_(scene_threshold) {}
+
+  InterpolationEngine& engine() { return engine_; }
+  int64_t cuts() const { return cuts_; }
+
+  /// Makes the frame at `place`, and gives it to `PixelIo::write` with `out`. At a scene cut it returns nothing, and
+  /// the span's first frame is to be repeated. Call it within `engine().call`.
+  std::optional<Readback> write(const Span& span, float place, const PixelLayout& out);
+  /// Lets go of all frames.
+  void reset();
+
+ private:
+  /// An input frame on the device. The tensors are made when they are first needed.
+  struct Loaded {
+    SharedFrame frame;
+    bool alpha;
+    Tensor image;
+    Tensor downscaled;
+  };
+
+  Loaded& loaded(const SharedFrame& frame, bool alpha);
+  Tensor image_of(const SharedFrame& frame, bool alpha);
+  Tensor downscaled(const SharedFrame& frame, bool alpha);
+  NeighbourFrames neighbours_of(const Span& span, bool alpha);
+  bool analyses() const { return scene_threshold_ || engine_.chooses_scale(); }
+  Tensor measure(const SharedFrame& first, const SharedFrame& last);
+  PairAnalysis analyse(const Span& span);
+  void open(const Span& span);
+
+  InterpolationEngine engine_;
+  std::optional<float> scene_threshold_;
+  int64_t cuts_ = 0;
+  std::vector<Loaded> loaded_;
+  SharedFrame open_frame_;                // The first frame of the span that `pair_` is for.
+  std::optional<PairInterpolator> pair_;  // Empty at a scene cut.
+  SharedFrame measured_frame_;            // The first frame of the span that `statistics_` are for.
+  std::vector<float> statistics_;
+};
+
+}  // namespace kinet

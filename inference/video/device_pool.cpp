@@ -1,0 +1,90 @@
+#include <kinet/inference/video/device_pool.h>
+
+#include <future>
+
+namespace kinet {
+namespace {
+
+// A device gets at least so many new frames in a row, since the frame where its turn begins goes to two devices.
+constexpr size_t frames_in_a_turn = 8;
+
+// As the planes of `format`, or if that is null, as an image.
+SharedFrame make_frame(SpanInterpolator& device, const Span& span, float place, const VideoFormat* format) {
+  const PixelLayout layout =
+      format != nullptr ? PixelLayout(*format) : PixelLayout::of_image(span.first->layout, span.last->layout);
+  std::optional<Readback> back;
+  device.engine().call([&] { back = device.write(span, place, layout); });
+  return back ? std::make_shared<const Frame>(back->pixels, layout) : span.first;
+}
+
+std::optional<Span> next_span(Timeline& timeline, const std::function<SharedFrame()>& read) {
+  std::optional<Span> span;
+  while (!(span = timeline.next()) && !timeline.is_finished()) {
+    if (SharedFrame frame = read()) {
+      timeline.push(std::move(frame));
+    } else {
+      timeline.finish();
+    }
+  }
+  return span;
+}
+
+}  // namespace
+
+DevicePool::DevicePool(const Weights& weights, InterpolatorOptions options, const std::vector<Device>& devices,
+                       std::optional<float> scene_threshold) {
+  for (const Device device : devices) {
+    options.device = device;
+    devices_.emplace_back(weights, options, scene_threshold);
+  }
+}
+
+int64_t DevicePool::cuts() const {
+  int64_t count = 0;
+  for (const SpanInterpolator& device : devices_) count += device.cuts();
+  return count;
+}
+
+void DevicePool::run(Retiming retiming, const std::function<SharedFrame()>& read, FrameSink& sink,
+                     const std::function<std::string(int64_t)>& name_of) {
+  const size_t count = devices_.size();
+  const size_t backlog = count == 1 ? 3 : 3 * frames_in_a_turn * count;
+  sink.set_backlog(backlog);
+  std::vector<TaskThread> threads(count);
+  for (size_t i = 0; i < count; ++i) {
+    threads[i].set_backlog(backlog);
+    threads[i].add([device = devices_[i].engine().stream().device()] { bind_thread(device); });
+  }
+
+  retiming.looks_ahead = true;
+  Timeline timeline(retiming);
+  size_t turn = 0;
+  size_t in_turn = 0;
+  while (std::optional<Span> next = next_span(timeline, read)) {
+    in_turn += next->new_frames();
+    const bool ends_turn = count > 1 && in_turn >= frames_in_a_turn;
+    if (ends_turn) next->next_last = nullptr;
+    const auto span = std::make_shared<const Span>(std::move(*next));
+    for (const Span::Slot& slot : span->slots) {
+      const std::string name = name_of(sink.count());
+      if (sink.skip(name, slot.moment)) continue;
+      if (slot.place == 0) {
+        sink.add(name, slot.moment, [frame = span->first] { return frame; });
+        continue;
+      }
+      const auto task =
+          std::make_shared<std::packaged_task<SharedFrame()>>([&device = devices_[turn], span, slot, &sink] {
+            return make_frame(device, *span, slot.place, sink.video());
+          });
+      const std::shared_future<SharedFrame> frame = task->get_future();
+      threads[turn].add([task] { (*task)(); });
+      sink.add(name, slot.moment, [frame] { return frame.get(); });
+    }
+    if (!ends_turn) continue;
+    turn = (turn + 1) % count;
+    in_turn = 0;
+  }
+  sink.drain();
+}
+
+}  // namespace kinet

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <kinet/inference/interpolation/span_interpolator.h>
+#include <kinet/inference/video/frame_sink.h>
+
+namespace kinet {
+
+/// Shares a video's spans among devices, each with a thread. The result does not depend on their number.
+class DevicePool {
+ public:
+  DevicePool(const Weights& weights, InterpolatorOptions options, const std::vector<Device>& devices,
+             std::optional<float> scene_threshold);
+
+  InterpolationEngine& engine() { return devices_.front().engine(); }
+  int64_t cuts() const;
+
+  /// Returns once the sink has written every frame. `read` gives the input's frames and then null, and `name_of` names
+  /// an output frame by its count from 0.
+  void run(Retiming retiming, const std::function<SharedFrame()>& read, FrameSink& sink,
+           const std::function<std::string(int64_t)>& name_of);
+
+ private:
+  std::deque<SpanInterpolator> devices_;
+};
+
+}  // namespace kinet
