@@ -26,7 +26,8 @@ const FlagGroup frame_flags{
       "Estimate motion on frames resized by S. Below 1 is faster, and follows larger motions (default: chosen for each "
       "pair by its motion)"},
      {"plain", nullptr,
-      "Give the network's own result, as its authors' code does: choose no scale, keep nothing still, and bend no path",
+      "Give the network's own result, as its authors' code does: choose no scale, keep nothing still, and keep paths "
+      "straight",
       rare},
      {"straight", nullptr, "Make each new frame from its two neighbours alone, with straight paths", rare},
      {"scene-threshold", "F",

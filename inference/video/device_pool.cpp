@@ -56,6 +56,9 @@ void DevicePool::run(Retiming retiming, const std::function<SharedFrame()>& read
     threads[i].add([device = devices_[i].engine().stream().device()] { bind_thread(device); });
   }
 
+  // An error destroys this before the threads, which then skip the frames that are left.
+  const auto running = std::make_shared<bool>();
+
   retiming.looks_ahead = true;
   Timeline timeline(retiming);
   size_t turn = 0;
@@ -77,7 +80,9 @@ void DevicePool::run(Retiming retiming, const std::function<SharedFrame()>& read
             return make_frame(device, *span, slot.place, sink.video());
           });
       const std::shared_future<SharedFrame> frame = task->get_future();
-      threads[turn].add([task] { (*task)(); });
+      threads[turn].add([task, job = std::weak_ptr(running)] {
+        if (!job.expired()) (*task)();
+      });
       sink.add(name, slot.moment, [frame] { return frame.get(); });
     }
     if (!ends_turn) continue;

@@ -82,6 +82,19 @@ TEST_F(VideoClass, RepeatsAFrameAtACut) {
   EXPECT_EQ(video.cuts(), 1);
 }
 
+// A GPU analyses each later pair while it finishes the one before.
+TEST_F(VideoClass, FindsACutAfterTheFirstPairAndAgainAfterAReset) {
+  Image white(size);
+  std::fill_n(white.data(), white.byte_count(), 255);
+  VideoInterpolator video = open({.input_fps = 10});
+  for (const int cuts : {1, 2}) {
+    const Output output = drive(video, {first, last, white});
+    EXPECT_TRUE(output.frames.at(1) != first && output.frames.at(3) == last);
+    EXPECT_EQ(video.cuts(), cuts);
+    video.reset();
+  }
+}
+
 TEST_F(VideoClassOnCpu, WaitsForOneMoreFrameUnlessPathsAreStraight) {
   for (const bool straight : {true, false}) {
     VideoInterpolator video = open({.input_fps = 10, .straight = straight});
