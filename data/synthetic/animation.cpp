@@ -25,20 +25,15 @@ std::vector<Path> photographs_of(const DataSource& source) {
 
 bool names_collages(const DataSource& source) { return has_option(source, "collage"); }
 
-void require_scene_options(const DataSource& source) {
-  if (names_collages(source)) return require_options(source, {"train", "val", "test", "collage", "rigid"});
-  require_options(source, {"train", "val", "test", "collage"});
-}
-
 std::function<std::unique_ptr<Animation>(int64_t, Random)> scene_maker(const DataSource& source, bool for_training,
                                                                        Size size, Purpose purpose) {
+  require_options(source, {"train", "val", "test", "collage"});
   const auto swatches = names_collages(source) ? std::make_shared<Swatches>(Random("swatches", for_training ? 1 : 2),
                                                                             photographs_of(source))
                                                : nullptr;
-  const bool rigid = has_option(source, "rigid");
   return [=](int64_t index, Random given) -> std::unique_ptr<Animation> {
     const Random random = for_training ? given : Random("test scene", index);
-    if (swatches) return std::make_unique<Collage>(size, random, *swatches, purpose, rigid);
+    if (swatches) return std::make_unique<Collage>(size, random, *swatches, purpose);
     return std::make_unique<Scene>(size, random.fork(0),
                                    std::clamp(static_cast<float>(std::min(size.width, size.height)) / 8, 2.0F, 24.0F));
   };
@@ -46,9 +41,7 @@ std::function<std::unique_ptr<Animation>(int64_t, Random)> scene_maker(const Dat
 
 DataSource test_scenes_of(const DataSource& source, const std::string& split) {
   DataSource tests{source.name, source.path};
-  for (const char* kind : {"collage", "rigid"}) {
-    if (has_option(source, kind)) tests.options.emplace_back(kind);
-  }
+  if (names_collages(source)) tests.options.emplace_back("collage");
   tests.options.push_back(split);
   return tests;
 }

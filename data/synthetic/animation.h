@@ -31,11 +31,8 @@ constexpr int64_t test_scenes = 32;
 /// Whether it is `synthetic-collage`, or collages of a folder of photographs.
 bool names_collages(const DataSource& source);
 
-/// Throws if it has an option that built-in scenes do not know.
-void require_scene_options(const DataSource& source);
-
-/// Makes those of `synthetic`, or collages. A test scene depends on its index alone, and one for training
-/// on `random` alone.
+/// A function that makes the scenes of `synthetic`, or collages. A test scene depends on its index alone, and one for
+/// training on `random` alone. Throws if the source has an option that built-in scenes do not know.
 std::function<std::unique_ptr<Animation>(int64_t index, Random random)> scene_maker(const DataSource& source,
                                                                                     bool for_training, Size size,
                                                                                     Purpose purpose = Purpose::frames);

@@ -9,12 +9,11 @@ namespace kinet {
 /// the frame. The frames at times 0 and 1 have a sensor's noise, and those between have none.
 ///
 /// With photographs among the swatches, it has more of what cameras see: tiny motions, still and driving cameras, paths
-/// that curve, and blur. A rigid one has buildings, bushes and other things at rest, past which the camera moves
-/// evenly.
+/// that curve, and blur.
 class Collage final : public Animation {
  public:
   /// `swatches` must outlive it.
-  Collage(Size size, Random random, Swatches& swatches, Purpose purpose, bool rigid);
+  Collage(Size size, Random random, Swatches& swatches, Purpose purpose);
 
   Image draw(float time) const override;
   FlowField flow(float from, float to) const override;
@@ -22,7 +21,6 @@ class Collage final : public Animation {
  private:
   void compose_drawn(Random random, Swatches& swatches, Purpose purpose);
   void compose_photographed(Random random, Swatches& swatches, Purpose purpose);
-  void compose_rigid(Random random, Swatches& swatches, Purpose purpose);
   std::vector<Eigen::Array4f> expose(float time) const;
 
   Size size_;

@@ -117,8 +117,7 @@ void CollageLayer::paint(Size size, float time, std::vector<Eigen::Array4f>& can
     Eigen::Array4f texel =
         photograph != nullptr ? photograph->sample(to_texture * point) : texture->sample_sharply(to_texture * point);
     if (swaps_colours) texel = Eigen::Array4f(texel[2], texel[1], texel[0], 0);
-    const float gain = windows ? light * windows->gain_at(point) : light;
-    pixel += cover * ((gain * (colour + contrast * texel)).max(0.0F).min(1.0F) - pixel);
+    pixel += cover * ((light * (colour + contrast * texel)).max(0.0F).min(1.0F) - pixel);
   });
 }
 

@@ -2,8 +2,8 @@
 
 #include <kinet/data/synthetic/animation.h>
 #include <kinet/data/synthetic/drift.h>
+#include <kinet/data/synthetic/outline.h>
 #include <kinet/data/synthetic/swatches.h>
-#include <kinet/data/synthetic/windows.h>
 
 namespace kinet {
 
@@ -14,7 +14,6 @@ struct CollageLayer {
   Eigen::Affine2f to_texture = Eigen::Affine2f::Identity();
   Eigen::Array4f colour;
   Eigen::Array4f contrast;
-  std::optional<Windows> windows;
   float brightening;  ///< Per unit of time.
 
   Eigen::Vector2f centre;

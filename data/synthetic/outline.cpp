@@ -15,18 +15,7 @@ Outline::Outline(Random& random, int corners, float radius, double slimmest, dou
     const float angle = random.uniform(turn * i / corners, turn * (i + 0.45) / corners);
     corners_.emplace_back(axes_ * Eigen::Vector2f(std::cos(angle), std::sin(angle)));
   }
-  join_corners();
-}
 
-Outline Outline::parallelogram(const Eigen::Matrix2f& axes) {
-  Outline outline(axes);
-  for (const Eigen::Vector2f& corner : {Eigen::Vector2f(1, 1), {-1, 1}, {-1, -1}, {1, -1}})
-    outline.corners_.emplace_back(axes * corner);
-  outline.join_corners();
-  return outline;
-}
-
-void Outline::join_corners() {
   for (size_t i = 0; i < corners_.size(); ++i)
     edges_.push_back(Eigen::Hyperplane<float, 2>::Through(corners_[i], corners_[(i + 1) % corners_.size()]));
 }

@@ -18,9 +18,6 @@ class Outline {
   /// The ellipse whose half axes are the columns of this matrix.
   explicit Outline(const Eigen::Matrix2f& axes) : axes_(axes), to_circle_(axes.inverse()) {}
 
-  /// The parallelogram with these half axes. Their determinant must be positive.
-  static Outline parallelogram(const Eigen::Matrix2f& axes);
-
   /// How far `point` is inside the edge; negative outside. Accurate near the edge.
   float depth(const Eigen::Vector2f& point) const;
 
@@ -28,8 +25,6 @@ class Outline {
   Eigen::AlignedBox2f bounds(const Eigen::Affine2f& placement) const;
 
  private:
-  void join_corners();
-
   Eigen::Matrix2f axes_;  // From the unit circle to the ellipse, on which a random polygon's corners lie.
   Eigen::Matrix2f to_circle_;
   std::vector<Eigen::Vector2f> corners_;

@@ -63,7 +63,10 @@ Eigen::Vector2f Photograph::pick_place(Random& random) const {
       const Eigen::Vector2f near = place + random_rotation(random) * Eigen::Vector2f(4 * i, 0);
       change += (sample(near) - sample(near + Eigen::Vector2f(2, 1))).abs().sum();
     }
-    if (change > most) best = place, most = change;
+    if (change > most) {
+      best = place;
+      most = change;
+    }
   }
   return best;
 }

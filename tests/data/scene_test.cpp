@@ -45,6 +45,14 @@ TEST(Scenes, ACollagesFlowCarriesOneFrameOntoAnother) {
   EXPECT_LT(warped, unmoved / 3);
 }
 
+TEST(Scenes, AnUnknownOptionIsRefused) {
+  EXPECT_TRUE(fails_with(
+      [] {
+        scene_maker({"synthetic", {}, {"collage", "rigid"}}, true, {64, 48});
+      },
+      {"no option 'rigid'"}));
+}
+
 TEST(Scenes, CollagesOfPhotographsHaveExactFlowAndSomeHaveNone) {
   const TemporaryFolder folder;
   const DataSource source{"photos", folder.path(), {"collage"}};
@@ -55,56 +63,19 @@ TEST(Scenes, CollagesOfPhotographsHaveExactFlowAndSomeHaveNone) {
   double warped = 0;
   double unmoved = 0;
   int still = 0;
-  for (uint64_t seed = 0; seed < (KINET_SANITIZED != 0 ? 6 : 100); ++seed) {
+  for (uint64_t seed = 0; seed < 100; ++seed) {
     const std::unique_ptr<Animation> scene = make(0, Random(seed));
+    const Tensor flow = Tensor::from(scene->flow(0.1F, 0.9F).vectors, {1, 48, 64, 2});
+    still += sum(abs(flow)).item() == 0 ? 1 : 0;
+    if (KINET_SANITIZED != 0 && seed >= 6) continue;  // Drawing is slow under a sanitizer.
     const Tensor early = to_tensor(scene->draw(0.1F));
     const Tensor late = to_tensor(scene->draw(0.9F));
-    const Tensor flow = Tensor::from(scene->flow(0.1F, 0.9F).vectors, {1, 48, 64, 2});
     warped += median_difference(warp(late, flow), early);
     unmoved += median_difference(late, early);
-    still += sum(abs(flow)).item() == 0 ? 1 : 0;
   }
   EXPECT_LT(warped, unmoved / 3);
-  EXPECT_TRUE(KINET_SANITIZED != 0 || (still > 0 && still < 15)) << still;
-}
-
-TEST(Scenes, RigidCollagesMoveEvenlyAndHaveExactFlow) {
-  const DataSource source{"synthetic", {}, {"collage", "rigid"}};
-  const auto make = scene_maker(source, true, {64, 48});
-  double warped = 0;
-  double unmoved = 0;
-  for (uint64_t seed = 0; seed < 4; ++seed) {
-    const std::unique_ptr<Animation> scene = make(0, Random(seed));
-    const auto flow_to = [&](float time) { return Tensor::from(scene->flow(0.5F, time).vectors, {1, 48, 64, 2}); };
-    const Tensor middle = to_tensor(scene->draw(0.5F));
-    const Tensor late = to_tensor(scene->draw(0.95F));
-    warped += median_difference(warp(late, flow_to(0.95F)), middle);
-    unmoved += median_difference(late, middle);
-    EXPECT_LT(mean(abs(flow_to(0) + flow_to(1))).item(), 1e-4);
-  }
-  EXPECT_LT(warped, unmoved / 2);
-  EXPECT_EQ(test_scenes_of(source, "test").label(), "synthetic-collage-rigid-test");
-  EXPECT_TRUE(fails_with([] { require_scene_options({"synthetic", {}, {"rigid"}}); }, {"rigid", "collage"}));
-}
-
-TEST(Scenes, WindowsRepeatAlongTheEdgesOfTheirWall) {
-  const Eigen::Matrix2f axes = (Eigen::Matrix2f() << 100, 0, 30, 200).finished();
-  const Outline wall = Outline::parallelogram(axes);
-  EXPECT_NEAR(wall.depth({97, 0}), 3, 1e-3);
-  EXPECT_NEAR(wall.depth({-102, 0}), -2, 1e-3);
-  Random random(1);
-  Windows windows(random);
-  windows.align(axes);
-  const float pane = windows.gain_at({0, 0});
-  EXPECT_GT(std::abs(pane - 1), 0.1);
-  int panes = 0;
-  bool was_inside = true;
-  for (int i = 0; i < 1000; ++i) {
-    const bool inside = std::abs(windows.gain_at(static_cast<float>(i) / 500 * axes.col(0)) - pane) < 0.02F;
-    panes += inside && !was_inside ? 1 : 0;
-    was_inside = inside;
-  }
-  EXPECT_GE(panes, 3);
+  EXPECT_GT(still, 0);
+  EXPECT_LT(still, 15);
 }
 
 TEST(Scenes, AFigureHoldsTogetherAndHasExactFlow) {

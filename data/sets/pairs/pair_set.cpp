@@ -77,10 +77,7 @@ FramesOf fingerprints_of_pairs(const PairSet& set, const Path& root) {
 PairSet open_unnamed(const DataSource& source, Split split, Size scene_size) {
   const PairOptions options(source.options);
   const bool for_training = is_for_training(source, split);
-  if (source.path.empty() || names_collages(source)) {
-    require_scene_options(source);
-    return synthetic_pairs(source, for_training, scene_size);
-  }
+  if (source.path.empty() || names_collages(source)) return synthetic_pairs(source, for_training, scene_size);
   require_present(source);
   if (options.has("homography")) {
     require_options(source, {"homography", "train", "val"});

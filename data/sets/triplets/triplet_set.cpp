@@ -90,10 +90,8 @@ TripletSet open_own(const Path& path) {
 }
 
 std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size scene_size) {
-  if (source.path.empty() || names_collages(source)) {
-    require_scene_options(source);
+  if (source.path.empty() || names_collages(source))
     return {synthetic_triplets(source, is_for_training(source, split), scene_size)};
-  }
   require_present(source);
   const TripletLayout* layout = find_layout(triplet_layouts(), source);
   const Selection selection = select(source, layout != nullptr ? layout->options : std::vector<std::string>(), split);
@@ -154,9 +152,7 @@ std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Siz
 std::optional<DataSource> held_out_triplets(const DataSource& source) {
   const bool is_drawn = source.path.empty() || names_collages(source);
   const DataSource test = is_drawn ? test_scenes_of(source, "test") : DataSource{source.name, source.path, {"test"}};
-  const auto trains = [](const std::string& option) {
-    return option == "train" || option == "collage" || option == "rigid";
-  };
+  const auto trains = [](const std::string& option) { return option == "train" || option == "collage"; };
   const TripletLayout* layout = find_layout(triplet_layouts(), source);
   const bool has_splits = is_drawn || (layout != nullptr && layout->options.front() == "train");
   if (!has_splits || !std::all_of(source.options.begin(), source.options.end(), trains)) return std::nullopt;
