@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 #include <kinet/apps/progress.h>
-#include <kinet/core/base/parse.h>
+#include <kinet/core/base/environment.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -21,7 +21,7 @@ int terminal_columns() {
 
 }  // namespace
 
-Console::Console() : terminal_(isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {}
+Console::Console() : terminal_(isatty(STDERR_FILENO) != 0 && !env::is_dumb_terminal()) {}
 
 void Console::silence() { silenced = true; }
 

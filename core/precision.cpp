@@ -1,6 +1,6 @@
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
-#include <kinet/core/base/parse.h>
 #include <kinet/core/cpu_stream.h>
 #include <kinet/core/precision.h>
 #include <sys/auxv.h>
@@ -23,9 +23,9 @@ bool has_bfloat16_products() {
 
 Operands cpu_operands(Precision precision) {
   if (precision != Precision::bf16) return Operands::float32;
-  const auto forced = environment_int("KINET_CPU_BF16", -1);
-  if (forced != 0 && has_bfloat16_products()) return Operands::bfloat16;
-  return forced > 0 ? Operands::simulated_bfloat16 : Operands::float32;
+  const std::optional<bool> forced = env::cpu_bf16();
+  if (forced.value_or(true) && has_bfloat16_products()) return Operands::bfloat16;
+  return forced.value_or(false) ? Operands::simulated_bfloat16 : Operands::float32;
 }
 
 Precision usable_precision(Precision wanted, Device device) {

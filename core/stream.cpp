@@ -1,6 +1,6 @@
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
-#include <kinet/core/base/parse.h>
 #include <kinet/core/cpu_stream.h>
 #include <kinet/core/stream.h>
 
@@ -39,8 +39,7 @@ Stream Stream::create(Device device, const StreamOptions& options) {
   if (options.threads < 0) fail<UsageError>("the number of threads cannot be ", options.threads);
   if (device.is_cuda()) return Stream(make_cuda_stream(device, options.precision));
   return Stream(std::make_shared<CpuStream>(options.threads > 0 ? options.threads : available_cpus(), host_memory(),
-                                            options.winograd && environment_int("KINET_WINOGRAD", 1) != 0,
-                                            cpu_operands(options.precision)));
+                                            options.winograd && env::winograd(), cpu_operands(options.precision)));
 }
 
 Stream Stream::staging(Device device) {

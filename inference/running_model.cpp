@@ -1,5 +1,5 @@
+#include <kinet/core/base/host_limits.h>
 #include <kinet/core/fusion.h>
-#include <kinet/core/memory/available.h>
 #include <kinet/core/precision.h>
 #include <kinet/inference/running_model.h>
 #include <kinet/inference/weights/shared_models.h>

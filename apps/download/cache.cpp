@@ -1,7 +1,6 @@
-#include <kinet/apps/download/hub.h>
-#include <kinet/apps/download/transfer.h>
+#include <kinet/apps/download/remote.h>
 #include <kinet/apps/progress.h>
-#include <kinet/core/base/parse.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/tensors/tensor_file.h>
 #include <sha2.h>
@@ -15,14 +14,6 @@ namespace {
 std::string sha256_of(std::string_view bytes) {
   std::array<char, SHA256_DIGEST_STRING_LENGTH> digits{};
   return SHA256Data(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(), digits.data());
-}
-
-Path cache_folder() {
-  for (const auto& [variable, rest] :
-       {std::pair{"KINET_CACHE", ""}, {"XDG_CACHE_HOME", "kinet"}, {"HOME", ".cache/kinet"}}) {
-    if (!environment(variable).empty()) return Path(environment(variable)) / rest;
-  }
-  fail("there is no home folder to download into. Set KINET_CACHE to a folder.");
 }
 
 // A file that is not what was asked for is deleted, so that the next try starts afresh.
@@ -39,19 +30,22 @@ std::string checked_digest(const Remote& remote, const Path& part, const std::st
 } catch (const Error& error) {
   std::error_code ignored;
   std::filesystem::remove(part, ignored);
-  fail("cannot use the download of ", remote.shown(), ": ", error.what());
+  fail("cannot use the download of ", remote.shown, ": ", error.what());
 }
 
 }  // namespace
 
-Path download(const Remote& remote) {
-  const Path folder = cache_folder() / "weights" / sha256_of(remote.url).substr(0, 16);
+Path download(const std::string& address) {
+  const Remote remote = parse_address(address);
+  Console().notice(remote.terms);
+  if (env::cache_folder().empty()) fail("there is no home folder to download into. Set KINET_CACHE to a folder.");
+  const Path folder = Path(env::cache_folder()) / "weights" / sha256_of(remote.url).substr(0, 16);
   Path file = folder / remote.name;
   const Path digest_file = folder / ".sha256";
   make_folder(folder);
   std::optional<Claim> claim;
   if (claim.emplace(folder).held_by_another())
-    Console().notice(text("Waiting for another process that is downloading ", remote.shown(),
+    Console().notice(text("Waiting for another process that is downloading ", remote.shown,
                           ". If it is suspended, resume or end it."));
   while (claim->held_by_another() && claim.emplace(folder).held_by_another())
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
@@ -61,15 +55,16 @@ Path download(const Remote& remote) {
     if (digest == read_file(digest_file) && digest.starts_with(remote.sha256)) return file;
     Console().notice(text(file.string(), " does not match its checksum."));
   }
-  if (remote.on_hub && hub_is_offline() && is_file(remote.in_hub_cache)) return remote.in_hub_cache;
-  if (remote.on_hub && hub_is_offline())
-    fail(remote.shown(), " is not in the cache, and HF_HUB_OFFLINE forbids downloading it. Unset that.");
-  Console().notice(text("Downloading ", remote.shown(), " into ", folder.string(), "."));
+  if (remote.on_hub && env::hugging_face().offline) {
+    if (is_file(remote.in_hub_cache)) return remote.in_hub_cache;
+    fail(remote.shown, " is not in the cache, and HF_HUB_OFFLINE forbids downloading it. Unset that.");
+  }
+  Console().notice(text("Downloading ", remote.shown, " into ", folder.string(), "."));
   const Path part = folder / ".part";
   const std::string told = transfer(remote, part);
   write_file(digest_file, {checked_digest(remote, part, told)});
   if (told.empty() && remote.sha256.empty())
-    Console().notice(text("No checksum was given for ", remote.shown(), ", so only its format has been checked."));
+    Console().notice(text("No checksum was given for ", remote.shown, ", so only its format has been checked."));
   std::error_code error;
   std::filesystem::rename(part, file, error);
   if (error) cannot("write", file, error.value());

@@ -1,8 +1,8 @@
 #include <curl/curl.h>
-#include <kinet/apps/download/hub.h>
-#include <kinet/apps/download/transfer.h>
+#include <kinet/apps/download/remote.h>
 #include <kinet/apps/progress.h>
 #include <kinet/config.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/core/memory/memory_pool.h>
 #include <kinet/data/files/limits.h>
@@ -16,6 +16,15 @@
 
 namespace kinet::apps {
 namespace {
+
+// Empty if the user has none.
+std::string hub_token() {
+  const env::HuggingFace hub = env::hugging_face();
+  std::string token(trim(hub.token));
+  if (token.empty() && is_file(hub.token_file)) token = trim(read_file(hub.token_file));
+  std::erase_if(token, [](char letter) { return letter == '\r' || letter == '\n'; });
+  return token;
+}
 
 uint64_t bytes_in(const Path& file) {
   std::error_code absent;
@@ -42,11 +51,11 @@ class Request {
     set(CURLOPT_REDIR_PROTOCOLS_STR, lower_case(remote.url).starts_with("http:") ? "http,https" : "https");
     set(CURLOPT_FAILONERROR, 1L);
     set(CURLOPT_NOSIGNAL, 1L);
-    const long patience = remote.on_hub ? environment_int("HF_HUB_DOWNLOAD_TIMEOUT", 30) : 30;
-    set(CURLOPT_CONNECTTIMEOUT, patience);
-    set(CURLOPT_LOW_SPEED_TIME, patience);
+    const long timeout = remote.on_hub ? env::hugging_face().timeout : 30;
+    set(CURLOPT_CONNECTTIMEOUT, timeout);
+    set(CURLOPT_LOW_SPEED_TIME, timeout);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    if (const std::string bundle = environment("CURL_CA_BUNDLE"); !bundle.empty()) set(CURLOPT_CAINFO, bundle.c_str());
+    if (const std::string bundle = env::ca_bundle(); !bundle.empty()) set(CURLOPT_CAINFO, bundle.c_str());
     if (const std::string token = remote.on_hub ? hub_token() : "";
         !token.empty()) {  // No redirect takes it to another host.
       set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
@@ -134,7 +143,7 @@ class Request {
     }
     if (std::max<uint64_t>(total_, received_ + bytes.size()) > most_) {
       std::filesystem::remove(part_);
-      fail("cannot download ", remote_.shown(), ": it has over ", format_bytes(most_), ", which is more than ",
+      fail("cannot download ", remote_.shown, ": it has over ", format_bytes(most_), ", which is more than ",
            most_ == limits::tensor_bytes ? "weights may have. Check the address."
                                          : "the disk has room for. Set KINET_CACHE to another one.");
     }
@@ -206,7 +215,7 @@ std::string transfer(const Remote& remote, const Path& part) {
     furthest = std::max(furthest, bytes_in(part));
     const int64_t asked = request.seconds_asked();
     if (!may_pass(result, request.status(), was_reached) || failures == most_tries || asked > longest_pause)
-      fail("cannot download ", remote.shown(), ": ", reason_for(request, result), ". ",
+      fail("cannot download ", remote.shown, ": ", reason_for(request, result), ". ",
            cure_for(remote, request.status()));
     const int64_t pause = asked > 0 ? asked : (1 << failures) / 4;
     if (pause > 0) console.notice(text("Trying again in ", pause, " s: ", reason_for(request, result), "."));

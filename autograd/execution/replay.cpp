@@ -2,6 +2,7 @@
 #include <kinet/autograd/execution/replay.h>
 #include <kinet/autograd/profiler.h>
 #include <kinet/autograd/tape_state.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/core/stream_backend.h>
@@ -74,8 +75,7 @@ void Replay::Entry::note_results_change() const {
 
 Replay::Replay(Stream stream, bool enabled)
     : stream_(std::move(stream)),
-      enabled_(enabled && stream_.device().is_cuda() && environment_int("KINET_GRAPHS", 1) != 0 &&
-               environment_int("KINET_POOL", 1) != 0 && environment_int("KINET_SYNC", 0) == 0) {}
+      enabled_(enabled && stream_.device().is_cuda() && env::graphs() && env::pool() && !env::sync()) {}
 
 Tensor Replay::kept(const Tensor& result) const {
   if (!enabled_ || !result.defined()) return result;

@@ -1,6 +1,7 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <kinet/config.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/core/cuda/library.h>
@@ -59,15 +60,14 @@ std::vector<std::string> beside_cublas_lt(const std::string& name) {
 }  // namespace
 
 std::vector<std::string> vendor_library_folders() {
-  std::vector<std::string> folders = split(environment("KINET_CUDA_LIBS"), ':');
+  std::vector<std::string> folders = split(env::cuda_libs(), ':');
   std::erase(folders, "");
   for (const std::string& built_with : split(KINET_CUDA_LIBRARY_DIRS, ':')) folders.push_back(built_with);
   folders.emplace_back();
-  std::vector<fs::path> prefixes{environment("VIRTUAL_ENV"), environment("CONDA_PREFIX")};
-  for (const std::string& bin : split(environment("PATH"), ':')) prefixes.push_back(fs::path(bin).parent_path());
-  prefixes.insert(prefixes.end(), {fs::path(environment("HOME")) / ".local", "/usr/local", "/usr", "/opt/conda"});
-  for (const fs::path& prefix : prefixes) {
-    if (prefix.is_absolute()) add_pip_folders(prefix, folders);
+  std::vector<std::string> prefixes = env::python_prefixes();
+  prefixes.insert(prefixes.end(), {fs::path(env::home()) / ".local", "/usr/local", "/usr", "/opt/conda"});
+  for (const std::string& prefix : prefixes) {
+    if (prefix.starts_with('/')) add_pip_folders(prefix, folders);
   }
   return folders;
 }

@@ -1,6 +1,6 @@
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
-#include <kinet/core/base/parse.h>
 #include <kinet/core/cuda/faults.h>
 #include <kinet/core/cuda/runtime.h>
 
@@ -35,8 +35,8 @@ GpuCensus find_gpus() {
   }
   if (status != cudaSuccess && status != cudaErrorNoDevice)
     return {.why_none = "CUDA did not start: " + describe(status)};
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
-    return {.why_none = text("no GPU is visible with CUDA_VISIBLE_DEVICES='", visible, "'")};
+  if (const auto visible = env::cuda_visible_devices()) {
+    return {.why_none = text("no GPU is visible with CUDA_VISIBLE_DEVICES='", *visible, "'")};
   }
   return {.why_none = "the driver finds no GPU"};
 }

@@ -1,6 +1,6 @@
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
-#include <kinet/core/base/parse.h>
 #include <kinet/core/cuda/faults.h>
 #include <kinet/core/cuda/memory.h>
 #include <kinet/core/cuda/stream.h>
@@ -79,8 +79,8 @@ std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision precisi
   if (precision == Precision::bf16) require_bfloat16(device);
   Fusion& fusion = stream->fusion();
   fusion.enabled = (precision == Precision::fp16 || precision == Precision::bf16) &&
-                   compiled_architecture(device) >= 80 && environment_int("KINET_FUSION", 1) != 0;
-  fusion.tries = environment_int("KINET_TRIALS", 1) != 0;
+                   compiled_architecture(device) >= 80 && env::fusion();
+  fusion.tries = env::trials();
   return stream;
 }
 
@@ -90,8 +90,7 @@ CudaStream& Stream::cuda() const {
 }
 
 CudaStream::CudaStream(Device device, Precision precision)
-    : StreamBackend(device, device_memory(device), precision),
-      wait_after_launch_(environment_int("KINET_SYNC", 0) != 0) {
+    : StreamBackend(device, device_memory(device), precision), wait_after_launch_(env::sync()) {
   const OnDevice on(device);
   check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking), "cudaStreamCreate");
 }

@@ -1,8 +1,9 @@
 #include <fmt/format.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/host_device.h>
+#include <kinet/core/base/host_limits.h>
 #include <kinet/core/base/parse.h>
-#include <kinet/core/memory/available.h>
 #include <kinet/core/memory/memory_pool.h>
 #include <malloc.h>
 #include <sys/mman.h>
@@ -68,7 +69,7 @@ std::string format_bytes(uint64_t bytes) {
 }
 
 MemoryPool::MemoryPool(std::unique_ptr<SystemMemory> system, bool caching)
-    : system_(std::move(system)), caching_(caching && environment_int("KINET_POOL", 1) != 0) {}
+    : system_(std::move(system)), caching_(caching && env::pool()) {}
 
 MemoryPool::~MemoryPool() { trim(); }
 

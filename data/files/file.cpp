@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/data/files/file.h>
@@ -179,7 +180,7 @@ void make_folder(const Path& folder) {
 }
 
 std::string with_home_folder(const std::string& written) {
-  return written == "~" || written.starts_with("~/") ? environment("HOME") + written.substr(1) : written;
+  return written == "~" || written.starts_with("~/") ? env::home() + written.substr(1) : written;
 }
 
 std::string extension_of(const Path& path) { return lower_case(path.extension()); }

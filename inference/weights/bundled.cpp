@@ -1,8 +1,8 @@
 #include <dlfcn.h>
 #include <kinet/core/base/api.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
-#include <kinet/core/base/parse.h>
 #include <kinet/data/files/file.h>
 #include <kinet/inference/weights/bundled.h>
 #include <kinet/models/catalogue.h>
@@ -33,7 +33,7 @@ std::vector<Path> folders_of_bundled_weights() {
 }
 
 Path find_bundled(const std::string& model, std::vector<Path> folders) {
-  if (const Path named = environment("KINET_WEIGHTS_DIR"); !named.empty()) folders = {named};
+  if (const Path named = env::weights_dir(); !named.empty()) folders = {named};
   if (!find_model(model).has_bundled_weights) {
     std::vector<std::string> bundled;
     for (const ModelInfo& info : models()) {

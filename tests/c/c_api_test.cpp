@@ -1,5 +1,5 @@
 #include <kinet/c_api.h>
-#include <kinet/core/base/parse.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/kinet.h>
 #include <kinet/tests/c/checks.h>
@@ -75,8 +75,8 @@ TEST_F(CInterfaceOnCpu, GivesTheFramesOfCppAndKeepsNoMemory) {
     return mallinfo2().uordblks + mallinfo2().hblkhd;
   };
   // A sanitizer has an allocator of its own, which reports leaks itself. A block takes at least 32 bytes.
-  if (const size_t before = in_use_after(2); environment("KINET_POOL").empty() && environment("TSAN_OPTIONS").empty()) {
-    EXPECT_LT(in_use_after(environment("KINET_TEST_SLOW").empty() ? 1000 : 10'000), before + 16'000);
+  if (const size_t before = in_use_after(2); env::word("KINET_POOL").empty() && env::word("TSAN_OPTIONS").empty()) {
+    EXPECT_LT(in_use_after(env::word("KINET_TEST_SLOW").empty() ? 1000 : 10'000), before + 16'000);
   }
   EXPECT_TRUE(made == Interpolator(weights).interpolate(first, last));
   kinet_interpolator_free(model);

@@ -1,4 +1,4 @@
-#include <kinet/core/base/control_groups.h>
+#include <kinet/core/base/host_limits.h>
 #include <kinet/core/base/random.h>
 #include <kinet/core/memory/memory_plan.h>
 #include <kinet/core/threads/thread_pool.h>

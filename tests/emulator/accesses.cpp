@@ -1,7 +1,7 @@
 // The k-th accesses of a warp's lanes are taken for one instruction. That holds while a lane that sits one out says so.
 #include <dlfcn.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
-#include <kinet/core/base/parse.h>
 #include <kinet/tests/emulator/accesses.h>
 #include <kinet/tests/emulator/executor.h>
 #include <kinet/tests/emulator/machine.h>
@@ -66,7 +66,7 @@ void count_block_accesses(Statistics& statistics) {
 
 // For tests/machine_code.py, which finds the kernel's name by its place in the program.
 void note_kernel(const void* kernel, dim3 threads, size_t shared_bytes) {
-  static const std::string path = environment("KINET_EMULATED_LAUNCH_LOG");
+  static const std::string path = env::word("KINET_EMULATED_LAUNCH_LOG");
   if (path.empty()) return;
   Dl_info program{};
   dladdr(kernel, &program);

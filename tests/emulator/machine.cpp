@@ -1,4 +1,5 @@
 #include <kinet/config.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/tests/emulator/machine.h>
 
@@ -20,15 +21,15 @@ int default_architecture() {
 }  // namespace
 
 Machine::Machine() {
-  settings.gpus = environment_int("KINET_EMULATED_GPUS", settings.gpus);
-  settings.architecture = environment_int("KINET_EMULATED_ARCH", default_architecture());
-  if (const uint64_t megabytes = environment_int("KINET_EMULATED_MEMORY_MB", 0))
+  settings.gpus = env::integer("KINET_EMULATED_GPUS", settings.gpus);
+  settings.architecture = env::integer("KINET_EMULATED_ARCH", default_architecture());
+  if (const uint64_t megabytes = env::integer("KINET_EMULATED_MEMORY_MB", 0))
     settings.memory_bytes = megabytes * 1000000;
-  settings.reverse_order = environment_int("KINET_EMULATED_REVERSE", 0) != 0;
-  settings.dry_run = environment_int("KINET_EMULATED_DRY_RUN", 0) != 0;
-  settings.launches_until_refusal = environment_int("KINET_EMULATED_REFUSE_LAUNCH", 0);
-  settings.wrong_above_pixels = environment_int("KINET_EMULATED_WRONG_ABOVE", 0);
-  settings.launches_until_fault = environment_int("KINET_EMULATED_FAULT_LAUNCH", 0);
+  settings.reverse_order = env::integer("KINET_EMULATED_REVERSE", 0) != 0;
+  settings.dry_run = env::integer("KINET_EMULATED_DRY_RUN", 0) != 0;
+  settings.launches_until_refusal = env::integer("KINET_EMULATED_REFUSE_LAUNCH", 0);
+  settings.wrong_above_pixels = env::integer("KINET_EMULATED_WRONG_ABOVE", 0);
+  settings.launches_until_fault = env::integer("KINET_EMULATED_FAULT_LAUNCH", 0);
 }
 
 Machine::Access::Access()

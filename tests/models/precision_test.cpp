@@ -1,5 +1,5 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/core/base/parse.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/core/fusion.h>
 #include <kinet/models/flow_model.h>
 #include <kinet/models/interpolation_model.h>
@@ -46,7 +46,7 @@ class PrecisionModel : public ::testing::TestWithParam<Rounding> {
   /// update, in bf16, unless KINET_TEST_SLOW is set.
   void expect_five_steps(const std::string& name, OptimizerOptions options, double learning_rate) const {
     const bool brief = name != "ifrnet-s" && (GetParam().on_cpu || gpu_info(stream.device()).name == "emulated GPU") &&
-                       environment("KINET_TEST_SLOW").empty();
+                       env::word("KINET_TEST_SLOW").empty();
     if (brief && GetParam().precision != Precision::bf16) GTEST_SKIP() << "needs a real GPU, or KINET_TEST_SLOW=1";
     const ReferenceCase vectors(name, "train");
     const NamedTensors batch = batch_of(vectors);

@@ -1,4 +1,4 @@
-#include <kinet/core/base/parse.h>
+#include <kinet/core/base/environment.h>
 #include <kinet/inference/weights/weights.h>
 #include <kinet/tests/support/support.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@ namespace kinet::testing {
 namespace {
 
 Device tested_device() {
-  const std::string name = environment("KINET_TEST_DEVICE");
+  const std::string name = env::word("KINET_TEST_DEVICE");
   return name.empty() ? Device::cpu() : parse_device(name);
 }
 
@@ -37,7 +37,7 @@ const Stream& tested() {
 }
 
 Path vector_file(const Path& name) {
-  const std::string folder = environment("KINET_TEST_VECTORS");
+  const std::string folder = env::word("KINET_TEST_VECTORS");
   return (folder.empty() ? Path(KINET_SOURCE_DIR) / "tests/vectors" : Path(folder)) / name;
 }
 
@@ -83,7 +83,7 @@ Path write_fresh_weights(const TemporaryFolder& folder, const std::string& model
   return path;
 }
 
-ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name), before_(environment(name)) {
+ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name), before_(env::word(name)) {
   setenv(name, value.c_str(), 1);
 }
 
@@ -98,7 +98,7 @@ int kinet::testing::run_tests(int argc, char** argv) {
     std::cout << "Skipped on " << device << ": " << kinet::find_gpus().why_none << ".\n";
     return 77;
   }
-  if (const int seconds = kinet::environment_int("KINET_TEST_LIMIT", 0); seconds > 0) {  // tests/gpu-check sets it.
+  if (const int seconds = kinet::env::integer("KINET_TEST_LIMIT", 0); seconds > 0) {  // tests/gpu-check sets it.
     ::testing::TestEventListeners& listeners = ::testing::UnitTest::GetInstance()->listeners();
     ::testing::TestEventListener* printer = listeners.Release(listeners.default_result_printer());
     listeners.Append(new StopAtTrouble(seconds));

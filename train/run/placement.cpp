@@ -1,3 +1,4 @@
+#include <kinet/core/base/environment.h>
 #include <kinet/core/base/option.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/train/run/placement.h>
@@ -38,7 +39,7 @@ std::vector<int> parse_gpus(const std::string& gpus, int processes) {
 
 // With --gpus-per-task=[TYPE:]N, Slurm shows each process only its own GPUs, and numbers them from 0.
 bool sees_only_its_own(const GpuCensus& found) {
-  const std::string granted = environment("SLURM_GPUS_PER_TASK");
+  const std::string granted = env::slurm_gpus_per_task();
   return found.count > 0 && parse_number<int>(granted.substr(granted.rfind(':') + 1)) == found.count;
 }
 
@@ -55,7 +56,7 @@ std::vector<Device> take_gpus(std::vector<int> ids, const std::string& request, 
   // Another launcher, or a script around the command, may have done the same.
   const bool already_dealt =
       ids == first_ids(static_cast<int>(ids.size())) &&
-      (isolated ? share <= found.count : share == found.count && !environment("CUDA_VISIBLE_DEVICES").empty());
+      (isolated ? share <= found.count : share == found.count && env::cuda_visible_devices().has_value());
   if (already_dealt) ids.resize(share);
   if (found.count == 0) throw MissingGpus(text(request, " needs a GPU, but ", found.why_none, "."), "device", "cpu");
   if (*std::max_element(ids.begin(), ids.end()) >= found.count) {

@@ -94,6 +94,7 @@ TEST_F(EmulatedReplay, APreparedCallHasOneWaitAndNoPageableCopy) {
 
 TEST_F(EmulatedReplay, NoKernelOfAWholeCallLeavesMostOfTheCardIdle) {
   const ScopedVariable no_twins("KINET_TRIALS", "0");
+  const ScopedVariable untimed("KINET_TUNE", "0");
   const emulator::Reconfigured dry([](emulator::Settings& settings) { settings.dry_run = true; });
   for (const Size frames : {Size{1280, 720}, Size{1920, 1080}, Size{3840, 2160}}) {
     const Image frame(frames);

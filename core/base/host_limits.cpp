@@ -1,10 +1,15 @@
-#include <kinet/core/base/control_groups.h>
-#include <kinet/core/memory/available.h>
+#include <kinet/core/base/device.h>
+#include <kinet/core/base/environment.h>
+#include <kinet/core/base/error.h>
+#include <kinet/core/base/host_limits.h>
+#include <sched.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <optional>
+#include <thread>
 
 namespace kinet {
 namespace {
@@ -26,6 +31,17 @@ std::optional<uint64_t> limit_in(const std::string& file) {
   if (!content) return std::nullopt;
   uint64_t limit = 0;
   return content >> limit ? std::min(limit, unlimited) : unlimited;
+}
+
+// CPUs' worth of time that the control group allows, or 0 if it sets no limit.
+int cgroup_cpus(const std::string& group) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(group + "/cpu.max") >> quota >> period)) {
+    std::ifstream(group + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(group + "/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? static_cast<int>(std::ceil(quota / period)) : 0;
 }
 
 }  // namespace
@@ -50,6 +66,31 @@ uint64_t available_host_memory() {
     if (rlimit limit{}; getrlimit(resource, &limit) == 0) bytes = std::min<uint64_t>(bytes, limit.rlim_cur);
   }
   return bytes;
+}
+
+std::vector<std::string> control_groups(const std::string& controller, std::istream&& membership) {
+  const std::string root = "/sys/fs/cgroup";
+  std::vector<std::string> folders{root, text(root, "/", controller)};
+  for (std::string id, controllers, path;
+       std::getline(std::getline(std::getline(membership, id, ':'), controllers, ':'), path);) {
+    const bool unified = controllers.empty();
+    if (!unified && text(",", controllers, ",").find(text(",", controller, ",")) == std::string::npos) continue;
+    for (; path.size() > 1 && path[0] == '/'; path.resize(path.rfind('/')))
+      folders.push_back(folders[unified ? 0 : 1] + path);
+  }
+  return folders;
+}
+
+int available_cpus() {
+  cpu_set_t mask;
+  int cpus = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask)
+                                                            : static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<int> limits{env::slurm_cpus_per_task()};
+  for (const std::string& group : control_groups("cpu")) limits.push_back(cgroup_cpus(group));
+  for (const int limit : limits) {
+    if (limit > 0) cpus = std::min(cpus, limit);
+  }
+  return std::max(cpus, 1);
 }
 
 }  // namespace kinet
