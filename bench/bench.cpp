@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <kinet/apps/command.h>
 #include <kinet/apps/entries.h>
 #include <kinet/apps/model_flags.h>
@@ -6,6 +5,7 @@
 #include <kinet/autograd/tape.h>
 #include <kinet/bench/accuracy.h>
 #include <kinet/bench/profile.h>
+#include <kinet/data/files/json.h>
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/models/catalogue.h>
@@ -75,7 +75,6 @@ struct Count {
   LaunchTally total;
   KernelTallies kernels;
   bool captured;
-  bool fused;
 };
 
 Count count_call(const Stream& stream, int graphs, const std::function<void()>& work) {
@@ -84,34 +83,17 @@ Count count_call(const Stream& stream, int graphs, const std::function<void()>& 
   const int64_t replays = graph_log(stream).launches;
   work();
   stream.synchronize();
-  Count count{stream.tally() - total, stream.tally_by_kernel(), graph_log(stream).launches == replays + graphs,
-              fusion_of(stream).enabled};
+  Count count{stream.tally() - total, stream.tally_by_kernel(), graph_log(stream).launches == replays + graphs};
   for (const auto& [name, earlier] : before) count.kernels[name] = count.kernels[name] - earlier;
   return count;
 }
 
-std::string json_fields(const Count& count) {
-  return fmt::format(R"(, "fused": {}, "launches": {}, "megabytes": {:.1f}, "captured": {})", count.fused,
-                     count.total.launches, 1e-6 * static_cast<double>(count.total.bytes), count.captured);
-}
-
-std::string json_fields(const std::vector<Trial>& trials) {
-  std::vector<std::string> entries;
-  entries.reserve(trials.size());
-  for (const Trial& trial : trials) {
-    entries.push_back(
-        fmt::format(R"({{"work": "{}", "microseconds": {:.1f}, "other": "{}", "other_microseconds": {:.1f}}})",
-                    trial.work, 1e6 * trial.seconds, trial.other, 1e6 * trial.other_seconds));
-  }
-  return text(R"(, "trials": [)", join(entries), "]");
-}
-
-std::string peak_fields(const Stream& stream, const std::function<void()>& work) {
+double gflop_of(const std::function<void()>& work) {
   const Profiler profiler;
   work();
   double products = 0;
   for (const Profiler::Entry& entry : profiler.entries()) products += static_cast<double>(entry.products);
-  return fmt::format(R"(, "gflop": {:.2f}, "peak_gflops": {:.1f})", 2e-9 * products, peak_gflops(stream));
+  return 2e-9 * products;
 }
 
 void export_case(const Path& path, const Case& what, const Model& model, const NamedTensors& batch) {
@@ -182,26 +164,42 @@ int bench(const Arguments& arguments) try {
   }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  std::string more = (count ? json_fields(*count) : "") + (fusion.times ? json_fields(fusion.trials()) : "");
-  if (arguments.get("peak", false)) more += peak_fields(stream, work);
-  if (arguments.get("balance", false))
-    more += fmt::format(R"(, "possible_speedup": {:.1f})", possible_speedup(stream, work));
+  FloatJson line{{"model", info.name},
+                 {"work", training ? "train" : "infer"},
+                 {"size", text(size)},
+                 {"batch", samples},
+                 {"device", text(chosen.device)},
+                 {"precision", text(stream.precision())},
+                 {"seconds", seconds},
+                 {"resident_mb", usage.ru_maxrss * 1024 / 1000000},
+                 {"pool_mb", stream.pool().usage().peak_reserved / 1000000}};
+  if (count) {
+    line["fused"] = fusion.enabled;
+    line["launches"] = count->total.launches;
+    line["megabytes"] = 1e-6 * static_cast<double>(count->total.bytes);
+    line["captured"] = count->captured;
+  }
+  if (fusion.times) {
+    FloatJson& trials = line["trials"] = FloatJson::array();
+    for (const Trial& trial : fusion.trials()) {
+      trials.push_back({{"work", trial.work},
+                        {"microseconds", 1e6 * trial.seconds},
+                        {"other", trial.other},
+                        {"other_microseconds", 1e6 * trial.other_seconds}});
+    }
+  }
+  if (arguments.get("peak", false)) line.update({{"gflop", gflop_of(work)}, {"peak_gflops", peak_gflops(stream)}});
+  if (arguments.get("balance", false)) line["possible_speedup"] = possible_speedup(stream, work);
   if (arguments.get("error", false)) {
     const double error = what.error_on(stream, chosen.options.threads);
     if (!(error <= error_limit(stream.precision()))) {
       fail("the result differs from that of fp32 on the CPU by ", error, ", where rounding to ", stream.precision(),
            " explains ", error_limit(stream.precision()), " at most. Run doctor, and please report this.");
     }
-    more += fmt::format(R"(, "error": {:.2e})", error);
+    line["error"] = error;
   }
   if (arguments.has("export")) export_case(arguments.get("export", std::string()), what, *model, batch);
-  std::cout
-      << fmt::format(
-             R"({{"model": "{}", "work": "{}", "size": "{}", "batch": {}, "device": "{}", "precision": "{}", "seconds": {:.6f}, "resident_mb": {}, "pool_mb": {}{}}})",
-             info.name, training ? "train" : "infer", text(size), samples, text(chosen.device),
-             text(stream.precision()), seconds, usage.ru_maxrss * 1024 / 1000000,
-             stream.pool().usage().peak_reserved / 1000000, more)
-      << "\n";
+  std::cout << line.dump() << "\n";
   return 0;
 } catch (const OutOfMemory& error) {
   fail(error.what(), " Give a smaller --size or --batch-size.");

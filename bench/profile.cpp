@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <kinet/bench/profile.h>
 #include <kinet/core/base/error.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <map>
@@ -58,15 +59,18 @@ std::string kernel_table(const KernelTallies& kernels) {
 }
 
 std::string chrome_trace(const std::vector<Profiler::Entry>& entries) {
-  std::vector<std::string> events;
-  events.reserve(entries.size());
+  nlohmann::json events = nlohmann::json::array();
   for (const Profiler::Entry& entry : entries) {
-    events.push_back(fmt::format(
-        R"({{"name": "{}", "ph": "X", "pid": 0, "tid": 0, "ts": {:.1f}, "dur": {:.1f}, "args": {{"input": "{}", "products": {}, "bytes": {}}}}})",
-        text(entry.site), 1e6 * entry.start, 1e6 * entry.seconds, text(entry.site.inputs[0]), entry.products,
-        entry.bytes));
+    events.push_back(
+        {{"name", text(entry.site)},
+         {"ph", "X"},
+         {"pid", 0},
+         {"tid", 0},
+         {"ts", 1e6 * entry.start},
+         {"dur", 1e6 * entry.seconds},
+         {"args", {{"input", text(entry.site.inputs[0])}, {"products", entry.products}, {"bytes", entry.bytes}}}});
   }
-  return text("{\"traceEvents\": [\n", join(events, ",\n"), "\n]}\n");
+  return nlohmann::json{{"traceEvents", events}}.dump() + "\n";
 }
 
 }  // namespace kinet::apps

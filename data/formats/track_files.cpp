@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <kinet/core/base/error.h>
+#include <kinet/data/files/json.h>
 #include <kinet/data/formats/mot_rows.h>
 #include <kinet/data/formats/tracks.h>
 
@@ -13,17 +14,18 @@ namespace {
 constexpr int most_frames = 5000000;
 
 std::string encode_json(const Tracks& tracks) {
-  std::vector<std::string> frames;
+  FloatJson frames = FloatJson::array();
   for (const std::vector<Track>& frame : tracks) {
-    std::vector<std::string> entries;
+    FloatJson& entries = frames.emplace_back(FloatJson::array());
     for (const auto& [id, category, score, box, coasting] : frame) {
       if (coasting) continue;
-      entries.push_back(fmt::format(R"({{"tracking_id": {}, "class": {}, "score": {}, "bbox": [{}, {}, {}, {}]}})", id,
-                                    category, score, box.left, box.top, box.right, box.bottom));
+      entries.push_back({{"tracking_id", id},
+                         {"class", category},
+                         {"score", score},
+                         {"bbox", {box.left, box.top, box.right, box.bottom}}});
     }
-    frames.push_back(text(" [", join(entries, ",\n  "), "]"));
   }
-  return text("[\n", join(frames, ",\n"), "\n]\n");
+  return frames.dump() + "\n";
 }
 
 std::string encode_mot(const Tracks& tracks) {

@@ -1,10 +1,9 @@
-#include <fmt/format.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
-#include <kinet/core/base/parse.h>
 #include <kinet/data/files/output.h>
 #include <kinet/inference/weights/weights.h>
 #include <kinet/train/run/run_folder.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -14,7 +13,6 @@ namespace {
 constexpr const char* weights_name = "weights.safetensors";
 constexpr const char* preview_name = "preview.png";
 constexpr const char* metrics_name = "metrics.jsonl";
-constexpr std::string_view line_start = "{\"step\": ";
 
 bool holds_run(const Path& folder) {
   const std::array names{checkpoint_name, previous_checkpoint_name, weights_name, best_weights_name, metrics_name};
@@ -25,19 +23,10 @@ bool holds_run(const Path& folder) {
 size_t length_until(std::string_view log, int64_t done) {
   size_t length = 0;
   for (size_t end = 0; (end = log.find('\n', length)) != std::string_view::npos; length = end + 1) {
-    const std::string_view line = log.substr(length, end - length);
-    if (!line.starts_with(line_start)) continue;
-    const std::string_view step = line.substr(line_start.size(), line.find(',') - line_start.size());
-    if (parse_number<int64_t>(step).value_or(0) > done) break;
+    const auto line = nlohmann::json::parse(log.substr(length, end - length), nullptr, false);
+    if (line.contains("step") && line["step"].is_number() && line["step"] > done) break;
   }
   return length;
-}
-
-// The names of data sets are the user's.
-std::string json_key(std::string name) {
-  std::replace_if(
-      name.begin(), name.end(), [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '_');
-  return '"' + name + '"';
 }
 
 // Null if the folder holds a run, or another process has it.
@@ -130,11 +119,10 @@ void RunFolder::start_logs(int64_t done) {
 }
 
 void RunFolder::log(int64_t step, const Scalars& scalars) {
-  std::string line = text(line_start, std::to_string(step));
-  for (const auto& [name, value] : scalars) {
-    line += text(", ", json_key(name), ": ", std::isfinite(value) ? fmt::format("{:.9g}", value) : "null");
-  }
-  metrics_.value().write(line + "}\n");
+  nlohmann::ordered_json line{{"step", step}};
+  for (const auto& [name, value] : scalars) line[name] = value;  // NaN and infinity become null.
+  // The names of data sets are the user's, and need not be UTF-8.
+  metrics_.value().write(line.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + "\n");
   in_folder([&](const Path&) { events_.value().add_scalars(step, scalars); });
 }
 
@@ -149,8 +137,11 @@ void RunFolder::save_preview(int64_t step, const Image& picture) {
 void RunFolder::save(const Checkpoint& checkpoint) {
   if (metrics_) metrics_->sync();  // Steps that a checkpoint holds are never logged again.
   in_folder([&](const Path& folder) {
-    saved_step_&&* saved_step_ < checkpoint.state.step ? replace_and_keep(folder, checkpoint)
-                                                       : write_checkpoint(folder / checkpoint_name, checkpoint);
+    if (saved_step_ && *saved_step_ < checkpoint.state.step) {
+      replace_and_keep(folder, checkpoint);
+    } else {
+      write_checkpoint(folder / checkpoint_name, checkpoint);
+    }
     write_weights(folder / weights_name, checkpoint.settings.model, checkpoint.weights,
                   checkpoint.settings.model_settings);
   });
