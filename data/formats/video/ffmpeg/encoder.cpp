@@ -97,13 +97,6 @@ void fill_frame(AVFrame& frame, const Tensor& planes, const VideoFormat& format)
   }
 }
 
-void copy_description(AVFrame& to, const AVFrame& from) {
-  check(av_frame_copy_props(&to, &from), "a frame cannot be copied");
-  to.format = from.format;
-  to.width = from.width;
-  to.height = from.height;
-}
-
 }  // namespace
 
 Encoder::Encoder(const Path& name, const AVOutputFormat& container, const VideoFormat& format,

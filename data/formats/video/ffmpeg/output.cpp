@@ -32,17 +32,20 @@ AVStream& Output::add_stream() {
   return *stream;
 }
 
+AVStream& Output::add_stream(const AVCodecParameters& parameters, AVRational time_base) {
+  AVStream& stream = add_stream();
+  check(avcodec_parameters_copy(stream.codecpar, &parameters), "a stream cannot be copied");
+  stream.codecpar->codec_tag = 0;
+  stream.time_base = time_base;
+  return stream;
+}
+
 // The trial has the video stream too, since some containers need one.
 bool Output::holds(const AVCodecParameters& parameters) const {
   Output trial(file_->url);
-  for (const AVCodecParameters* each :
-       {static_cast<const AVCodecParameters*>(file_->streams[0]->codecpar), &parameters}) {
-    AVStream& stream = trial.add_stream();
-    check(avcodec_parameters_copy(stream.codecpar, each), "a stream cannot be copied");
-    stream.codecpar->codec_tag = 0;
-    stream.time_base = file_->streams[0]->time_base;
-    stream.sample_aspect_ratio = each->sample_aspect_ratio;
-  }
+  const AVStream& video = *file_->streams[0];
+  trial.add_stream(*video.codecpar, video.time_base).sample_aspect_ratio = video.codecpar->sample_aspect_ratio;
+  trial.add_stream(parameters, video.time_base).sample_aspect_ratio = parameters.sample_aspect_ratio;
   check(avio_open_dyn_buf(&trial.file_->pb), "no trial can be made");
   const bool taken = avformat_write_header(trial.file_.get(), nullptr) >= 0;
   uint8_t* bytes = nullptr;

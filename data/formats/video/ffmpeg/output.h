@@ -17,6 +17,8 @@ class Output {
   /// Whether it can hold such a stream, by a trial in memory.
   bool holds(const AVCodecParameters& parameters) const;
   AVStream& add_stream();
+  /// Adds a stream with a copy of these parameters, but for the codec tag, which is the container's to choose.
+  AVStream& add_stream(const AVCodecParameters& parameters, AVRational time_base);
 
   /// Once all the streams are described.
   void start(const Path& place);

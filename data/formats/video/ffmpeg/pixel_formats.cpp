@@ -156,4 +156,11 @@ void change_format(AVFrame& frame, AVPixelFormat format) {
   if (std::string_view(av_get_pix_fmt_name(format)).starts_with("yuvj")) frame.color_range = AVCOL_RANGE_JPEG;
 }
 
+void copy_description(AVFrame& to, const AVFrame& from) {
+  check(av_frame_copy_props(&to, &from), "a frame cannot be copied");
+  to.format = from.format;
+  to.width = from.width;
+  to.height = from.height;
+}
+
 }  // namespace kinet::libav

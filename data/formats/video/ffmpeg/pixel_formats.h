@@ -28,4 +28,6 @@ std::string conversion(const AVFrame& from, const AVFrame& to);
 /// Gives the frame another pixel format, and the tags that then fit. RGB and grey become YUV of limited range.
 void change_format(AVFrame& frame, AVPixelFormat format);
 
+/// Copies a frame's size, pixel format and tags, without its pixels.
+void copy_description(AVFrame& to, const AVFrame& from);
 }  // namespace kinet::libav

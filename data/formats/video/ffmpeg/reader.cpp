@@ -85,10 +85,7 @@ class Reader final : public VideoReader {
   void learn_format(AVFrame& first) {
     limits::require_picture(first.width, first.height);
     upright_.emplace(record_of(first, AV_FRAME_DATA_DISPLAYMATRIX, AV_PKT_DATA_DISPLAYMATRIX));
-    check(av_frame_copy_props(wanted_.get(), &first), "a frame cannot be copied");
-    wanted_->format = first.format;
-    wanted_->width = first.width;
-    wanted_->height = first.height;
+    copy_description(*wanted_, first);
     wanted_->sample_aspect_ratio = av_guess_sample_aspect_ratio(&input_.file(), &stream_, &first);
     const AVPixelFormat planar = planar_format(static_cast<AVPixelFormat>(first.format), decoding_.yuv_only);
     if (planar != first.format) change_format(*wanted_, planar);

@@ -1,5 +1,5 @@
 #include <kinet/data/formats/video/ffmpeg/input.h>
-#include <kinet/data/formats/video/ffmpeg/tracks.h>
+#include <kinet/data/formats/video/ffmpeg/mux_stream.h>
 
 #include <algorithm>
 #include <set>
@@ -13,31 +13,12 @@ namespace {
 
 AVRational stretched(AVRational base, double stretch) { return av_mul_q(base, av_d2q(stretch, 100000)); }
 
-using Parameters = std::unique_ptr<AVCodecParameters, void (*)(AVCodecParameters*)>;
-
-// Null if the output cannot hold what the encoder makes.
-AVStream* add_encoded_stream(Output& output, AVCodecContext& encoder) {
-  if ((output.container().flags & AVFMT_GLOBALHEADER) != 0) encoder.flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
-  const Parameters parameters(avcodec_parameters_alloc(),
-                              [](AVCodecParameters* own) { avcodec_parameters_free(&own); });
-  if (!parameters || avcodec_open2(&encoder, encoder.codec, nullptr) < 0 ||
-      avcodec_parameters_from_context(parameters.get(), &encoder) < 0 || !output.holds(*parameters))
-    return nullptr;
-  AVStream& stream = output.add_stream();
-  check(avcodec_parameters_copy(stream.codecpar, parameters.get()), "a stream cannot be copied");
-  stream.time_base = encoder.time_base;
-  return &stream;
-}
-
-class Copy final : public Track {
+class Copy final : public MuxStream {
  public:
   Copy(const AVStream& source, Output& output, double stretch)
       : output_(output), base_(stretched(source.time_base, stretch)) {
-    stream_ = &output.add_stream();
-    check(avcodec_parameters_copy(stream_->codecpar, source.codecpar), "a stream cannot be copied");
-    stream_->codecpar->codec_tag = 0;
-    stream_->time_base =
-        source.codecpar->sample_rate > 0 ? AVRational{1, source.codecpar->sample_rate} : source.time_base;
+    const int rate = source.codecpar->sample_rate;
+    stream_ = &output.add_stream(*source.codecpar, rate > 0 ? AVRational{1, rate} : source.time_base);
   }
 
   void write(AVPacket& packet) override { output_.write(packet, *stream_, base_); }
@@ -47,21 +28,43 @@ class Copy final : public Track {
   AVRational base_;
 };
 
-class Sound final : public Track {
+/// Decodes a stream, and encodes it anew. A subclass sets up the encoder.
+class Transcoder : public MuxStream {
+ public:
+  Transcoder(const AVStream& source, Output& output, AVRational base, const AVCodec& codec)
+      : output_(output),
+        base_(base),
+        decoder_(open_decoder(source, 1, nullptr)),
+        encoder_(own(avcodec_alloc_context3(&codec))) {}
+
+  /// Starts the encoder, and adds its stream. False if the output cannot hold what it makes.
+  bool open() {
+    if ((output_.container().flags & AVFMT_GLOBALHEADER) != 0) encoder_->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
+    const Owned<AVCodecParameters> parameters = own(avcodec_parameters_alloc());
+    if (avcodec_open2(encoder_.get(), encoder_->codec, nullptr) < 0 ||
+        avcodec_parameters_from_context(parameters.get(), encoder_.get()) < 0 || !output_.holds(*parameters))
+      return false;
+    stream_ = &output_.add_stream(*parameters, encoder_->time_base);
+    stream_->codecpar->codec_tag = parameters->codec_tag;
+    return true;
+  }
+
+ protected:
+  Output& output_;
+  AVRational base_;  // Of the packets that `write` gets.
+  Owned<AVCodecContext> decoder_;
+  Owned<AVCodecContext> encoder_;
+};
+
+class Sound final : public Transcoder {
  public:
   Sound(const AVStream& source, Output& output, double stretch, const AVCodec& codec)
-      : output_(output),
-        base_(source.time_base),
-        decoder_(open_decoder(source, 1, nullptr)),
-        encoder_(own(avcodec_alloc_context3(&codec))) {
+      : Transcoder(source, output, source.time_base, codec) {
     double tempo = 1 / stretch;
     for (; tempo < 0.5; tempo *= 2) tempo_ += ",atempo=0.5";
     if (tempo != 1) tempo_ += text(",atempo=", tempo);
     choose_form(Abilities(codec));
-    stream_ = add_encoded_stream(output, *encoder_);
   }
-
-  bool is_held() const { return stream_ != nullptr; }
 
   void write(AVPacket& packet) override { decode(&packet); }
 
@@ -115,32 +118,22 @@ class Sound final : public Track {
     }
   }
 
-  Output& output_;
-  AVRational base_;
-  Owned<AVCodecContext> decoder_;
-  Owned<AVCodecContext> encoder_;
   std::string tempo_;
   std::string kind_;  // Of the frames that the filters take. A broadcast changes it between programmes.
   std::optional<Filters> filters_;
   int64_t samples_ = 0;
 };
 
-class Subtitles final : public Track {
+class Subtitles final : public Transcoder {
  public:
   Subtitles(const AVStream& source, Output& output, double stretch, const AVCodec& codec)
-      : output_(output),
-        base_(stretched(source.time_base, stretch)),
-        decoder_(open_decoder(source, 1, nullptr)),
-        encoder_(own(avcodec_alloc_context3(&codec))) {
+      : Transcoder(source, output, stretched(source.time_base, stretch), codec) {
     encoder_->time_base = {1, 1000};
     encoder_->subtitle_header = static_cast<uint8_t*>(av_mallocz(decoder_->subtitle_header_size + 1));
     if (encoder_->subtitle_header == nullptr) throw std::bad_alloc();
     encoder_->subtitle_header_size = decoder_->subtitle_header_size;
     std::copy_n(decoder_->subtitle_header, decoder_->subtitle_header_size, encoder_->subtitle_header);
-    stream_ = add_encoded_stream(output, *encoder_);
   }
-
-  bool is_held() const { return stream_ != nullptr; }
 
   void write(AVPacket& packet) override {
     AVSubtitle subtitle{};
@@ -158,24 +151,18 @@ class Subtitles final : public Track {
     made->duration = packet.duration;
     output_.write(*made, *stream_, base_);
   }
-
- private:
-  Output& output_;
-  AVRational base_;
-  Owned<AVCodecContext> decoder_;
-  Owned<AVCodecContext> encoder_;
 };
 
 template <class Kind>
-std::unique_ptr<Track> encoded_track(const AVStream& source, Output& output, double stretch, const AVCodec* codec) {
+std::unique_ptr<MuxStream> transcoded(const AVStream& source, Output& output, double stretch, const AVCodec* codec) {
   if (codec == nullptr || avcodec_find_decoder(source.codecpar->codec_id) == nullptr) return nullptr;
-  auto track = std::make_unique<Kind>(source, output, stretch, *codec);
-  return track->is_held() ? std::move(track) : nullptr;
+  auto mux = std::make_unique<Kind>(source, output, stretch, *codec);
+  return mux->open() ? std::move(mux) : nullptr;
 }
 
 }  // namespace
 
-std::unique_ptr<Track> copied_track(const AVStream& source, Output& output, double stretch) {
+std::unique_ptr<MuxStream> copied_stream(const AVStream& source, Output& output, double stretch) {
   // MP4 and MPEG's containers take more than players find in them.
   static const std::set played{AV_CODEC_ID_AAC,  AV_CODEC_ID_MP3,      AV_CODEC_ID_MP2,         AV_CODEC_ID_AC3,
                                AV_CODEC_ID_EAC3, AV_CODEC_ID_OPUS,     AV_CODEC_ID_FLAC,        AV_CODEC_ID_ALAC,
@@ -191,18 +178,18 @@ std::unique_ptr<Track> copied_track(const AVStream& source, Output& output, doub
   return std::make_unique<Copy>(source, output, stretch);
 }
 
-std::unique_ptr<Track> encoded_sound(const AVStream& source, Output& output, double stretch) {
+std::unique_ptr<MuxStream> encoded_sound(const AVStream& source, Output& output, double stretch) {
   if (source.codecpar->ch_layout.nb_channels < 1 || source.codecpar->sample_rate < 1) return nullptr;
   const bool matroska = output.container().name == std::string_view("matroska");
-  return encoded_track<Sound>(source, output, stretch,
-                              avcodec_find_encoder(matroska ? AV_CODEC_ID_AAC : output.container().audio_codec));
+  return transcoded<Sound>(source, output, stretch,
+                           avcodec_find_encoder(matroska ? AV_CODEC_ID_AAC : output.container().audio_codec));
 }
 
-std::unique_ptr<Track> converted_subtitles(const AVStream& source, Output& output, double stretch) {
+std::unique_ptr<MuxStream> converted_subtitles(const AVStream& source, Output& output, double stretch) {
   const AVCodecDescriptor* kind = avcodec_descriptor_get(source.codecpar->codec_id);
   if (kind == nullptr || (kind->props & AV_CODEC_PROP_TEXT_SUB) == 0) return nullptr;
   const AVCodecID id = output.is_quicktime() ? AV_CODEC_ID_MOV_TEXT : output.container().subtitle_codec;
-  return encoded_track<Subtitles>(source, output, stretch, avcodec_find_encoder(id));
+  return transcoded<Subtitles>(source, output, stretch, avcodec_find_encoder(id));
 }
 
 }  // namespace kinet::libav

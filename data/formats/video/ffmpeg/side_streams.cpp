@@ -1,5 +1,5 @@
 #include <kinet/core/base/parse.h>
-#include <kinet/data/formats/video/ffmpeg/passengers.h>
+#include <kinet/data/formats/video/ffmpeg/side_streams.h>
 
 #include <algorithm>
 #include <utility>
@@ -21,7 +21,7 @@ void copy_tags(AVDictionary*& to, const AVDictionary* from) {
 
 }  // namespace
 
-Passengers::Passengers(const Path& name, const VideoEncoding& encoding, Output& output)
+SideStreams::SideStreams(const Path& name, const VideoEncoding& encoding, Output& output)
     : name_(name), encoding_(encoding), output_(output), input_(encoding.source) {
   copy_tags(output.file().metadata, input_.file().metadata);
   AVStream& video = *output.file().streams[0];
@@ -37,7 +37,7 @@ Passengers::Passengers(const Path& name, const VideoEncoding& encoding, Output& 
   input_.seek(encoding.start - 10);            // A subtitle may have begun earlier.
 }
 
-void Passengers::add(AVStream& source) {
+void SideStreams::add(AVStream& source) {
   const AVMediaType type = source.codecpar->codec_type;
   const bool is_cover = (source.disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
   const std::string what = text(is_cover                          ? "the cover picture"
@@ -52,29 +52,29 @@ void Passengers::add(AVStream& source) {
   if (source.codecpar->codec_id == AV_CODEC_ID_BIN_DATA && input_.file().nb_chapters > 0) return;
 
   const double stretch = encoding_.stretch;
-  std::unique_ptr<Track> track;
+  std::unique_ptr<MuxStream> mux;
   if (type == AVMEDIA_TYPE_SUBTITLE || (type == AVMEDIA_TYPE_AUDIO && stretch == 1))
-    track = copied_track(source, output_, stretch);
-  if (!track && type == AVMEDIA_TYPE_SUBTITLE) track = converted_subtitles(source, output_, stretch);
-  if (!track && type == AVMEDIA_TYPE_AUDIO) track = encoded_sound(source, output_, stretch);
+    mux = copied_stream(source, output_, stretch);
+  if (!mux && type == AVMEDIA_TYPE_SUBTITLE) mux = converted_subtitles(source, output_, stretch);
+  if (!mux && type == AVMEDIA_TYPE_AUDIO) mux = encoded_sound(source, output_, stretch);
   if (type == AVMEDIA_TYPE_VIDEO && !is_cover)
     return encoding_.notice(text("Only the main video is used, so ", what, " is left out."));
-  if (!track) return encoding_.notice(text(name_.string(), " cannot hold ", what, ", so that is left out."));
+  if (!mux) return encoding_.notice(text(name_.string(), " cannot hold ", what, ", so that is left out."));
 
-  const AVCodecID id = track->stream().codecpar->codec_id;
+  const AVCodecID id = mux->stream().codecpar->codec_id;
   if (type == AVMEDIA_TYPE_AUDIO && stretch != 1) {
     encoding_.notice(text("Stretching ", what, " to the new length, at its own pitch."));
   } else if (id != source.codecpar->codec_id) {
     encoding_.notice(text("Converting ", what, " to ", avcodec_get_name(id), ", which ", name_.string(), " can hold."));
   }
-  copy_tags(track->stream().metadata, source.metadata);
-  track->stream().disposition = source.disposition;
+  copy_tags(mux->stream().metadata, source.metadata);
+  mux->stream().disposition = source.disposition;
   source.discard = AVDISCARD_DEFAULT;
-  tracks_[source.index] = std::move(track);
+  mux_streams_[source.index] = std::move(mux);
 }
 
 // Matroska keeps a cover picture as an attached file, and MP4 as a stream of one frame.
-bool Passengers::add_attachment(const AVStream& source) {
+bool SideStreams::add_attachment(const AVStream& source) {
   const AVPacket& picture = source.attached_pic;
   const bool matroska = output_.container().name == std::string_view("matroska");
   const bool png = source.codecpar->codec_id == AV_CODEC_ID_PNG;
@@ -82,9 +82,9 @@ bool Passengers::add_attachment(const AVStream& source) {
   if (!(matroska && (picture.size == 0 || usual_picture)) &&
       !(output_.container().name == std::string_view("mp4") && usual_picture))
     return false;
-  AVStream& stream = output_.add_stream();
-  copy_tags(stream.metadata, source.metadata);
   if (matroska && usual_picture) {
+    AVStream& stream = output_.add_stream();
+    copy_tags(stream.metadata, source.metadata);
     stream.codecpar->codec_type = AVMEDIA_TYPE_ATTACHMENT;
     stream.codecpar->extradata =
         static_cast<uint8_t*>(av_memdup(picture.data, picture.size + AV_INPUT_BUFFER_PADDING_SIZE));
@@ -94,15 +94,14 @@ bool Passengers::add_attachment(const AVStream& source) {
     av_dict_set(&stream.metadata, "mimetype", png ? "image/png" : "image/jpeg", AV_DICT_DONT_OVERWRITE);
     return true;
   }
-  check(avcodec_parameters_copy(stream.codecpar, source.codecpar), "a stream cannot be copied");
-  stream.codecpar->codec_tag = 0;
+  AVStream& stream = output_.add_stream(*source.codecpar, source.time_base);
+  copy_tags(stream.metadata, source.metadata);
   stream.disposition = source.disposition;
-  stream.time_base = source.time_base;
   if (usual_picture) covers_.emplace_back(&source, &stream);
   return true;
 }
 
-void Passengers::add_chapters() {
+void SideStreams::add_chapters() {
   const AVFormatContext& from = input_.file();
   AVFormatContext& to = output_.file();
   const std::string_view container = output_.container().name;
@@ -126,7 +125,7 @@ void Passengers::add_chapters() {
   }
 }
 
-void Passengers::write_until(double seconds) {
+void SideStreams::write_until(double seconds) {
   for (const auto& [from, to] : std::exchange(covers_, {})) {
     const Owned<AVPacket> picture = own(av_packet_clone(&from->attached_pic));
     picture->pts = picture->dts = 0;
@@ -134,7 +133,7 @@ void Passengers::write_until(double seconds) {
   }
   // The streams of a file are out of step by a few seconds at most.
   const double end = std::min(seconds / encoding_.stretch, encoding_.duration + 10);
-  while (!tracks_.empty() && !ended_ && reached_ <= end) {
+  while (!mux_streams_.empty() && !ended_ && reached_ <= end) {
     const Owned<AVPacket> packet = input_.read();
     ended_ = !packet;
     if (ended_) return;
@@ -146,7 +145,7 @@ void Passengers::write_until(double seconds) {
     packet->dts = packet->dts == AV_NOPTS_VALUE ? packet->pts : packet->dts - shift;
     const double time = in_seconds(packet->pts, stream.time_base);
     if (&stream == &input_.video()) reached_ = time;
-    if (!tracks_.contains(stream.index) || time >= encoding_.duration) continue;
+    if (!mux_streams_.contains(stream.index) || time >= encoding_.duration) continue;
     if (stream.codecpar->codec_type == AVMEDIA_TYPE_SUBTITLE) {
       const int64_t stop =
           std::isfinite(encoding_.duration) ? in_ticks(encoding_.duration, stream.time_base) : INT64_MAX;
@@ -157,13 +156,13 @@ void Passengers::write_until(double seconds) {
     } else if (time < 0 && encoding_.start > 0) {
       continue;
     }
-    tracks_.at(stream.index)->write(*packet);
+    mux_streams_.at(stream.index)->write(*packet);
   }
 }
 
-void Passengers::finish() {
+void SideStreams::finish() {
   write_until(INFINITY);
-  for (const auto& entry : tracks_) entry.second->finish();
+  for (const auto& entry : mux_streams_) entry.second->finish();
 }
 
 }  // namespace kinet::libav
