@@ -9,7 +9,7 @@
 #include <kinet/inference/weights/weights.h>
 
 #include <kinet/apps/fetch_weights.h>
-#include <kinet/data/formats/tensors/torch_writer.h>
+#include <kinet/data/formats/tensors/torch_checkpoint.h>
 #include <algorithm>
 #include <iostream>
 #include <numeric>

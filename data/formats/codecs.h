@@ -31,4 +31,10 @@ inline void require_plausible_size(int64_t width, int64_t height, std::string_vi
   if (width * height > most_pixels_per_byte * std::ssize(file)) fail_as_truncated();
 }
 
+/// The EXIF orientation of a JPEG or PNG file, from 1 to 8. It is 1 if the file has none, or a damaged one.
+int exif_orientation(std::string_view file);
+
+/// The picture as it should be shown.
+Image upright(Image stored, int orientation);
+
 }  // namespace kinet

@@ -1,4 +1,4 @@
-#include <kinet/data/formats/exif.h>
+#include <kinet/data/formats/codecs.h>
 
 #include <cstring>
 

@@ -22,5 +22,7 @@ bool has_image_extension(const Path& path);
 
 /// The pictures directly in a listed folder.
 std::vector<Path> pictures_of(const Listing& listing);
+/// The images in `root` and in every folder under it.
+std::vector<std::string> images_under(const Path& root);
 
 }  // namespace kinet

@@ -1,6 +1,5 @@
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/codecs.h>
-#include <kinet/data/formats/exif.h>
 #include <kinet/data/formats/image_codec.h>
 
 #include <algorithm>
@@ -56,6 +55,14 @@ std::vector<Path> pictures_of(const Listing& listing) {
   std::vector<Path> pictures;
   std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(pictures), has_image_extension);
   return pictures;
+}
+
+std::vector<std::string> images_under(const Path& root) {
+  std::vector<std::string> images;
+  for_folders(root, [&](const Listing& listing) {
+    for (const Path& file : pictures_of(listing)) images.push_back(file);
+  });
+  return images;
 }
 
 ImageFormat image_format_for(const Path& path) {

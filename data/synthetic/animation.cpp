@@ -3,22 +3,16 @@
 
 #include <kinet/data/formats/image_codec.h>
 #include <kinet/data/sets/layout.h>
-#include <kinet/data/sets/set_checks.h>
 #include <algorithm>
 
 namespace kinet {
 namespace {
 
 std::vector<Path> photographs_of(const DataSource& source) {
-  std::vector<Path> all;
-  if (source.path.empty()) return all;
-  if (is_folder(source.path)) {
-    for_folders(source.path, [&](const Listing& listing) {
-      for (const Path& picture : pictures_of(listing)) all.push_back(picture);
-    });
-  }
+  if (source.path.empty()) return {};
+  const auto all = is_folder(source.path) ? images_under(source.path) : std::vector<std::string>();
   if (all.empty()) fail(source.path.string(), " has no pictures to make collages of. Name a folder of photographs.");
-  return all;
+  return {all.begin(), all.end()};
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include <kinet/autograd/ops.h>
-#include <kinet/data/formats/exif.h>
+#include <kinet/data/formats/codecs.h>
 #include <kinet/data/formats/image_codec.h>
 #include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/tests/support/support.h>

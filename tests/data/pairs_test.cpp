@@ -1,9 +1,9 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/data/loader/loader.h>
+#include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/pairs/augmentation.h>
 #include <kinet/data/sets/pairs/colour_jitter.h>
 #include <kinet/data/sets/pairs/layouts.h>
-#include <kinet/data/sets/set_checks.h>
 #include <kinet/models/catalogue.h>
 #include <kinet/tests/support/data_sets.h>
 #include <kinet/tests/support/support.h>

@@ -3,7 +3,7 @@
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/tests/support/support.h>
 
-#include <kinet/data/synthetic/drift.h>
+#include <kinet/data/synthetic/collage_layer.h>
 #include <algorithm>
 
 namespace kinet::testing {

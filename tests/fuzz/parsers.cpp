@@ -1,7 +1,6 @@
 #include <kinet/data/files/flag_file.h>
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/codecs.h>
-#include <kinet/data/formats/exif.h>
 #include <kinet/data/formats/flow.h>
 #include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/data/formats/tensors/torch_container.h>

@@ -63,7 +63,11 @@ const Value& tensor_arguments(const Value& value) {
 
 Container::Container(std::string_view bytes)
     : room_(limits::tensor_bytes_in(bytes.size())), stream_(Stream::create(Device::cpu(), {.threads = 1})) {
-  bytes.starts_with("PK") ? open_zip(bytes) : open_legacy({bytes});
+  if (bytes.starts_with("PK")) {
+    open_zip(bytes);
+  } else {
+    open_legacy({bytes});
+  }
 }
 
 void Container::open_zip(std::string_view bytes) {

@@ -1,7 +1,7 @@
 #include <kinet/data/files/checksum.h>
 #include <kinet/data/files/output.h>
 #include <kinet/data/formats/tensors/safetensors.h>
-#include <kinet/data/formats/tensors/torch_writer.h>
+#include <kinet/data/formats/tensors/torch_checkpoint.h>
 
 #include <array>
 

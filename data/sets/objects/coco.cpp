@@ -1,14 +1,204 @@
-// Finds JSON files of boxes, and the pictures that they name.
+// Finds and reads JSON files of boxes, and finds the images that they name.
 #include <kinet/core/base/parse.h>
 #include <kinet/data/sets/layout.h>
-#include <kinet/data/sets/objects/json_labels.h>
 #include <kinet/data/sets/objects/layouts.h>
+#include <kinet/data/sets/objects/object_set.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <numbers>
 #include <unordered_map>
 
 namespace kinet {
 namespace {
+
+/// What a JSON file of boxes says, before its pictures are looked for.
+struct JsonLabels {
+  struct Picture {
+    std::string id, file, video;
+    int number;
+    Size size;
+  };
+  struct Object {
+    std::string picture;
+    int64_t category;
+    Annotation annotation;
+  };
+
+  const char* format = "COCO json";
+  std::vector<Picture> pictures;
+  std::vector<Object> objects;
+  std::map<int64_t, std::string> categories;
+  std::map<std::string, std::string> videos;
+  std::map<std::string, int64_t> left_out;
+};
+
+using Json = nlohmann::json;
+
+// Some tools write numbers as text.
+double number(const Json& value, double limit) {
+  const double read =
+      value.is_string() ? parse_number<double>(value.get<std::string>()).value_or(NAN) : value.get<double>();
+  if (!(std::abs(read) <= limit)) fail(value.dump().substr(0, 40), " is not a number up to ", limit);
+  return read;
+}
+
+int64_t whole(const Json& value) { return static_cast<int64_t>(number(value, 9e15)); }
+std::string id(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : std::to_string(whole(value));
+}
+
+// Null if the entry lacks it.
+const Json& field(const Json& entry, const char* name) {
+  static const Json none;
+  const auto found = entry.find(name);
+  return found == entry.end() ? none : *found;
+}
+
+Size size_in(const Json& entry, const char* width, const char* height) {
+  if (field(entry, width).is_null() || field(entry, height).is_null()) return {};
+  return {static_cast<int>(number(entry[width], 1e9)), static_cast<int>(number(entry[height], 1e9))};
+}
+
+Box box_of(double x, double y, double width, double height) {
+  return {static_cast<float>(x), static_cast<float>(y), static_cast<float>(x + width), static_cast<float>(y + height)};
+}
+
+class Reader {
+ public:
+  JsonLabels labels;
+
+  void take_coco(const std::string& list, const Json& entry) {
+    if (list == "categories") labels.categories[whole(entry.at("id"))] = entry.value("name", id(entry.at("id")));
+    if (list == "videos")
+      labels.videos[id(entry.at("id"))] = entry.value("file_name", entry.value("name", id(entry.at("id"))));
+    if (list == "images") {
+      const std::string sensor = entry.contains("sensor_id") ? "/" + id(entry["sensor_id"]) : "";
+      const int64_t frame = field(entry, "frame_id").is_null() ? std::ssize(labels.pictures) : whole(entry["frame_id"]);
+      labels.pictures.push_back({id(entry.at("id")), entry.at("file_name"),
+                                 field(entry, "video_id").is_null() ? "" : id(entry["video_id"]) + sensor,
+                                 static_cast<int>(std::clamp<int64_t>(frame, 0, INT_MAX)),
+                                 size_in(entry, "width", "height")});
+    }
+    if (list != "annotations") return;
+    const Json& box = field(entry, "bbox");
+    if (box.empty()) return void(++labels.left_out["are annotations without a bbox"]);
+    if (box.size() != 4) fail("a bbox has ", box.size(), " numbers, and not 4");
+    const Json& crowd = field(entry, "iscrowd");
+    labels.objects.push_back(
+        {id(entry.at("image_id")),
+         whole(entry.at("category_id")),
+         {box_of(number(box.at(0), 1e9), number(box.at(1), 1e9), number(box.at(2), 1e9), number(box.at(3), 1e9)), 0,
+          track_of(entry), crowd.is_boolean() ? crowd.get<bool>() : !crowd.is_null() && whole(crowd) != 0}});
+  }
+
+  // A task has its picture under "data" and its boxes under "annotations", or in the short form both at the top.
+  void take_task(const Json& task) {
+    labels.format = "Label Studio json";
+    const Json& data = task.contains("data") ? task["data"] : task;
+    const auto is_picture = [](const Json& value) {
+      return value.is_string() && value.get<std::string>().find('.') != std::string::npos &&
+             value.get<std::string>().find('/') != std::string::npos;
+    };
+    const auto picture =
+        data.contains("image") ? data.find("image") : std::find_if(data.begin(), data.end(), is_picture);
+    if (picture == data.end()) fail("an entry names no image, so it is neither COCO's labels nor Label Studio's");
+    std::vector<const Json*> drawn;
+    for (const Json& annotation : field(task, "annotations")) {
+      if (field(annotation, "was_cancelled") != true) drawn.push_back(&field(annotation, "result"));
+    }
+    if (task.contains("data") && drawn.empty()) return;  // Nobody has labelled it, which does not say that it is empty.
+    const std::string address = picture->get<std::string>();
+    const size_t local = address.find("?d=");
+    labels.pictures.push_back(
+        {text(labels.pictures.size()), local == std::string::npos ? address : address.substr(local + 3), "", 0});
+    for (size_t i = 0; i + 1 < drawn.size(); ++i)
+      labels.left_out["are of an earlier annotation of their picture"] += static_cast<int64_t>(drawn[i]->size());
+    if (drawn.empty()) return take_short_form(task);
+    for (const Json& result : *drawn.back()) take_region(result, field(result, "value"));
+  }
+
+  // The classes are in the order of their names, so that two exports agree.
+  void number_classes() {
+    std::vector<int64_t> numbers(classes_.size());
+    for (const auto& [name, seen] : classes_) {
+      numbers[seen] = std::ssize(labels.categories);
+      labels.categories[numbers[seen]] = name;
+    }
+    for (JsonLabels::Object& object : labels.objects) object.category = numbers.at(object.category);
+  }
+
+ private:
+  int64_t track_of(const Json& entry) {
+    for (const Json* track :
+         {&field(entry, "track_id"), &field(entry, "instance_id"), &field(field(entry, "attributes"), "track_id")}) {
+      if (track->is_null() || *track == -1) continue;
+      return tracks_.emplace(id(*track), tracks_.size()).first->second;
+    }
+    return -1 - std::ssize(labels.objects);
+  }
+
+  void take_short_form(const Json& task) {
+    for (const Json& list : task) {
+      for (size_t i = 0; list.is_array() && i < list.size(); ++i) {
+        if (list[i].contains("original_width") || list[i].contains("sequence")) take_region(list[i], list[i]);
+      }
+    }
+  }
+
+  // In percent of the picture. A turned box turns about its top left corner, and the box around it is taken.
+  void take_region(const Json& region, const Json& value) {
+    if (value.contains("sequence"))
+      fail(
+          "its boxes are on a video, which kinet cannot read. Label the frames as images, or export them in MOT's "
+          "format");
+    const Json& names = value.contains("rectanglelabels") ? value["rectanglelabels"] : field(value, "labels");
+    if (!value.contains("width") || names.empty()) return void(++labels.left_out["are not rectangles with a label"]);
+    const Size size = labels.pictures.back().size = size_in(region, "original_width", "original_height");
+    if (size.width <= 0 || size.height <= 0) fail("a rectangle has no original_width or original_height");
+    const auto pixels = [&](const char* name, int side) { return number(value.at(name), 1e4) / 100 * side; };
+    const double turn =
+        field(value, "rotation").is_null() ? 0 : number(value["rotation"], 1e4) * std::numbers::pi / 180;
+    const std::array across{pixels("width", size.width) * std::cos(turn),
+                            -pixels("height", size.height) * std::sin(turn)};
+    const std::array down{pixels("width", size.width) * std::sin(turn), pixels("height", size.height) * std::cos(turn)};
+    const auto start = [](const auto& steps) { return std::min(steps[0], 0.0) + std::min(steps[1], 0.0); };
+    const auto length = [](const auto& steps) { return std::abs(steps[0]) + std::abs(steps[1]); };
+    const Box box = box_of(pixels("x", size.width) + start(across), pixels("y", size.height) + start(down),
+                           length(across), length(down));
+    labels.objects.push_back({labels.pictures.back().id,
+                              classes_.emplace(names.at(0).get<std::string>(), classes_.size()).first->second,
+                              {box, 0, -1 - std::ssize(labels.objects)}});
+  }
+
+  std::map<std::string, int64_t> tracks_, classes_;
+};
+
+// Reads COCO's format, or one of Label Studio's two. Its errors do not name a file.
+// Entries are taken as they are parsed: the whole of COCO's would need gigabytes.
+JsonLabels decode_json_labels(std::string_view bytes) try {
+  Reader reader;
+  std::string list;
+  bool is_list_of_tasks = false;
+  const Json rest = Json::parse(bytes, [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > 32) fail("it is nested too deeply");
+    if (event == Json::parse_event_t::array_start && depth == 0) is_list_of_tasks = true;
+    if (event == Json::parse_event_t::key && depth == 1) list = parsed;
+    if (event == Json::parse_event_t::key) return parsed.get_ref<const std::string&>() != "segmentation";
+    if (event != Json::parse_event_t::object_end || depth != (is_list_of_tasks ? 1 : 2)) return true;
+    if (is_list_of_tasks) {
+      reader.take_task(parsed);
+    } else {
+      reader.take_coco(list, parsed);
+    }
+    return false;
+  });
+  if (is_list_of_tasks) reader.number_classes();
+  if (reader.labels.pictures.empty() || reader.labels.categories.empty()) fail("it lists no images, or no categories");
+  return std::move(reader.labels);
+} catch (const Json::exception& error) {
+  fail(error.what());
+}
 
 /// Tools write paths from their own machine, so a name's first folders may have to go.
 struct PicturePlace {

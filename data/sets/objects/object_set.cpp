@@ -2,7 +2,6 @@
 #include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/objects/heatmap.h>
 #include <kinet/data/sets/objects/layouts.h>
-#include <kinet/data/sets/set_checks.h>
 #include <kinet/data/synthetic/scene.h>
 
 #include <kinet/core/base/parse.h>

@@ -1,11 +1,89 @@
+#include <kinet/data/formats/flow.h>
 #include <kinet/data/sets/pairs/augmentation.h>
 #include <kinet/data/sets/pairs/colour_jitter.h>
-#include <kinet/data/sets/pairs/geometry.h>
+#include <kinet/data/sets/taps.h>
 
 #include <algorithm>
+#include <span>
 
 namespace kinet {
 namespace {
+
+/// A pair is resized, cropped and mirrored, in that order. Its flow and its mask follow.
+struct PairGeometry {
+  Size resized;
+  bool aligned_corners = false;
+  int left = 0;
+  int top = 0;
+  Size crop;
+  bool flip_columns = false;
+  bool flip_rows = false;
+};
+
+// Calls `visit(index in the crop, column, row)`.
+template <class Visit>
+void for_crop(const PairGeometry& g, Size size, const Visit& visit) {
+  const auto along = [&](int count, int start, bool flip, int resized, int length) {
+    const bool aligned = g.aligned_corners && resized > 1 && length > 1;
+    const double scale = aligned ? (resized - 1.0) / (length - 1) : 1.0 * resized / length;
+    return taps_along(count, start, flip, scale, length, aligned ? 0 : 0.5);
+  };
+  const std::vector<Tap> columns = along(g.crop.width, g.left, g.flip_columns, g.resized.width, size.width);
+  int64_t index = 0;
+  for (const Tap& row : along(g.crop.height, g.top, g.flip_rows, g.resized.height, size.height)) {
+    for (const Tap& column : columns) visit(index++, column, row);
+  }
+}
+
+std::array<float, 2> gains_of(const PairGeometry& g, Size size) {
+  return {static_cast<float>((g.flip_columns ? -1.0 : 1.0) * g.resized.width / size.width),
+          static_cast<float>((g.flip_rows ? -1.0 : 1.0) * g.resized.height / size.height)};
+}
+
+// From and to [H, W, 3].
+void move_colours(const PairGeometry& g, std::span<const float> colours, Size size, float* out) {
+  for_crop(g, size, [&](int64_t i, const Tap& column, const Tap& row) {
+    for (int c = 0; c < 3; ++c)
+      out[3 * i + c] = blend(column, row, [&](int x, int y) { return colours[(int64_t{y} * size.width + x) * 3 + c]; });
+  });
+}
+
+// Dense flow is interpolated between its valid pixels, and is valid where the nearest one is.
+void move_dense(const PairGeometry& g, const FlowField& flow, float* vectors, float* valid) {
+  const std::array<float, 2> gains = gains_of(g, flow.size);
+  const auto known = [&](int x, int y) { return flow.valid[int64_t{y} * flow.size.width + x] != 0 ? 1.0F : 0.0F; };
+  for_crop(g, flow.size, [&](int64_t i, const Tap& column, const Tap& row) {
+    valid[i] = known(column.nearest(), row.nearest());
+    const float weight = valid[i] != 0 ? 1 / blend(column, row, known) : 0;
+    for (int c = 0; c < 2; ++c) {
+      const auto at = [&](int x, int y) { return flow.vectors[(int64_t{y} * flow.size.width + x) * 2 + c]; };
+      vectors[2 * i + c] = gains.at(c) * weight * blend(column, row, at);
+    }
+  });
+}
+
+// Each valid point goes to the nearest pixel. As in the published recipes, those that land in the first row or column
+// of a resized frame are dropped.
+void move_sparse(const PairGeometry& g, const FlowField& flow, float* vectors, float* valid) {
+  const int64_t pixels = int64_t{g.crop.width} * g.crop.height;
+  std::fill_n(vectors, 2 * pixels, 0.0F);
+  std::fill_n(valid, pixels, 0.0F);
+  const std::array<float, 2> gains = gains_of(g, flow.size);
+  const int first = g.resized == flow.size ? 0 : 1;
+  for (int64_t i = 0; i < std::ssize(flow.valid); ++i) {
+    if (flow.valid[i] == 0) continue;
+    const int64_t row = i / flow.size.width;
+    const int64_t x = std::lrint(static_cast<float>(i % flow.size.width) * std::abs(gains[0]));
+    const int64_t y = std::lrint(static_cast<float>(row) * std::abs(gains[1]));
+    if (x < std::max(g.left, first) || x >= g.left + g.crop.width || y < std::max(g.top, first) ||
+        y >= g.top + g.crop.height)
+      continue;
+    const int64_t to = (g.flip_rows ? g.top + g.crop.height - 1 - y : y - g.top) * g.crop.width +
+                       (g.flip_columns ? g.left + g.crop.width - 1 - x : x - g.left);
+    valid[to] = 1;
+    for (int c = 0; c < 2; ++c) vectors[2 * to + c] = gains.at(c) * flow.vectors[2 * i + c];
+  }
+}
 
 using Colours = std::span<float>;
 
@@ -78,10 +156,13 @@ class PairSamples final : public Dataset {
     }
 
     const PairGeometry geometry = draw_geometry(random, size, pair.sparse);
-    geometry.move_colours(colours[0], size, out.at("first"));
-    geometry.move_colours(colours[1], size, out.at("last"));
-    pair.sparse ? geometry.move_sparse(pair.flow, out.at("flow"), out.at("valid"))
-                : geometry.move_dense(pair.flow, out.at("flow"), out.at("valid"));
+    move_colours(geometry, colours[0], size, out.at("first"));
+    move_colours(geometry, colours[1], size, out.at("last"));
+    if (pair.sparse) {
+      move_sparse(geometry, pair.flow, out.at("flow"), out.at("valid"));
+    } else {
+      move_dense(geometry, pair.flow, out.at("flow"), out.at("valid"));
+    }
     if (!photometric || raft_) return;
 
     const size_t count = shapes().at("first").numel();

@@ -75,10 +75,7 @@ FlowPair make_pair(const Image& photograph, Random random, Size size) {
 }  // namespace
 
 PairSet open_homographies(const Path& root, bool for_training, Size size) {
-  const auto photographs = std::make_shared<std::vector<std::string>>();
-  for_folders(root, [&](const Listing& listing) {
-    for (const Path& picture : pictures_of(listing)) photographs->push_back(picture);
-  });
+  const auto photographs = std::make_shared<std::vector<std::string>>(images_under(root));
   return {.layout = "homographies of photographs",
           .size = std::ssize(*photographs),
           .is_generated = true,

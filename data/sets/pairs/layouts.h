@@ -8,21 +8,6 @@ namespace kinet {
 /// The first frame, the last, and the flow. Strings take a tenth of the memory of paths.
 using PairFiles = std::array<std::string, 3>;
 
-/// A source's options.
-class PairOptions {
- public:
-  explicit PairOptions(std::vector<std::string> words) : words_(std::move(words)) {}
-
-  bool has(const std::string& word) const;
-  /// Those of `alternatives` that were given, or all if none was.
-  std::vector<std::string> among(const std::vector<std::string>& alternatives) const;
-  /// Whether the training part, or the validation part, is wanted.
-  bool takes(bool validation) const;
-
- private:
-  std::vector<std::string> words_;
-};
-
 struct PairLayout {
   const char* key;
   const char* title;
@@ -30,14 +15,14 @@ struct PairLayout {
   std::vector<std::string> options;
   float limit;  ///< A component that reaches it makes its vector invalid.
   bool (*recognise)(const Path& root);
-  std::vector<PairFiles> (*list)(const Path& root, const PairOptions& options);
+  std::vector<PairFiles> (*list)(const Path& root, const DataSource& source);
 };
+
+/// Whether the source's options ask for the validation part, or else for the training part. No option means both.
+bool takes_part(const DataSource& source, bool validation);
 
 /// The published layouts.
 const std::vector<PairLayout>& pair_layouts();
-
-/// The pairs that the flow files in and under `root` belong to, by their names.
-std::vector<PairFiles> list_own_pairs(const Path& root);
 
 /// Pairs made by a random homography from each photograph in and under `root`.
 PairSet open_homographies(const Path& root, bool for_training, Size size);

@@ -1,9 +1,10 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
+#include <kinet/data/formats/flow_codec.h>
+#include <kinet/data/formats/image_codec.h>
 #include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/pairs/layouts.h>
 #include <kinet/data/sets/sample_list.h>
-#include <kinet/data/sets/set_checks.h>
 #include <kinet/data/synthetic/animation.h>
 
 #include <algorithm>
@@ -11,6 +12,50 @@
 
 namespace kinet {
 namespace {
+
+/// A folder's pictures, by their names without the extension.
+class Pictures {
+ public:
+  explicit Pictures(const Listing& listing) : files_(pictures_of(listing)) {
+    for (size_t i = 0; i < files_.size(); ++i) places_.emplace(files_[i].stem(), i);
+  }
+
+  bool has(const std::string& stem) const { return places_.contains(stem); }
+  /// Empty if there is none.
+  Path find(const std::string& stem, size_t later = 0) const {
+    return has(stem) && places_.at(stem) + later < files_.size() ? files_[places_.at(stem) + later] : Path();
+  }
+
+ private:
+  std::vector<Path> files_;
+  std::map<std::string, size_t> places_;
+};
+
+PairFiles pair_of(const Path& flow, const Pictures& pictures) {
+  const std::string stem = flow.stem();
+  const std::string prefix = stem.substr(0, stem.ends_with("flow") ? stem.size() - 4 : stem.size());
+  PairFiles pair{pictures.find(prefix + "img1"), pictures.find(prefix + "img2"), flow};
+  if (pictures.has(stem) && pair[0].empty()) pair = {pictures.find(stem), pictures.find(stem, 1), flow};
+  if (pair[0].empty() || pair[1].empty()) {
+    fail("cannot find the two frames of ", flow.string(),
+         ". Name the files NAME_img1, NAME_img2 and NAME_flow, or name each flow as its first frame, or give a list.");
+  }
+  return pair;
+}
+
+// The pairs that the flow files in and under `root` belong to, by their names.
+std::vector<PairFiles> list_own_pairs(const Path& root) {
+  std::vector<PairFiles> pairs;
+  for_folders(root, [&](const Listing& listing) {
+    std::optional<Pictures> pictures;
+    for (const Path& file : listing.files) {
+      if (!has_flow_extension(file) && !file.native().ends_with("_flow.png")) continue;
+      if (!pictures) pictures.emplace(listing);
+      pairs.push_back(pair_of(file, *pictures));
+    }
+  });
+  return pairs;
+}
 
 constexpr float usual_limit = 10000;
 
@@ -75,17 +120,16 @@ FramesOf fingerprints_of_pairs(const PairSet& set, const Path& root) {
 }
 
 PairSet open_unnamed(const DataSource& source, Split split, Size scene_size) {
-  const PairOptions options(source.options);
   const bool for_training = is_for_training(source, split);
   if (source.path.empty() || names_collages(source)) return synthetic_pairs(source, for_training, scene_size);
   require_present(source);
-  if (options.has("homography")) {
+  if (has_option(source, "homography")) {
     require_options(source, {"homography", "train", "val"});
     return open_homographies(source.path, for_training, scene_size);
   }
   if (const PairLayout* layout = find_layout(pair_layouts(), source)) {
     require_options(source, layout->options);
-    PairSet set = set_of_files(layout->title, layout->list(source.path, options), layout->limit);
+    PairSet set = set_of_files(layout->title, layout->list(source.path, source), layout->limit);
     set.key = layout->key;
     return set;
   }
@@ -122,10 +166,9 @@ std::string pair_layout_key(const DataSource& source) { return layout_key(pair_l
 
 std::optional<DataSource> held_out_pairs(const DataSource& source) {
   DataSource rest{source.name, source.path, source.options};
-  const PairOptions options(source.options);
-  if ((source.path.empty() || names_collages(source)) && !options.has("val") && !options.has("test"))
+  if ((source.path.empty() || names_collages(source)) && !has_option(source, "val") && !has_option(source, "test"))
     return test_scenes_of(source, "val");
-  if (find_layout(pair_layouts(), source) == nullptr || options.takes(true)) return std::nullopt;
+  if (find_layout(pair_layouts(), source) == nullptr || takes_part(source, true)) return std::nullopt;
   std::replace(rest.options.begin(), rest.options.end(), std::string("train"), std::string("val"));
   return if_readable(rest, [&] { check_pairs(open_pairs(rest, Split::test, {}), false); });
 }

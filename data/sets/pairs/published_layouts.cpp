@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
+#include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/pairs/layouts.h>
 
 #include <algorithm>
@@ -12,7 +13,12 @@ namespace {
 
 using Pairs = std::vector<PairFiles>;
 
-std::vector<Path> folders_in(const Path& folder) { return subfolders_of(folder); }
+// Those of `alternatives` that the source has as options, or all if it has none of them.
+std::vector<std::string> options_among(const DataSource& source, const std::vector<std::string>& alternatives) {
+  std::vector<std::string> given = alternatives;
+  std::erase_if(given, [&](const std::string& word) { return !has_option(source, word); });
+  return given.empty() ? alternatives : given;
+}
 
 std::vector<Path> files_in(const Path& folder, std::string_view ending) {
   std::vector<Path> files = list_folder(folder).files;
@@ -37,14 +43,14 @@ bool is_chairs(const Path& root) {
   return is_file(data / "00001_img1.ppm") || (data.filename() == "data" && !files_in(data, "_img1.ppm").empty());
 }
 
-Pairs list_chairs(const Path& root, const PairOptions& options) {
+Pairs list_chairs(const Path& root, const DataSource& source) {
   constexpr const char* split_name = "FlyingChairs_train_val.txt";
   const Path data = chairs_data(root);
   std::vector<std::string> parts;
   for (const Path& folder : {data, data.parent_path(), root}) {
     if (is_file(folder / split_name)) parts = read_lines(folder / split_name);
   }
-  if (parts.empty() && !options.takes(false)) {
+  if (parts.empty() && !takes_part(source, false)) {
     fail("the validation pairs of FlyingChairs are listed in ", (root / split_name).string(),
          ", which is missing. Download it from the data set's page.");
   }
@@ -53,7 +59,7 @@ Pairs list_chairs(const Path& root, const PairOptions& options) {
     const std::string name = flow.filename();
     const std::string stem = name.substr(0, name.rfind('_'));
     const int number = parse_number<int>(stem).value_or(0);
-    if (!options.takes(number >= 1 && number <= std::ssize(parts) && parts[number - 1] == "2")) continue;
+    if (!takes_part(source, number >= 1 && number <= std::ssize(parts) && parts[number - 1] == "2")) continue;
     pairs.push_back({data / (stem + "_img1.ppm"), data / (stem + "_img2.ppm"), flow});
   }
   return pairs;
@@ -72,18 +78,18 @@ void list_things_scene(const Path& frames, const Path& flows, int step, Pairs& p
   }
 }
 
-Pairs list_things(const Path& root, const PairOptions& options) {
+Pairs list_things(const Path& root, const DataSource& source) {
   Pairs pairs;
-  for (const std::string& pass : options.among({"clean", "final"})) {
+  for (const std::string& pass : options_among(source, {"clean", "final"})) {
     for (const std::string part : {"TRAIN", "TEST"}) {
-      if (!options.takes(part == "TEST")) continue;
-      for (const Path& letter : folders_in(root / "optical_flow" / part)) {
-        for (const Path& scene : folders_in(letter)) {
-          for (const std::string& camera : options.among({"left", "right"})) {
+      if (!takes_part(source, part == "TEST")) continue;
+      for (const Path& letter : subfolders_of(root / "optical_flow" / part)) {
+        for (const Path& scene : subfolders_of(letter)) {
+          for (const std::string& camera : options_among(source, {"left", "right"})) {
             const Path frames =
                 root / ("frames_" + pass + "pass") / part / letter.filename() / scene.filename() / camera;
             list_things_scene(frames, scene / "into_future" / camera, 1, pairs);
-            if (options.has("rev")) list_things_scene(frames, scene / "into_past" / camera, -1, pairs);
+            if (has_option(source, "rev")) list_things_scene(frames, scene / "into_past" / camera, -1, pairs);
           }
         }
       }
@@ -98,14 +104,14 @@ bool is_sintel(const Path& root) {
 }
 
 // There is no official validation part. This one is PTLFlow's, as are KITTI's and HD1K's.
-Pairs list_sintel(const Path& root, const PairOptions& options) {
+Pairs list_sintel(const Path& root, const DataSource& source) {
   static const std::set<Path> held_out{"ambush_2", "bamboo_2", "cave_2", "market_2", "shaman_2", "temple_2"};
   const Path training = inside(root, "training");
   Pairs pairs;
-  for (const std::string& pass : options.among({"clean", "final"})) {
-    if (!options.has(pass) && !is_folder(training / pass)) continue;
-    for (const Path& scene : folders_in(training / "flow")) {
-      if (!options.takes(held_out.contains(scene.filename()))) continue;
+  for (const std::string& pass : options_among(source, {"clean", "final"})) {
+    if (!has_option(source, pass) && !is_folder(training / pass)) continue;
+    for (const Path& scene : subfolders_of(training / "flow")) {
+      if (!takes_part(source, held_out.contains(scene.filename()))) continue;
       const auto frame = [&](int number) {
         return training / pass / scene.filename() / fmt::format("frame_{:04}.png", number);
       };
@@ -118,7 +124,7 @@ Pairs list_sintel(const Path& root, const PairOptions& options) {
 
 // The folder itself, or one inside it for each year.
 std::vector<Path> kitti_years(const Path& root) {
-  std::vector<Path> found = folders_in(root);
+  std::vector<Path> found = subfolders_of(root);
   found.insert(found.begin(), root);
   for (Path& folder : found) folder = inside(folder, "training");
   std::erase_if(found, [](const Path& folder) {
@@ -130,14 +136,14 @@ std::vector<Path> kitti_years(const Path& root) {
 
 bool is_kitti(const Path& root) { return !kitti_years(root).empty(); }
 
-Pairs list_kitti(const Path& root, const PairOptions& options) {
+Pairs list_kitti(const Path& root, const DataSource& source) {
   static const std::set<int> held_out_2012{0,   12,  15,  16,  17,  18,  24,  30,  38,  39,  42,  50,  54,
                                            59,  60,  61,  77,  78,  81,  89,  97,  101, 107, 121, 124, 142,
                                            145, 146, 152, 154, 155, 158, 159, 160, 164, 182, 183, 184, 190};
   static const std::set<int> held_out_2015{10,  11,  12,  25,  26,  30,  31,  40,  41,  42,  46,  52, 53,  72,
                                            73,  74,  75,  76,  80,  81,  85,  86,  95,  96,  97,  98, 104, 116,
                                            117, 120, 121, 126, 127, 153, 172, 175, 183, 184, 190, 199};
-  const std::vector<std::string> years = options.among({"2012", "2015"});
+  const std::vector<std::string> years = options_among(source, {"2012", "2015"});
   Pairs pairs;
   for (const Path& training : kitti_years(root)) {
     const bool older = is_folder(training / "colored_0");
@@ -145,7 +151,7 @@ Pairs list_kitti(const Path& root, const PairOptions& options) {
     const Path frames = training / (older ? "colored_0" : "image_2");
     for (const Path& flow : files_in(training / "flow_occ", "_10.png")) {
       const int number = number_in(flow, 0, 6);
-      if (!options.takes((older ? held_out_2012 : held_out_2015).contains(number))) continue;
+      if (!takes_part(source, (older ? held_out_2012 : held_out_2015).contains(number))) continue;
       pairs.push_back({frames / flow.filename(), frames / fmt::format("{:06}_11.png", number), flow});
     }
   }
@@ -154,7 +160,7 @@ Pairs list_kitti(const Path& root, const PairOptions& options) {
 
 bool is_hd1k(const Path& root) { return is_folder(root / "hd1k_flow_gt"); }
 
-Pairs list_hd1k(const Path& root, const PairOptions& options) {
+Pairs list_hd1k(const Path& root, const DataSource& source) {
   const std::vector<Path> flows = files_in(root / "hd1k_flow_gt/flow_occ", ".png");
   const Path frames = root / "hd1k_input/image_2";
   Pairs pairs;
@@ -162,24 +168,24 @@ Pairs list_hd1k(const Path& root, const PairOptions& options) {
     const int sequence = number_in(flows[i], 0, 6);
     const Path next = frames / fmt::format("{:06}_{:04}.png", sequence, number_in(flows[i], 7, 4) + 1);
     const bool ends_sequence = i + 1 == flows.size() || number_in(flows[i + 1], 0, 6) != sequence;
-    if (options.takes(sequence >= 30) && (!ends_sequence || is_file(next)))
+    if (takes_part(source, sequence >= 30) && (!ends_sequence || is_file(next)))
       pairs.push_back({frames / flows[i].filename(), next, flows[i]});
   }
   return pairs;
 }
 
 std::vector<Path> autoflow_parts(const Path& root) {
-  std::vector<Path> parts = folders_in(root);
+  std::vector<Path> parts = subfolders_of(root);
   std::erase_if(parts, [](const Path& part) { return !part.filename().native().starts_with("static_40k_png_"); });
   return parts;
 }
 
 bool is_autoflow(const Path& root) { return !autoflow_parts(root).empty(); }
 
-Pairs list_autoflow(const Path& root, const PairOptions& /*options*/) {
+Pairs list_autoflow(const Path& root, const DataSource& /*source*/) {
   Pairs pairs;
   for (const Path& part : autoflow_parts(root)) {
-    for (const Path& pair : folders_in(part))
+    for (const Path& pair : subfolders_of(part))
       pairs.push_back({pair / "im0.png", pair / "im1.png", pair / "forward.flo"});
   }
   return pairs;
@@ -187,9 +193,9 @@ Pairs list_autoflow(const Path& root, const PairOptions& /*options*/) {
 
 bool is_middlebury(const Path& root) { return is_folder(root / "other-data"); }
 
-Pairs list_middlebury(const Path& root, const PairOptions& /*options*/) {
+Pairs list_middlebury(const Path& root, const DataSource& /*source*/) {
   Pairs pairs;
-  for (const Path& scene : folders_in(root / "other-gt-flow")) {
+  for (const Path& scene : subfolders_of(root / "other-gt-flow")) {
     const Path frames = root / "other-data" / scene.filename();
     pairs.push_back({frames / "frame10.png", frames / "frame11.png", scene / "flow10.flo"});
   }
@@ -203,18 +209,9 @@ std::vector<std::string> splits_and(std::vector<std::string> others) {
 
 }  // namespace
 
-bool PairOptions::has(const std::string& word) const {
-  return std::find(words_.begin(), words_.end(), word) != words_.end();
-}
-
-std::vector<std::string> PairOptions::among(const std::vector<std::string>& alternatives) const {
-  std::vector<std::string> given = alternatives;
-  std::erase_if(given, [&](const std::string& word) { return !has(word); });
-  return given.empty() ? alternatives : given;
-}
-
-bool PairOptions::takes(bool validation) const {
-  return has("trainval") || has(validation ? "val" : "train") || !has(validation ? "train" : "val");
+bool takes_part(const DataSource& source, bool validation) {
+  return has_option(source, "trainval") || has_option(source, validation ? "val" : "train") ||
+         !has_option(source, validation ? "train" : "val");
 }
 
 const std::vector<PairLayout>& pair_layouts() {

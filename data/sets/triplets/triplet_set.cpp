@@ -2,7 +2,6 @@
 #include <kinet/data/formats/image_codec.h>
 #include <kinet/data/formats/repeats.h>
 #include <kinet/data/sets/layout.h>
-#include <kinet/data/sets/set_checks.h>
 #include <kinet/data/sets/triplets/layouts.h>
 #include <kinet/data/synthetic/animation.h>
 
@@ -53,7 +52,10 @@ Selection select(const DataSource& source, const std::vector<std::string>& allow
     selection.test = selection.test || test;
     if (!train && !test) selection.difficulties.push_back(option);
   }
-  if (!selection.train && !selection.test) (split == Split::train ? selection.train : selection.test) = true;
+  if (!selection.train && !selection.test) {
+    selection.train = split == Split::train;
+    selection.test = !selection.train;
+  }
   return selection;
 }
 

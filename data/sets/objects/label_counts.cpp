@@ -1,6 +1,6 @@
 // What a set of boxes holds, in words.
+#include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/objects/object_set.h>
-#include <kinet/data/sets/set_checks.h>
 #include <kinet/data/synthetic/scene.h>
 
 #include <algorithm>
@@ -9,11 +9,11 @@
 namespace kinet {
 namespace {
 
-struct Census {
+struct LabelCounts {
   std::vector<int64_t> boxes;  // Of each class.
   std::map<std::string, int64_t> left_out;
 
-  explicit Census(const ObjectSet& set) : boxes(set.classes.size()), left_out(set.left_out) {
+  explicit LabelCounts(const ObjectSet& set) : boxes(set.classes.size()), left_out(set.left_out) {
     for (const Video& video : set.videos) {
       for (const AnnotatedFrame& frame : video.frames) {
         for (const Annotation& each : frame.annotations) count(each, frame);
@@ -46,9 +46,9 @@ struct Census {
 }  // namespace
 
 void require_boxes(const ObjectSet& set, const DataSource& source) {
-  if (const Census census(set); !set.generate && census.total() == 0)
+  if (const LabelCounts counts(set); !set.generate && counts.total() == 0)
     fail(source.path.string(), " has no boxes to train on. Check that its labels were exported.",
-         census.what_is_left_out());
+         counts.what_is_left_out());
 }
 
 void require_truth(const ObjectSet& set, const DataSource& source) {
@@ -59,7 +59,7 @@ void require_truth(const ObjectSet& set, const DataSource& source) {
     }
   }
   fail(source.path.string(), " has no boxes to score against. Check that its labels were exported.",
-       Census(set).what_is_left_out());
+       LabelCounts(set).what_is_left_out());
 }
 
 std::string check_objects(const ObjectSet& set, bool tolerant) {
@@ -73,13 +73,13 @@ std::string check_objects(const ObjectSet& set, bool tolerant) {
   };
   const auto read = [&](int64_t i) { return frames[i].first->picture(*frames[i].second).size(); };
   const Size size = check_samples(set.name, std::ssize(frames), files, read, tolerant);
-  const Census census(set);
+  const LabelCounts counts(set);
   std::vector<std::string> classes;
   classes.reserve(set.classes.size());
-  for (size_t i = 0; i < set.classes.size(); ++i) classes.push_back(text(set.classes[i], " ", census.boxes[i]));
-  return text(set.name, ": ", frames.size(), " frames of ", set.videos.size(), " videos, with ", census.total(),
+  for (size_t i = 0; i < set.classes.size(); ++i) classes.push_back(text(set.classes[i], " ", counts.boxes[i]));
+  return text(set.name, ": ", frames.size(), " frames of ", set.videos.size(), " videos, with ", counts.total(),
               " boxes of ", set.classes.size(), set.classes.size() == 1 ? " class (" : " classes (", set.layout, ", ",
-              size, ")\n  Boxes: ", join(classes), ".", census.what_is_left_out());
+              size, ")\n  Boxes: ", join(classes), ".", counts.what_is_left_out());
 }
 
 }  // namespace kinet
