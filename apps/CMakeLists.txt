@@ -32,7 +32,7 @@ kinet_objects(app_train train.cpp train_flags.cpp)
 file(GLOB infer_sources CONFIGURE_DEPENDS infer/*.cpp)
 kinet_objects(app_infer ${infer_sources})
 kinet_objects(app_convert convert.cpp)
-kinet_objects(app_evaluate evaluate.cpp score_table.cpp submission.cpp)
+kinet_objects(app_evaluate evaluate.cpp score_table.cpp)
 kinet_objects(app_doctor doctor.cpp)
 kinet_objects(app_bench ../bench/accuracy.cpp ../bench/bench.cpp ../bench/processor.cpp ../bench/profile.cpp)
 

@@ -70,7 +70,7 @@ Arguments parse(cxxopts::Options& options, int argc, char** argv) try {
 }
 
 // Flags that say one thing in different ways yield to each other too.
-bool is_settled(const Arguments& arguments, const std::string& flag) {
+bool is_given(const Arguments& arguments, const std::string& flag) {
   for (const std::vector<std::string>& group :
        {std::vector<std::string>{flag}, {"steps", "epochs"}, {"device", "gpus", "replicas"}}) {
     const auto given = [&](const std::string& other) { return arguments.has(other); };
@@ -101,7 +101,7 @@ void add_config(Arguments& arguments, const std::string& file, const Flags& know
   for (const auto& [name, value] : read_flag_file(with_home_folder(file))) {
     if (!known.values.contains(name) || no_settings.contains(name))
       fail<UsageError>(file, " has '", name, "', which is not a flag that it can set. --help-all lists them.");
-    if (name == "root" || !is_settled(arguments, name)) flags[name].push_back(value);
+    if (name == "root" || !is_given(arguments, name)) flags[name].push_back(value);
   }
   for (auto& [name, values] : flags) {
     if (values.size() > 1 && !may_repeat(known.values.at(name)))

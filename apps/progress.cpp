@@ -32,7 +32,10 @@ void Console::notice(const std::string& line) {
 }
 
 void Console::progress(double done, const std::string& status, bool milestone) {
-  if (!terminal_ || silenced) return milestone ? notice(status) : void();
+  if (!terminal_ || silenced) {
+    if (milestone) notice(status);
+    return;
+  }
   const int columns = terminal_columns() - 1;  // A bar that wraps cannot be redrawn.
   const int width = std::clamp(columns - static_cast<int>(status.size()) - 3, 5, 30);
   const auto filled = static_cast<int>(std::clamp(done, 0.0, 1.0) * width);

@@ -44,7 +44,11 @@ void ScoreTable::begin_set(const Benchmark& benchmark) {
 
 void ScoreTable::add_sample(const std::string& name, const std::vector<double>& scores) {
   Set& set = sets_.back();
-  ++(scores.empty() ? set.passed_over : set.counted);
+  if (scores.empty()) {
+    ++set.passed_over;
+  } else {
+    ++set.counted;
+  }
   std::transform(scores.begin(), scores.end(), set.sums.begin(), set.sums.begin(), std::plus());
   csv_rows_ += text(text_cell(set.benchmark.name), ",", text_cell(name));
   if (scores.empty()) csv_rows_.append(set.benchmark.metrics.size(), ',');

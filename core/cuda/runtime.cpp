@@ -1,10 +1,51 @@
+#include <cuda.h>
 #include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
 #include <kinet/core/cuda/faults.h>
+#include <kinet/core/cuda/library.h>
+#include <kinet/core/cuda/memory.h>
 #include <kinet/core/cuda/runtime.h>
+#include <kinet/core/cuda/stream.h>
+#include <kinet/core/foreign.h>
+
+#include <map>
+#include <mutex>
 
 namespace kinet {
+namespace {
+
+// The driver's errors have the numbers of the runtime's.
+void check_driver(CUresult result, const char* call, Device device) {
+  if (result != CUDA_SUCCESS)
+    fail("cannot use ", device, ": ", call, " failed: ", describe(static_cast<cudaError_t>(result)));
+}
+
+// The one that the runtime uses too. It is kept for as long as the process lives.
+CUcontext primary_context(Device device) {
+  static std::mutex mutex;
+  static auto* const contexts = new std::map<int, CUcontext>;  // Static tensors may be destroyed after it would be.
+  const std::lock_guard lock(mutex);
+  CUcontext& context = (*contexts)[device.index()];
+  if (context != nullptr) return context;
+  CUdevice handle = 0;
+  check_driver(KINET_VENDOR_FUNCTION(driver, cuDeviceGet)(&handle, device.index()), "cuDeviceGet", device);
+  check_driver(KINET_VENDOR_FUNCTION(driver, cuDevicePrimaryCtxRetain)(&context, handle), "cuDevicePrimaryCtxRetain",
+               device);
+  return context;
+}
+
+// The runtime works in whichever context is current, and an application may have its own on the same device.
+bool push_context(Device device) {
+  CUcontext current = nullptr;
+  check_driver(KINET_VENDOR_FUNCTION(driver, cuCtxGetCurrent)(&current), "cuCtxGetCurrent", device);
+  CUcontext primary = primary_context(device);
+  if (current == primary) return false;
+  check_driver(KINET_VENDOR_FUNCTION(driver, cuCtxPushCurrent_v2)(primary), "cuCtxPushCurrent", device);
+  return true;
+}
+
+}  // namespace
 
 std::string describe(cudaError_t status) {
   return text(cudaGetErrorString(status), " (", cudaGetErrorName(status), ")");
@@ -70,6 +111,49 @@ Device current_device() {
   int current = 0;
   discard(cudaGetDevice(&current));
   return Device::cuda(current);
+}
+
+// cudaSetDevice opens the device that it is given, so putting back a thread's default, GPU 0, would take memory there.
+// The driver's stack of contexts can put back whatever the thread had, also nothing.
+OnDevice::OnDevice(Device device) : pushed_(push_context(device)) {}
+
+OnDevice::OnDevice(Device device, std::nothrow_t) noexcept {
+  try {
+    pushed_ = push_context(device);
+  } catch (const Error&) {
+    pushed_ = false;
+  }
+}
+
+OnDevice::~OnDevice() {
+  CUcontext ours = nullptr;
+  if (pushed_) KINET_VENDOR_FUNCTION(driver, cuCtxPopCurrent_v2)(&ours);
+}
+
+CudaStreamHandle cuda_handle(const Stream& stream) { return stream.cuda().handle(); }
+
+void order_streams(Device device, CudaStreamHandle earlier, CudaStreamHandle later) {
+  const OnDevice on(device);
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+  cudaError_t status = cudaEventRecord(event, earlier);
+  if (status == cudaSuccess) status = cudaStreamWaitEvent(later, event, 0);
+  discard(status);
+  discard(cudaEventDestroy(event));
+  if (status != cudaSuccess)
+    fail("cannot use the given CUDA stream: ", describe(status), ". It must be a live stream of ", device, ".");
+}
+
+bool can_reach(Device device, const void* address) {
+  return can_reach(device, address, device.is_cuda() ? device : current_device());
+}
+
+bool can_reach(Device device, const void* address, Device asking) {
+  const OnDevice on(asking);
+  cudaPointerAttributes memory{};
+  check(cudaPointerGetAttributes(&memory, address), "cudaPointerGetAttributes");
+  if (memory.type == cudaMemoryTypeDevice) return memory.device == device.index();
+  return memory.type != cudaMemoryTypeUnregistered || !device.is_cuda();
 }
 
 }  // namespace kinet

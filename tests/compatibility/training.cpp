@@ -115,7 +115,7 @@ void use_placements(const TrainSettings& settings) {
   const Placement placement = place_replicas(settings, Alone().place());
   check(placement.devices == std::vector{Device::cpu()} && placement.threads == 1 && placement.workers == 1);
   check(!placement.description.empty() && launched_processes() >= 1);
-  const MissingGpus missing("There is no GPU.", "--device cpu");
+  const MissingGpus missing("There is no GPU.", "device", "cpu");
   check(missing.cause() == "There is no GPU." && missing.flags() == "--device cpu");
   check(throws<MissingGpus>([] { place_replicas({.gpus = "63,"}, {}); }));
 }

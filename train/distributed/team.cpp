@@ -180,7 +180,13 @@ void Team::run(const std::shared_ptr<Team>& team, const std::function<void(int)>
       team->ended_.wait_for(lock, std::chrono::duration<double>(grace), [&] { return team->running_ == 0; });
   const std::exception_ptr failure = team->failure_;
   lock.unlock();
-  for (std::thread& thread : threads) ended ? thread.join() : thread.detach();
+  for (std::thread& thread : threads) {
+    if (ended) {
+      thread.join();
+    } else {
+      thread.detach();
+    }
+  }
   if (failure) std::rethrow_exception(failure);
 }
 

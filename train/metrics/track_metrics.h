@@ -1,11 +1,13 @@
 #pragma once
 
 #include <kinet/data/sets/objects/object_set.h>
-#include <kinet/train/metrics/hota.h>
 
 // CLEAR MOT and the identity measures, as motmetrics computes them: boxes match from an overlap of one half.
 // HOTA is computed on the same boxes.
 namespace kinet {
+
+/// Higher-order tracking accuracy (Luiten et al., 2021) is averaged over overlaps from 0.05 to 0.95.
+constexpr int hota_thresholds = 19;
 
 /// The counts of one video, in the order of `Tally`. Those of several add up.
 enum Tally : uint8_t {

@@ -11,8 +11,6 @@ namespace kinet {
 /// GPUs were asked for that are not there.
 class KINET_API MissingGpus : public Error {
  public:
-  MissingGpus(const std::string& cause, const std::string& flags)
-      : Error(cause + " Use " + flags + "."), cause_(cause), flags_(flags) {}
   /// The cure is to give the option `name` this value.
   MissingGpus(const std::string& cause, const std::string& name, const std::string& value);
 

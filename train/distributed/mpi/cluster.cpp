@@ -114,7 +114,11 @@ class MpiCluster final : public Cluster {
       KINET_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
       if (done != 0) return;
       patience(awaited);
-      polls < 10000 ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::microseconds(50));
+      if (polls < 10000) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(std::chrono::microseconds(50));
+      }
     }
   }
 
