@@ -3,7 +3,6 @@
 #include <kinet/core/base/shape.h>
 
 #include <charconv>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,16 +50,6 @@ inline std::string_view trim(std::string_view word) {
 inline std::string lower_case(std::string word) {
   for (char& letter : word) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   return word;
-}
-
-/// An environment variable, empty if it is not set.
-inline std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-inline int environment_int(const char* name, int otherwise) {
-  return parse_number<int>(environment(name)).value_or(otherwise);
 }
 
 }  // namespace kinet

@@ -60,6 +60,14 @@ TEST(ReportCommands, BenchPrintsJson) {
   EXPECT_GT(figures.at("seconds"), 0);
 }
 
+// If the heatmap's bias hid the network, rounding would leave an error of about 1e-8.
+TEST(ReportCommands, BenchSeesTheRoundingOfTheTracker) {
+  const Words bench =
+      Words{"env", "KINET_CPU_BF16=1"} + command("bench") +
+      Words{"--model=dla", "--size=64x64", "--repeats=1", "--device=cpu", "--precision=bf16", "--error"};
+  EXPECT_GT(nlohmann::json::parse(run(bench).out).at("error"), 1e-3);
+}
+
 TEST(EmulatedReports, BenchCountsOneCall) {
   const Words bench = Words{"env", "KINET_EMULATED_DRY_RUN=1"} + emulated_command("bench") + Words{"--size=32x32"};
   const auto replayed = nlohmann::json::parse(run(bench).out);

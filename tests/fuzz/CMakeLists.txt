@@ -14,7 +14,7 @@ endforeach()
 
 set(patterns core/*.cpp core/base/*.cpp core/memory/*.cpp core/threads/*.cpp core/cuda/absent.cpp data/files/*.cpp
              data/formats/*.cpp data/formats/*/*.cpp data/formats/video/ffmpeg/absent.cpp data/sets/*.cpp
-             data/sets/objects/coco.cpp data/sets/objects/json_labels.cpp data/sets/objects/kitti.cpp data/sets/objects/mot.cpp
+             data/sets/objects/coco.cpp data/sets/objects/kitti.cpp data/sets/objects/mot.cpp
              data/sets/objects/frame_numbers.cpp)
 list(TRANSFORM patterns PREPEND ${root}/)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${patterns})
