@@ -136,7 +136,7 @@ bool Replica::compute_gradients(const LoadedBatch& batch) {
 std::optional<LoadedBatch> Replica::take_batch() {
   LoadedBatch batch;
   try {
-    batch = feeder_.next(team_.patience());
+    batch = feeder_.next(team_.wait_callback());
   } catch (const Error&) {
     defer(std::current_exception());
   }

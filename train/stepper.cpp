@@ -35,7 +35,7 @@ Stepper::Stepper(const Model& model, const Optimizer& optimizer, Team& team, int
   reducer_->broadcast(optimizer.flat().weights());
   reducer_->join();
   optimizer.flat().note_change();
-  wait_for(stream.record(), team.patience(), "the first replica's weights");
+  wait_for(stream.record(), team.wait_callback(), "the first replica's weights");
 }
 
 void Stepper::note_losses(const Losses& losses, float weight) {
@@ -135,7 +135,7 @@ void Stepper::update(double learning_rate) {
 }
 
 StepResult Stepper::result() const {
-  wait_for(copied_, team_.patience(), text("a step on ", model_.parameters().stream().device()));
+  wait_for(copied_, team_.wait_callback(), text("a step on ", model_.parameters().stream().device()));
   const std::vector<float> losses = host_losses_.to_vector();
   StepResult result{.loss = losses[0], .update = Optimizer::read_result(host_update_)};
   for (size_t i = 0; i < terms_.size(); ++i) result.terms[terms_[i]] = losses[i + 1];
@@ -143,7 +143,7 @@ StepResult Stepper::result() const {
 }
 
 void Stepper::finish() {
-  wait_for(model_.parameters().stream().record(), team_.patience(), "the last exchange");
+  wait_for(model_.parameters().stream().record(), team_.wait_callback(), "the last exchange");
   reducer_->finish();
   team_.meet_all(member_);
 }

@@ -9,7 +9,7 @@ namespace kinet {
 namespace {
 
 // A launcher also starts processes that are not meant as one run, as for a sweep.
-void require_one_run(const TrainingJob& job, Cluster& cluster, const Patience& patience) {
+void require_one_run(const TrainingJob& job, Cluster& cluster, const WaitCallback& on_wait) {
   TrainSettings settings = job.settings;
   for (DataSource& source : settings.data) source.path.clear();  // Each host may have its copy elsewhere.
   settings.val.reset();
@@ -19,10 +19,10 @@ void require_one_run(const TrainingJob& job, Cluster& cluster, const Patience& p
   keys["weights"] = checksum(checksum_of(job.weights, text(job.state.step)));
   std::vector<double> first;
   for (const auto& entry : keys) first.push_back(entry.second);
-  cluster.broadcast(std::as_writable_bytes(std::span(first)), patience);
+  cluster.broadcast(std::as_writable_bytes(std::span(first)), on_wait);
   std::vector<double> differing;
   for (const auto& entry : keys) differing.push_back(entry.second != first[differing.size()] ? 1 : 0);
-  cluster.sum(differing, patience);
+  cluster.sum(differing, on_wait);
   std::vector<std::string> flags;
   for (size_t i = 0; const auto& entry : keys) {
     if (differing[i++] > 0)
@@ -52,7 +52,7 @@ TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks,
   const Device device = placement.devices.at(0);
   const Precision precision = choose_precision(job.settings.precision, device, Precision::tf32);
   job.settings.precision = text(precision);
-  if (cluster) require_one_run(job, *cluster, team->patience());
+  if (cluster) require_one_run(job, *cluster, team->wait_callback());
   const auto run = std::make_shared<Run>(Run{std::move(job), placement, std::move(hooks)});
   if (team->rank_of(0) == 0) {
     TrainSettings& settings = run->job.settings;

@@ -125,9 +125,9 @@ MemoryBlock allocate_block(const std::shared_ptr<MemoryPool>& pool, size_t bytes
   return {static_cast<std::byte*>(pool->allocate(bytes)), [pool](std::byte* memory) { pool->release(memory); }};
 }
 
-class PlannedMemory::Dealer final : public SystemMemory {
+class PlannedMemory::PlanAllocator final : public SystemMemory {
  public:
-  Dealer(const MemoryPlan& plan, MemoryBlock scratch, MemoryBlock lasting)
+  PlanAllocator(const MemoryPlan& plan, MemoryBlock scratch, MemoryBlock lasting)
       : places_(plan.places), scratch_(std::move(scratch)), lasting_(std::move(lasting)) {}
 
   void* allocate(size_t bytes) override {
@@ -160,11 +160,11 @@ class PlannedMemory::Dealer final : public SystemMemory {
 };
 
 PlannedMemory::PlannedMemory(const MemoryPlan& plan, MemoryBlock scratch, MemoryBlock lasting) {
-  auto dealer = std::make_unique<Dealer>(plan, std::move(scratch), std::move(lasting));
-  dealer_ = dealer.get();
-  pool_ = std::make_shared<MemoryPool>(std::move(dealer), false);
+  auto allocator = std::make_unique<PlanAllocator>(plan, std::move(scratch), std::move(lasting));
+  allocator_ = allocator.get();
+  pool_ = std::make_shared<MemoryPool>(std::move(allocator), false);
 }
 
-void PlannedMemory::finish() const { dealer_->finish(); }
+void PlannedMemory::finish() const { allocator_->finish(); }
 
 }  // namespace kinet

@@ -49,9 +49,9 @@ class PlannedMemory {
   void finish() const;
 
  private:
-  class Dealer;
+  class PlanAllocator;
 
-  Dealer* dealer_;  // Belongs to the pool, which the tensors keep alive.
+  PlanAllocator* allocator_;  // Belongs to the pool, which the tensors keep alive.
   std::shared_ptr<MemoryPool> pool_;
 };
 

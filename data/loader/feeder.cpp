@@ -8,11 +8,11 @@ Feeder::Feeder(Mix mix, const LoaderOptions& options, const Stream& stream)
   if (stream.device().is_cuda()) copies_ = Stream::create(stream.device());
 }
 
-LoadedBatch Feeder::next(const Patience& patience) {
-  if (!copies_) return loader_.next(patience);
+LoadedBatch Feeder::next(const WaitCallback& on_wait) {
+  if (!copies_) return loader_.next(on_wait);
 
-  wait_for(copied_, patience, "a copy to the GPU");  // Its pinned memory is about to be drawn into again.
-  LoadedBatch batch = loader_.next(patience);
+  wait_for(copied_, on_wait, "a copy to the GPU");  // Its pinned memory is about to be drawn into again.
+  LoadedBatch batch = loader_.next(on_wait);
   buffers_[0].free = stream_.record();
   std::swap(buffers_[0], buffers_[1]);
   Buffer& buffer = buffers_[0];
@@ -30,9 +30,9 @@ LoadedBatch Feeder::next(const Patience& patience) {
   return batch;
 }
 
-void wait_for(const Event& event, const Patience& patience, const std::string& awaited) {
+void wait_for(const Event& event, const WaitCallback& on_wait, const std::string& awaited) {
   while (!event.reached()) {
-    patience(awaited);
+    on_wait(awaited);
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 }

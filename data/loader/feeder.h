@@ -14,7 +14,7 @@ class Feeder {
   Feeder(Mix mix, const LoaderOptions& options, const Stream& stream);
 
   /// Work on the previous batch must have been enqueued by now.
-  LoadedBatch next(const Patience& patience);
+  LoadedBatch next(const WaitCallback& on_wait);
 
   const Loader& loader() const { return loader_; }
 
@@ -33,6 +33,6 @@ class Feeder {
 };
 
 /// Polls until the event is reached.
-void wait_for(const Event& event, const Patience& patience, const std::string& awaited);
+void wait_for(const Event& event, const WaitCallback& on_wait, const std::string& awaited);
 
 }  // namespace kinet

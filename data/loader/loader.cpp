@@ -126,7 +126,7 @@ void Loader::work() {
   }
 }
 
-LoadedBatch Loader::next(const Patience& patience) {
+LoadedBatch Loader::next(const WaitCallback& on_wait) {
   std::unique_lock lock(mutex_);
   // The batch that was taken last is now free, and so is every slot before the first call.
   while (planned_ < taken_ + std::ssize(slots_)) {
@@ -138,7 +138,7 @@ LoadedBatch Loader::next(const Patience& patience) {
   LoadedBatch batch{.tensors = slot.tensors, .next = slot.next};
   for (const Sample& sample : slot.samples) {
     while (!progress_.wait_for(lock, std::chrono::milliseconds(50), [&] { return sample.done; })) {
-      patience("the sample " + mix_.describe(sample.key.index));
+      on_wait("the sample " + mix_.describe(sample.key.index));
     }
     if (sample.error) std::rethrow_exception(sample.error);
     batch.samples.push_back(sample.key);

@@ -2,7 +2,7 @@
 
 #include <kinet/core/base/api.h>
 #include <kinet/core/tensor.h>
-#include <kinet/core/threads/patience.h>
+#include <kinet/core/threads/wait_callback.h>
 #include <kinet/data/sets/dataset.h>
 
 #include <condition_variable>
@@ -51,7 +51,7 @@ class KINET_API Loader {
   Loader& operator=(const Loader&) = delete;
 
   /// Throws the error of the batch's first bad sample, if it has one.
-  LoadedBatch next(const Patience& patience);
+  LoadedBatch next(const WaitCallback& on_wait);
 
   /// All that the queue will ever hold.
   uint64_t queue_bytes() const;

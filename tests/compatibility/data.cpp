@@ -110,8 +110,8 @@ void use_data_sets() {
                               .queue_bytes = 0,
                               .skip_bad = false};
   Loader loader(mix, options, Stream());
-  const Patience patience = [](const std::string& /*awaited*/) {};
-  const LoadedBatch batch = loader.next(patience);
+  const WaitCallback on_wait = [](const std::string& /*awaited*/) {};
+  const LoadedBatch batch = loader.next(on_wait);
   check(batch.tensors.at("clean").size(0) == 4 && batch.samples.at(0).index == mix.order(1, 1)[4]);
   check(batch.skipped.empty() && batch.next.offset == 8 && loader.queue_bytes() > 0 && loader.workers() == 1);
 }

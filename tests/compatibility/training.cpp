@@ -101,9 +101,9 @@ void use_settings(const TrainSettings& settings) {
 class Alone : public Cluster {
  public:
   ProcessPlace place() const override { return {.index = 0, .count = 1, .index_on_host = 0, .count_on_host = 1}; }
-  void sum(std::span<float> /*values*/, const Patience& /*patience*/) override {}
-  void sum(std::span<double> /*values*/, const Patience& /*patience*/) override {}
-  void broadcast(std::span<std::byte> /*bytes*/, const Patience& /*patience*/) override {}
+  void sum(std::span<float> /*values*/, const WaitCallback& /*on_wait*/) override {}
+  void sum(std::span<double> /*values*/, const WaitCallback& /*on_wait*/) override {}
+  void broadcast(std::span<std::byte> /*bytes*/, const WaitCallback& /*on_wait*/) override {}
   void leave() override {}
   void end_all(int /*status*/) override {}
 };

@@ -11,7 +11,7 @@ namespace {
 
 using Values = std::vector<float>;
 
-const Patience forever = [](const std::string&) {};
+const WaitCallback forever = [](const std::string&) {};
 
 // One entry of several batches, joined. Nothing waits for the device until the end.
 Values take(const Mix& mix, const LoaderOptions& options, int batches, const char* entry = "x") {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <kinet/core/base/api.h>
-#include <kinet/core/threads/patience.h>
+#include <kinet/core/threads/wait_callback.h>
 
 #include <memory>
 #include <span>
@@ -23,10 +23,10 @@ class KINET_API Cluster {
   virtual ~Cluster() = default;
 
   virtual ProcessPlace place() const = 0;
-  virtual void sum(std::span<float> values, const Patience& patience) = 0;
-  virtual void sum(std::span<double> values, const Patience& patience) = 0;
+  virtual void sum(std::span<float> values, const WaitCallback& on_wait) = 0;
+  virtual void sum(std::span<double> values, const WaitCallback& on_wait) = 0;
   /// From the first process.
-  virtual void broadcast(std::span<std::byte> bytes, const Patience& patience) = 0;
+  virtual void broadcast(std::span<std::byte> bytes, const WaitCallback& on_wait) = 0;
 
   /// Leaves a run that went well.
   virtual void leave() = 0;

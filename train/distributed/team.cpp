@@ -40,7 +40,7 @@ void Team::check() const {
   if (failed_) throw Error("another replica has failed");
 }
 
-Patience Team::patience() const {
+WaitCallback Team::wait_callback() const {
   return [this, deadline = Deadline(timeout_)](const std::string& awaited) mutable {
     check();
     if (deadline.passed()) throw timed_out(timeout_, awaited);
@@ -99,7 +99,7 @@ void Team::add_up(int member, std::span<Number> values) {
     for (int other = 1; other < members_; ++other) {
       std::transform(total.begin(), total.end(), static_cast<Number*>(buffers[other]), total.begin(), std::plus());
     }
-    if (cluster_) cluster_->sum(total, patience());
+    if (cluster_) cluster_->sum(total, wait_callback());
     for (int other = 1; other < members_; ++other)
       std::copy(total.begin(), total.end(), static_cast<Number*>(buffers[other]));
   });
@@ -110,7 +110,7 @@ void Team::sum(int member, std::span<double> values) { add_up(member, values); }
 
 void Team::broadcast(int member, std::span<std::byte> bytes) {
   gather(member, bytes.data(), [&](const std::vector<void*>& buffers) {
-    if (cluster_) cluster_->broadcast({static_cast<std::byte*>(buffers[0]), bytes.size()}, patience());
+    if (cluster_) cluster_->broadcast({static_cast<std::byte*>(buffers[0]), bytes.size()}, wait_callback());
     for (int other = 1; other < members_; ++other) std::memcpy(buffers[other], buffers[0], bytes.size());
   });
 }

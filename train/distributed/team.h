@@ -44,7 +44,7 @@ class Team {
   void broadcast(int member, std::span<std::byte> bytes);
 
   /// For any other wait. Its deadline starts now.
-  Patience patience() const;
+  WaitCallback wait_callback() const;
 
   /// Runs `body(member)` on a thread for each replica, and watches over them. Throws the first failure, once the
   /// others have ended. A thread that is stuck in the system is left behind, so `body` must own all that it uses.

@@ -25,7 +25,7 @@ std::vector<float> exchange(const Calls& calls, int second_gpu = 1) {
       reducer = make_reducer(*team, rank, stream);
       calls(rank, *reducer, values);
       reducer->join();
-      wait_for(stream.record(), team->patience(), "the exchange");
+      wait_for(stream.record(), team->wait_callback(), "the exchange");
       if (rank == 0) result = values.to_vector();
       reducer->finish();
       team->meet(rank);

@@ -78,13 +78,13 @@ class MpiCluster final : public Cluster {
   }
 
   ProcessPlace place() const override { return place_; }
-  void sum(std::span<float> values, const Patience& patience) override { sum(values, MPI_FLOAT, patience); }
-  void sum(std::span<double> values, const Patience& patience) override { sum(values, MPI_DOUBLE, patience); }
+  void sum(std::span<float> values, const WaitCallback& on_wait) override { sum(values, MPI_FLOAT, on_wait); }
+  void sum(std::span<double> values, const WaitCallback& on_wait) override { sum(values, MPI_DOUBLE, on_wait); }
 
-  void broadcast(std::span<std::byte> bytes, const Patience& patience) override {
+  void broadcast(std::span<std::byte> bytes, const WaitCallback& on_wait) override {
     MPI_Request request = MPI_REQUEST_NULL;
     KINET_MPI(MPI_Ibcast, bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, MPI_COMM_WORLD, &request);
-    finish(request, patience);
+    finish(request, on_wait);
   }
 
   void leave() override {
@@ -98,22 +98,22 @@ class MpiCluster final : public Cluster {
  private:
   // An all-reduce may round differently on each process. One sum, sent to all, cannot.
   template <class Number>
-  void sum(std::span<Number> values, MPI_Datatype type, const Patience& patience) {
+  void sum(std::span<Number> values, MPI_Datatype type, const WaitCallback& on_wait) {
     MPI_Request request = MPI_REQUEST_NULL;
     const bool root = place_.index == 0;
     KINET_MPI(MPI_Ireduce, root ? MPI_IN_PLACE : values.data(), root ? values.data() : nullptr,
               static_cast<int>(values.size()), type, MPI_SUM, 0, MPI_COMM_WORLD, &request);
-    finish(request, patience);
-    broadcast(std::as_writable_bytes(values), patience);
+    finish(request, on_wait);
+    broadcast(std::as_writable_bytes(values), on_wait);
   }
 
   // MPI moves data only while it is polled, so the first polls come without a pause.
-  static void finish(MPI_Request& request, const Patience& patience) {
+  static void finish(MPI_Request& request, const WaitCallback& on_wait) {
     const std::string awaited = "the other processes (one may have been killed, or its host may be unreachable)";
     for (int polls = 0, done = 0;; polls += polls < 10000 ? 1 : 0) {
       KINET_MPI(MPI_Test, &request, &done, MPI_STATUS_IGNORE);
       if (done != 0) return;
-      patience(awaited);
+      on_wait(awaited);
       if (polls < 10000) {
         std::this_thread::yield();
       } else {

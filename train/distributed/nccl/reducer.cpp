@@ -43,13 +43,13 @@ class Communicator final : public Watched {
   }
 
   /// Waits until the last call has been carried out: a collective is in its stream only then.
-  void wait_until_ready(const Patience& patience) {
+  void wait_until_ready(const WaitCallback& on_wait) {
     const std::string awaited = text("NCCL to connect ", device_, " to the other GPUs");
     ncclResult_t state = ncclInProgress;
     while (true) {
       call([&](ncclComm_t handle) { return ask(handle, state); });
       if (state != ncclInProgress) return;
-      patience(awaited);
+      on_wait(awaited);
       std::this_thread::yield();
     }
   }
@@ -100,7 +100,7 @@ class NcclReducer final : public Reducer {
     team.broadcast(member, std::as_writable_bytes(std::span(&id, 1)));
     communicator_ = std::make_shared<Communicator>(stream.device(), team.size(), id, team.rank_of(member));
     team.watch(communicator_);
-    communicator_->wait_until_ready(team.patience());
+    communicator_->wait_until_ready(team.wait_callback());
   }
 
   ~NcclReducer() override { communicator_->abort(); }
@@ -129,7 +129,7 @@ class NcclReducer final : public Reducer {
     exchange_.wait(compute_.record());
     team_.meet(member_);
     communicator_->call(collective);
-    communicator_->wait_until_ready(team_.patience());
+    communicator_->wait_until_ready(team_.wait_callback());
     team_.meet(member_);
     exchange_.cuda().launched(name, cudaSuccess);
   }

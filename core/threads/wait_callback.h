@@ -6,6 +6,6 @@
 namespace kinet {
 
 /// Called again and again during a wait, with what is awaited. It throws in order to give up.
-using Patience = std::function<void(const std::string& awaited)>;
+using WaitCallback = std::function<void(const std::string& awaited)>;
 
 }  // namespace kinet
