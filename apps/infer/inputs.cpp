@@ -23,7 +23,7 @@ double seconds_of(const Arguments& arguments, const std::string& flag, double ot
 }  // namespace
 
 std::vector<Path> Input::list_pictures() const {
-  return kind == pictures && files.empty() ? pictures_of(list_folder(path)) : files;
+  return kind == pictures && files.empty() ? images_of(list_folder(path)) : files;
 }
 
 std::vector<Input> inputs_of(const Arguments& arguments) {

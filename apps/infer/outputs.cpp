@@ -100,9 +100,9 @@ VideoEncoding Inference::encoding_for(const Pictures& how) {
 VideoFormat Inference::format_for(const Pictures& how) {
   const Size size = frame_size();
   const VideoFormat* given = source().video();
-  VideoFormat format = !how.like_input    ? VideoFormat::of_pictures(Image(size), {}, true)
+  VideoFormat format = !how.like_input    ? VideoFormat::of_images(Image(size), {}, true)
                        : given != nullptr ? *given
-                                          : VideoFormat::of_pictures(source().peek()->picture, {}, is_y4m_name(output));
+                                          : VideoFormat::of_images(source().peek()->picture, {}, is_y4m_name(output));
   format.rate = how.rate.value_or(input_rate());
   if (given != nullptr) format.pixel_aspect = given->pixel_aspect;
   return format;

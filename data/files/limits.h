@@ -11,7 +11,7 @@ namespace kinet::limits {
 constexpr int64_t side = 32768;
 constexpr int64_t pixels = int64_t{1} << 28;
 constexpr uint64_t header_bytes = 100'000'000;        ///< Of a pickle, or of the description in a safetensors file.
-constexpr uint64_t whole_file_bytes = 4'000'000'000;  ///< Of a picture, flow, list or label file.
+constexpr uint64_t whole_file_bytes = 4'000'000'000;  ///< Of an image, flow, list or label file.
 constexpr uint64_t tensor_bytes = 64'000'000'000;
 constexpr int64_t epoch_samples = 200'000'000;  ///< Their order is kept in memory.
 
@@ -20,7 +20,7 @@ inline uint64_t tensor_bytes_in(uint64_t file_bytes) {
   return std::clamp<uint64_t>(100 * file_bytes, 64'000'000, tensor_bytes);
 }
 
-inline void require_picture(int64_t width, int64_t height) {
+inline void require_image(int64_t width, int64_t height) {
   if (width <= side && height <= side && width * height <= pixels) return;
   fail("it is ", width, "x", height, ", over the limit of ", side, " a side and ", pixels, " pixels. Make it smaller.");
 }

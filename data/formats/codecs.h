@@ -3,7 +3,7 @@
 #include <kinet/data/files/limits.h>
 #include <kinet/data/formats/image.h>
 
-// The decoder and the encoder of each picture format. image_codec.h chooses among them.
+// The decoder and the encoder of each image format. image_codec.h chooses among them.
 namespace kinet {
 
 Image decode_png(std::string_view bytes);
@@ -24,9 +24,9 @@ std::string encode_pnm(const Image& image, bool grey);
   fail("it is damaged, or a variant that kinet cannot decode (", why, "). Save it again.");
 }
 
-/// Call it before allocating a picture of the size that a file's header states.
+/// Call it before allocating an image of the size that a file's header states.
 inline void require_plausible_size(int64_t width, int64_t height, std::string_view file) {
-  limits::require_picture(width, height);
+  limits::require_image(width, height);
   constexpr int64_t most_pixels_per_byte = 8 * 1032;  // Of one bit each, at deflate's highest ratio.
   if (width * height > most_pixels_per_byte * std::ssize(file)) fail_as_truncated();
 }
@@ -34,7 +34,7 @@ inline void require_plausible_size(int64_t width, int64_t height, std::string_vi
 /// The EXIF orientation of a JPEG or PNG file, from 1 to 8. It is 1 if the file has none, or a damaged one.
 int exif_orientation(std::string_view file);
 
-/// The picture as it should be shown.
+/// The image as it should be shown.
 Image upright(Image stored, int orientation);
 
 }  // namespace kinet

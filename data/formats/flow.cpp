@@ -51,7 +51,7 @@ Image colour_flow(const FlowField& flow, std::optional<float> radius) {
   for (size_t i = 0; i < flow.valid.size() && !radius; ++i) full = std::max(full, length(i));
 
   static const std::vector<Colour> wheel = colour_wheel();
-  Image picture(flow.size);
+  Image image(flow.size);
   for (size_t i = 0; i < flow.valid.size(); ++i) {
     if (flow.valid[i] == 0 || !std::isfinite(length(i))) continue;
     const double turn = std::atan2(flow.vectors[2 * i + 1], flow.vectors[2 * i]) / (2 * std::numbers::pi);
@@ -60,10 +60,10 @@ Image colour_flow(const FlowField& flow, std::optional<float> radius) {
     const double reach = full > 0 ? length(i) / full : 0;
     for (size_t c = 0; c < 3; ++c) {
       const double hue = std::lerp(wheel[below].at(c), wheel[below + 1].at(c), place - static_cast<double>(below));
-      picture.data()[3 * i + c] = static_cast<uint8_t>(reach <= 1 ? 255 - reach * (255 - hue) : hue / reach);
+      image.data()[3 * i + c] = static_cast<uint8_t>(reach <= 1 ? 255 - reach * (255 - hue) : hue / reach);
     }
   }
-  return picture;
+  return image;
 }
 
 Image occlusion_mask(const FlowField& forward, const FlowField& backward) {

@@ -7,7 +7,7 @@
 
 namespace kinet {
 
-/// Per pixel of the first picture, how far it moves: x rightwards, then y downwards, in pixels.
+/// Per pixel of the first image, how far it moves: x rightwards, then y downwards, in pixels.
 struct KINET_API FlowField {
   Size size;
   std::vector<float> vectors;  ///< [H, W, 2]; 0 where unknown.
@@ -32,7 +32,7 @@ KINET_API int64_t write_flow(const std::filesystem::path& path, const FlowField&
 /// Longer vectors are darker, and unknown ones black.
 KINET_API Image colour_flow(const FlowField& flow, std::optional<float> radius = {});
 
-/// A grey picture that is white where a pixel of the first frame is hidden in the last, or leaves it. That is where the
+/// A grey image that is white where a pixel of the first frame is hidden in the last, or leaves it. That is where the
 /// two flows do not cancel, by the test of Sundaram, Brox and Keutzer (2010).
 KINET_API Image occlusion_mask(const FlowField& forward, const FlowField& backward);
 

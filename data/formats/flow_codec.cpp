@@ -35,7 +35,7 @@ std::string_view bytes_of(const T* values, size_t count) {
 // Looks at the length before anything is allocated.
 FlowField field_for(int64_t width, int64_t height, std::string_view samples, int64_t bytes_per_pixel) {
   if (width < 1 || height < 1) fail("its size is damaged. Write it again.");
-  limits::require_picture(width, height);
+  limits::require_image(width, height);
   if (std::ssize(samples) / bytes_per_pixel / width < height) fail(truncated);
   return FlowField({static_cast<int>(width), static_cast<int>(height)});
 }

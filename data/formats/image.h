@@ -11,7 +11,7 @@
 
 namespace kinet {
 
-/// A picture in host memory, top row first, with no gaps. One channel is grey, two are grey and alpha, three are RGB
+/// An image in host memory, top row first, with no gaps. One channel is grey, two are grey and alpha, three are RGB
 /// and four RGBA.
 class KINET_API Image {
  public:

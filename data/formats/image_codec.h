@@ -10,18 +10,18 @@ enum class ImageFormat : uint8_t { png, jpeg, ppm, pgm, bmp };
 /// The format that `write_image` would use. Throws `UsageError` for an extension that it does not know.
 ImageFormat image_format_for(const Path& path);
 
-/// Whether the bytes begin as a still picture does, also in a format that `decode_image` only names.
+/// Whether the bytes begin as a still image does, also in a format that `decode_image` only names.
 bool is_still_image(std::string_view bytes);
 
 /// Its errors do not name a file.
 Image decode_image(std::string_view bytes);
 std::string encode_image(const Image& image, ImageFormat format);
 
-/// Whether the name is that of a picture that `read_image` can read.
+/// Whether the name is that of an image that `read_image` can read.
 bool has_image_extension(const Path& path);
 
-/// The pictures directly in a listed folder.
-std::vector<Path> pictures_of(const Listing& listing);
+/// The images directly in a listed folder.
+std::vector<Path> images_of(const Listing& listing);
 /// The images in `root` and in every folder under it.
 std::vector<std::string> images_under(const Path& root);
 

@@ -51,16 +51,16 @@ bool has_image_extension(const Path& path) {
   return std::find(known.begin(), known.end(), extension_of(path)) != known.end();
 }
 
-std::vector<Path> pictures_of(const Listing& listing) {
-  std::vector<Path> pictures;
-  std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(pictures), has_image_extension);
-  return pictures;
+std::vector<Path> images_of(const Listing& listing) {
+  std::vector<Path> images;
+  std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(images), has_image_extension);
+  return images;
 }
 
 std::vector<std::string> images_under(const Path& root) {
   std::vector<std::string> images;
   for_folders(root, [&](const Listing& listing) {
-    for (const Path& file : pictures_of(listing)) images.push_back(file);
+    for (const Path& file : images_of(listing)) images.push_back(file);
   });
   return images;
 }

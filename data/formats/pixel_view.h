@@ -43,7 +43,7 @@ struct PixelCoding {
   int bits = 0;
   ColourMatrix matrix = ColourMatrix::by_size;
   bool full_range = false;  ///< YUV uses every level, as in JPEG. Otherwise Y runs from 16 to 235, as in most video.
-  bool bottom_up = false;   ///< The first row in memory is the picture's lowest.
+  bool bottom_up = false;   ///< The first row in memory is the image's lowest.
   /// In bytes, from one pixel to the next, if unused bytes lie between them, as in BGRX. Not for planes.
   int pixel_stride = 0;
 };

@@ -13,8 +13,8 @@ struct Likeness {
 
 /// A drawing of an animation, which was compressed anew for each frame.
 constexpr Likeness held_drawing{8, 1.5};
-/// A picture that stands still, so that a copy of it would score far above any interpolation.
-constexpr Likeness still_picture{4, 0.1};
+/// An image that stands still, so that a copy of it would score far above any interpolation.
+constexpr Likeness still_image{4, 0.1};
 
 /// For two planes of samples without gaps.
 bool is_repeat(const void* first, const void* last, Size samples, int bits, Likeness likeness);

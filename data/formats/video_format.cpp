@@ -61,8 +61,8 @@ bool VideoFormat::is_opaque(const Tensor& frame) const {
   return true;
 }
 
-VideoFormat VideoFormat::of_pictures(const Image& picture, Ratio rate, bool yuv_only) {
-  VideoFormat format{.size = picture.size(), .rate = rate, .planes = gbr, .chroma = {1, 1}, .bits = picture.bits()};
+VideoFormat VideoFormat::of_images(const Image& image, Ratio rate, bool yuv_only) {
+  VideoFormat format{.size = image.size(), .rate = rate, .planes = gbr, .chroma = {1, 1}, .bits = image.bits()};
   if (yuv_only) {
     format.planes = yuv;
     if (format.size.width % 2 == 0 && format.size.height % 2 == 0) format.chroma = {2, 2};
@@ -71,11 +71,11 @@ VideoFormat VideoFormat::of_pictures(const Image& picture, Ratio rate, bool yuv_
     format.matrix = format.assumed_matrix();
     return format;
   }
-  const int channels = picture.channels();
+  const int channels = image.channels();
   format.alpha = channels % 2 == 0;
   const int64_t samples = format.alpha ? int64_t{channels} * format.size.width * format.size.height : 0;
   for (int64_t i = channels - 1; i < samples && !format.transparent; i += channels)
-    format.transparent = picture.level(i) < picture.white();
+    format.transparent = image.level(i) < image.white();
   return format;
 }
 

@@ -58,8 +58,8 @@ struct VideoFormat {
   /// Whether a frame's alpha, if it has any, is at its highest everywhere.
   bool is_opaque(const Tensor& frame) const;
 
-  /// For a video of pictures like this one. It is RGB, unless it must be YUV without alpha.
-  static VideoFormat of_pictures(const Image& picture, Ratio rate, bool yuv_only);
+  /// For a video of images like this one. It is RGB, unless it must be YUV without alpha.
+  static VideoFormat of_images(const Image& image, Ratio rate, bool yuv_only);
 };
 
 }  // namespace kinet

@@ -9,7 +9,7 @@
 
 namespace kinet {
 
-/// Layers whose points travel on known paths, so that pictures and flow are exact at any time.
+/// Layers whose points travel on known paths, so that images and flow are exact at any time.
 /// Times 0 and 1 are two frames.
 class Animation {
  public:

@@ -50,14 +50,14 @@ CollageLayer::CollageLayer(Random& random, Swatches& swatches, const Eigen::Arra
   if (purpose == Purpose::flow && random.chance(0.2)) dim(random.uniform(0, 0.4));
 }
 
-void CollageLayer::show(Random& random, const Photograph& picture) {
-  photograph = &picture;
+void CollageLayer::show(Random& random, const Photograph& image) {
+  photograph = &image;
   swaps_colours = random.chance(0.3);
   const Eigen::Rotation2Df turn =
       random.chance(0.4) ? random_rotation(random) : Eigen::Rotation2Df(random.uniform(-0.1, 0.1));
   const float scale = random.chance(0.15) ? random.uniform(0.3, 0.7) : random.uniform(0.7, 1.2);
   to_texture.linear() = turn * Eigen::Vector2f(random.chance(0.5) ? scale : -scale, scale).asDiagonal().toDenseMatrix();
-  to_texture.translation() = picture.pick_place(random);
+  to_texture.translation() = image.pick_place(random);
   const float gain = random.chance(0.12) ? log_uniform(random, 0.1, 0.6) : random.uniform(0.6, 1.35);
   const float level = (1 - gain) * random.uniform(0, 0.7);
   for (int c = 0; c < 4; ++c) {

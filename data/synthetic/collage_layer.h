@@ -53,7 +53,7 @@ struct CollageLayer {
   float shade = 0;     ///< If not 0, the layer is a shadow that takes this share of the light.
 
   CollageLayer(Random& random, Swatches& swatches, const Eigen::Array4f& palette, Purpose purpose);
-  void show(Random& random, const Photograph& picture);
+  void show(Random& random, const Photograph& image);
   void cut_out(Random& random, float radius);
   void dim(float factor) {
     colour *= factor;

@@ -7,7 +7,7 @@
 
 namespace kinet {
 
-/// A picture as a texture. It is mirrored at its borders, so that any window of it is full.
+/// An image as a texture. It is mirrored at its borders, so that any window of it is full.
 class Photograph {
  public:
   /// The image is shrunk by this factor, to the means over its pixels' areas.

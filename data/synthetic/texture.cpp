@@ -39,7 +39,7 @@ Texture Texture::dead_leaves(Random random) {
   const float tint = random.uniform(0.1, 0.7);
   const float lines = random.chance(0.5) ? log_uniform(random, 0.1, 3) : 0;
   const auto colour = [&] { return Eigen::Array4f(random_shift(random, tint) * random.uniform(0.5, 2.5)); };
-  // A density of 1 / radius^3 gives each octave the same area, which makes the picture look alike at every scale.
+  // A density of 1 / radius^3 gives each octave the same area, which makes the image look alike at every scale.
   for (float area = 0; area < 1.5F * side * side;) {
     const float radius = 1 / std::sqrt(random.uniform(1 / (largest * largest), 1 / (smallest * smallest)));
     const int corners = random.chance(0.4) ? 0 : 3 + static_cast<int>(random.below(3));

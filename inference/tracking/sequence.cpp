@@ -46,7 +46,7 @@ std::vector<float> previous_heatmap(float least, const Association& association,
   std::vector<float> values(static_cast<size_t>(crop.size.width) * crop.size.height);
   const Heatmap heatmap{values.data(), crop.size};
   for (const Association::Entry& track : association.tracks()) {
-    const Box box = heatmap.clip(crop.to_picture(track.seen.box));
+    const Box box = heatmap.clip(crop.to_image(track.seen.box));
     if (track.active > 0 && track.seen.score >= least && !is_empty(box))
       heatmap.draw_blob(centre_x(box), centre_y(box), box);
   }

@@ -126,7 +126,7 @@ class Footage {
       frames_.push_back({path / text(std::llround(time * 1000), "ms"), format, end_, time, fingerprint(frame.bytes())});
       file_.write(frame.bytes());
       end_ += frame.planes.numel();
-      different = count > 0 && is_repeat(before, frame, still_picture) ? 1 : different + 1;
+      different = count > 0 && is_repeat(before, frame, still_image) ? 1 : different + 1;
       const double change = count > 0 ? mean_difference(before.planes, frame.planes, *format) : 0;
       // Across a cut, the middle frame does not lie between the others.
       const bool is_even = std::max(change, earlier_change) <= 4 * std::min(change, earlier_change) + 0.5;

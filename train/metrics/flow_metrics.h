@@ -4,7 +4,7 @@
 
 namespace kinet {
 
-/// PTLFlow's scores of one picture, over the valid pixels of the truth. Without any, all are 0.
+/// PTLFlow's scores of one image, over the valid pixels of the truth. Without any, all are 0.
 struct FlowScores {
   double epe = 0;    ///< The mean distance, in pixels.
   double flall = 0;  ///< The percentage of errors above both 3 pixels and 5 % of the true length.

@@ -2,10 +2,10 @@
 
 #include <kinet/core/tensor.h>
 
-// The scores of IFRNet's authors, for one pair of [1, H, W, 3] pictures in [0, 1]. They are computed on the host.
+// The scores of IFRNet's authors, for one pair of [1, H, W, 3] images in [0, 1]. They are computed on the host.
 namespace kinet {
 
-/// In dB, without rounding to levels. Equal pictures give 100, so that a mean over pictures stays finite.
+/// In dB, without rounding to levels. Equal images give 100, so that a mean over images stays finite.
 double psnr(const Tensor& a, const Tensor& b);
 
 /// With an 11x11x11 Gaussian window over rows, columns and colours. It is not comparable with per-channel SSIM.

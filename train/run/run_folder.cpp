@@ -126,11 +126,11 @@ void RunFolder::log(int64_t step, const Scalars& scalars) {
   in_folder([&](const Path&) { events_.value().add_scalars(step, scalars); });
 }
 
-void RunFolder::save_preview(int64_t step, const Image& picture) {
+void RunFolder::save_preview(int64_t step, const Image& image) {
   in_folder([&](const Path& folder) {
-    write_image(folder / preview_name, picture);
+    write_image(folder / preview_name, image);
     mark_as_written(folder / preview_name);
-    events_.value().add_image(step, "preview", picture);
+    events_.value().add_image(step, "preview", image);
   });
 }
 

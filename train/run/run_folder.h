@@ -23,7 +23,7 @@ class RunFolder {
   /// Opens the logs, and drops what they say about steps after `done`: those will be run again.
   void start_logs(int64_t done);
   void log(int64_t step, const Scalars& scalars);
-  void save_preview(int64_t step, const Image& picture);
+  void save_preview(int64_t step, const Image& image);
 
   /// Finds the folder if it has been moved. If it is gone, makes a new one and returns true: the run should be saved.
   bool follow(const Notice& notice);

@@ -71,9 +71,9 @@ void EventFile::add_scalars(int64_t step, const std::vector<std::pair<std::strin
 }
 
 void EventFile::add_image(int64_t step, const std::string& tag, const Image& image) {
-  const std::string picture = integer_field(1, image.size().height) + integer_field(2, image.size().width) +
-                              integer_field(3, 3) + bytes_field(4, encode_image(image, ImageFormat::jpeg));
-  add_event(step, bytes_field(summary, summary_value(tag, bytes_field(value_image, picture))));
+  const std::string fields = integer_field(1, image.size().height) + integer_field(2, image.size().width) +
+                             integer_field(3, 3) + bytes_field(4, encode_image(image, ImageFormat::jpeg));
+  add_event(step, bytes_field(summary, summary_value(tag, bytes_field(value_image, fields))));
 }
 
 }  // namespace kinet

@@ -32,7 +32,7 @@ std::vector<double> score(const TrackingModel& model, const ObjectSet& set, int6
   PixelIo pixels(model.parameters().stream());
   Tracks tracks;
   for (const AnnotatedFrame& frame : video.frames) {
-    const Image picture = video.picture(frame);
+    const Image picture = video.load_image(frame);
     tracks.push_back(sequence.next({model, pixels.transfers()}, pixels.read(picture), picture.bits()));
     working();
   }

@@ -40,7 +40,7 @@ VideoFormat read_header(const std::string& line) {
     format.rate = *parse_ratio(value);
   }
   if (format.size.width < 1 || format.size.height < 1) fail("its Y4M header has no width or height. Write it again.");
-  limits::require_picture(format.size.width, format.size.height);
+  limits::require_image(format.size.width, format.size.height);
   return format;
 }
 

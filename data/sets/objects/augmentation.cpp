@@ -90,12 +90,12 @@ class ObjectSamples final : public Dataset {
   void draw(const Video& video, size_t index, Random random, const SampleBuffers& out) const {
     const AnnotatedFrame& current = video.frames[index];
     const AnnotatedFrame& previous = pick_previous(video, index, random);
-    const Image picture = video.picture(current);
+    const Image current_image = video.load_image(current);
     // A scene is made at the wanted size, anew each time, so it needs no cropping.
     const Size size = options_.size;
     const Crop crop = video.draw ? Crop{size.width / 2.0, size.height / 2.0, static_cast<double>(size.width), size}
-                      : options_.augment ? random_crop(picture.size(), size, random)
-                                         : Crop::fitting(picture.size(), size);
+                      : options_.augment ? random_crop(current_image.size(), size, random)
+                                         : Crop::fitting(current_image.size(), size);
     const bool mirrored = options_.augment && random.chance(0.5);
     const bool same = !options_.augment || (options_.same_crop && &previous != &current);
 
@@ -106,8 +106,8 @@ class ObjectSamples final : public Dataset {
       normalise_colours(pixels);
       return CroppedFrame{mirrored ? mirror(frame.annotations, image.size()) : frame.annotations, view};
     };
-    const CroppedFrame now = show(current, picture, crop, out.at("frame"));
-    const CroppedFrame before = show(previous, &previous == &current ? picture : video.picture(previous),
+    const CroppedFrame now = show(current, current_image, crop, out.at("frame"));
+    const CroppedFrame before = show(previous, &previous == &current ? current_image : video.load_image(previous),
                                      same ? crop : disturbed(crop, options_, random), out.at("previous"));
     draw_targets(now, before, options_.targets, random, out);
   }

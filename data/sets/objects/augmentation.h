@@ -10,7 +10,7 @@ struct ObjectAugmentation {
   bool augment = true;     ///< Without it, frames are cropped as for inference and keep their colours.
   int frame_distance = 3;  ///< The previous frame is any whose number differs by less, later ones and itself included.
   bool same_crop = true;   ///< Another frame gets the current one's crop.
-  /// Otherwise its crop moves and grows by about these shares, which makes pairs of still pictures.
+  /// Otherwise its crop moves and grows by about these shares, which makes pairs of still images.
   double shift = 0;
   double scale = 0;
 };

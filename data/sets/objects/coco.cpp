@@ -12,21 +12,21 @@
 namespace kinet {
 namespace {
 
-/// What a JSON file of boxes says, before its pictures are looked for.
+/// What a JSON file of boxes says, before its images are looked for.
 struct JsonLabels {
-  struct Picture {
+  struct ImageEntry {
     std::string id, file, video;
     int number;
     Size size;
   };
   struct Object {
-    std::string picture;
+    std::string image;
     int64_t category;
     Annotation annotation;
   };
 
   const char* format = "COCO json";
-  std::vector<Picture> pictures;
+  std::vector<ImageEntry> images;
   std::vector<Object> objects;
   std::map<int64_t, std::string> categories;
   std::map<std::string, std::string> videos;
@@ -74,11 +74,11 @@ class Reader {
       labels.videos[id(entry.at("id"))] = entry.value("file_name", entry.value("name", id(entry.at("id"))));
     if (list == "images") {
       const std::string sensor = entry.contains("sensor_id") ? "/" + id(entry["sensor_id"]) : "";
-      const int64_t frame = field(entry, "frame_id").is_null() ? std::ssize(labels.pictures) : whole(entry["frame_id"]);
-      labels.pictures.push_back({id(entry.at("id")), entry.at("file_name"),
-                                 field(entry, "video_id").is_null() ? "" : id(entry["video_id"]) + sensor,
-                                 static_cast<int>(std::clamp<int64_t>(frame, 0, INT_MAX)),
-                                 size_in(entry, "width", "height")});
+      const int64_t frame = field(entry, "frame_id").is_null() ? std::ssize(labels.images) : whole(entry["frame_id"]);
+      labels.images.push_back({id(entry.at("id")), entry.at("file_name"),
+                               field(entry, "video_id").is_null() ? "" : id(entry["video_id"]) + sensor,
+                               static_cast<int>(std::clamp<int64_t>(frame, 0, INT_MAX)),
+                               size_in(entry, "width", "height")});
     }
     if (list != "annotations") return;
     const Json& box = field(entry, "bbox");
@@ -92,26 +92,25 @@ class Reader {
           track_of(entry), crowd.is_boolean() ? crowd.get<bool>() : !crowd.is_null() && whole(crowd) != 0}});
   }
 
-  // A task has its picture under "data" and its boxes under "annotations", or in the short form both at the top.
+  // A task has its image under "data" and its boxes under "annotations", or in the short form both at the top.
   void take_task(const Json& task) {
     labels.format = "Label Studio json";
     const Json& data = task.contains("data") ? task["data"] : task;
-    const auto is_picture = [](const Json& value) {
+    const auto is_image = [](const Json& value) {
       return value.is_string() && value.get<std::string>().find('.') != std::string::npos &&
              value.get<std::string>().find('/') != std::string::npos;
     };
-    const auto picture =
-        data.contains("image") ? data.find("image") : std::find_if(data.begin(), data.end(), is_picture);
-    if (picture == data.end()) fail("an entry names no image, so it is neither COCO's labels nor Label Studio's");
+    const auto image = data.contains("image") ? data.find("image") : std::find_if(data.begin(), data.end(), is_image);
+    if (image == data.end()) fail("an entry names no image, so it is neither COCO's labels nor Label Studio's");
     std::vector<const Json*> drawn;
     for (const Json& annotation : field(task, "annotations")) {
       if (field(annotation, "was_cancelled") != true) drawn.push_back(&field(annotation, "result"));
     }
     if (task.contains("data") && drawn.empty()) return;  // Nobody has labelled it, which does not say that it is empty.
-    const std::string address = picture->get<std::string>();
+    const std::string address = image->get<std::string>();
     const size_t local = address.find("?d=");
-    labels.pictures.push_back(
-        {text(labels.pictures.size()), local == std::string::npos ? address : address.substr(local + 3), "", 0});
+    labels.images.push_back(
+        {text(labels.images.size()), local == std::string::npos ? address : address.substr(local + 3), "", 0});
     for (size_t i = 0; i + 1 < drawn.size(); ++i)
       labels.left_out["are of an earlier annotation of their picture"] += static_cast<int64_t>(drawn[i]->size());
     if (drawn.empty()) return take_short_form(task);
@@ -146,7 +145,7 @@ class Reader {
     }
   }
 
-  // In percent of the picture. A turned box turns about its top left corner, and the box around it is taken.
+  // In percent of the image. A turned box turns about its top left corner, and the box around it is taken.
   void take_region(const Json& region, const Json& value) {
     if (value.contains("sequence"))
       fail(
@@ -154,7 +153,7 @@ class Reader {
           "format");
     const Json& names = value.contains("rectanglelabels") ? value["rectanglelabels"] : field(value, "labels");
     if (!value.contains("width") || names.empty()) return void(++labels.left_out["are not rectangles with a label"]);
-    const Size size = labels.pictures.back().size = size_in(region, "original_width", "original_height");
+    const Size size = labels.images.back().size = size_in(region, "original_width", "original_height");
     if (size.width <= 0 || size.height <= 0) fail("a rectangle has no original_width or original_height");
     const auto pixels = [&](const char* name, int side) { return number(value.at(name), 1e4) / 100 * side; };
     const double turn =
@@ -166,7 +165,7 @@ class Reader {
     const auto length = [](const auto& steps) { return std::abs(steps[0]) + std::abs(steps[1]); };
     const Box box = box_of(pixels("x", size.width) + start(across), pixels("y", size.height) + start(down),
                            length(across), length(down));
-    labels.objects.push_back({labels.pictures.back().id,
+    labels.objects.push_back({labels.images.back().id,
                               classes_.emplace(names.at(0).get<std::string>(), classes_.size()).first->second,
                               {box, 0, -1 - std::ssize(labels.objects)}});
   }
@@ -194,14 +193,14 @@ JsonLabels decode_json_labels(std::string_view bytes) try {
     return false;
   });
   if (is_list_of_tasks) reader.number_classes();
-  if (reader.labels.pictures.empty() || reader.labels.categories.empty()) fail("it lists no images, or no categories");
+  if (reader.labels.images.empty() || reader.labels.categories.empty()) fail("it lists no images, or no categories");
   return std::move(reader.labels);
 } catch (const Json::exception& error) {
   fail(error.what());
 }
 
 /// Tools write paths from their own machine, so a name's first folders may have to go.
-struct PicturePlace {
+struct ImagePlace {
   Path folder;
   size_t dropped = 0;
 
@@ -213,7 +212,7 @@ struct PicturePlace {
   }
 };
 
-PicturePlace find_pictures(const Path& file, const JsonLabels& labels) {
+ImagePlace find_images(const Path& file, const JsonLabels& labels) {
   const Path root = lower_case(file.parent_path().filename()) == "annotations" ? file.parent_path().parent_path()
                                                                                : file.parent_path();
   const std::string stem = file.stem();
@@ -228,63 +227,63 @@ PicturePlace find_pictures(const Path& file, const JsonLabels& labels) {
                                      file.parent_path(),
                                      root / "data_tracking_image_2/training/image_02"};
   for (size_t dropped = 0; dropped < 16; ++dropped) {
-    for (size_t i = 0; i < std::min<size_t>(labels.pictures.size(), 100); ++i) {
+    for (size_t i = 0; i < std::min<size_t>(labels.images.size(), 100); ++i) {
       for (const Path& folder : candidates) {
-        if (PicturePlace place{folder, dropped}; is_file(place.path_of(labels.pictures[i].file))) return place;
+        if (ImagePlace place{folder, dropped}; is_file(place.path_of(labels.images[i].file))) return place;
       }
     }
   }
   return {root / "images"};
 }
 
-// CVAT writes a video's tracks without saying that its pictures are one. Each folder is then a video.
-void join_tracked_pictures(JsonLabels& labels, const std::string& name) {
-  const auto has_video = [](const JsonLabels::Picture& picture) { return !picture.video.empty(); };
+// CVAT writes a video's tracks without saying that its images are one. Each folder is then a video.
+void join_tracked_images(JsonLabels& labels, const std::string& name) {
+  const auto has_video = [](const JsonLabels::ImageEntry& image) { return !image.video.empty(); };
   std::unordered_map<int64_t, const std::string*> first_seen;
   const auto recurs = [&](const JsonLabels::Object& object) {
     return object.annotation.track >= 0 &&
-           *first_seen.emplace(object.annotation.track, &object.picture).first->second != object.picture;
+           *first_seen.emplace(object.annotation.track, &object.image).first->second != object.image;
   };
-  if (std::any_of(labels.pictures.begin(), labels.pictures.end(), has_video) ||
+  if (std::any_of(labels.images.begin(), labels.images.end(), has_video) ||
       std::none_of(labels.objects.begin(), labels.objects.end(), recurs))
     return;
-  std::stable_sort(labels.pictures.begin(), labels.pictures.end(),
+  std::stable_sort(labels.images.begin(), labels.images.end(),
                    [](const auto& a, const auto& b) { return natural_less(a.file, b.file); });
   std::map<std::string, int> counts;
-  for (JsonLabels::Picture& picture : labels.pictures) {
-    const Path folder = Path(picture.file).parent_path();
-    picture.video = "/" + folder.string();
-    picture.number = ++counts[picture.video];
-    labels.videos[picture.video] = folder.empty() ? name : folder.filename().string();
+  for (JsonLabels::ImageEntry& image : labels.images) {
+    const Path folder = Path(image.file).parent_path();
+    image.video = "/" + folder.string();
+    image.number = ++counts[image.video];
+    labels.videos[image.video] = folder.empty() ? name : folder.filename().string();
   }
 }
 
 ObjectSet arrange(const Path& file, JsonLabels given) {
   ObjectSet set{.layout = given.format, .left_out = given.left_out};
-  for (JsonLabels::Picture& picture : given.pictures) std::replace(picture.file.begin(), picture.file.end(), '\\', '/');
-  join_tracked_pictures(given, file.stem());
+  for (JsonLabels::ImageEntry& image : given.images) std::replace(image.file.begin(), image.file.end(), '\\', '/');
+  join_tracked_images(given, file.stem());
   std::map<int64_t, int> labels{{-1, 0}};  // CenterTrack's files mark regions to ignore with -1.
   for (const auto& [id, name] : given.categories) {
     if (id == -1) continue;
     set.classes.push_back(name);
     labels[id] = static_cast<int>(set.classes.size());
   }
-  const PicturePlace place = find_pictures(file, given);
+  const ImagePlace place = find_images(file, given);
   std::map<std::string, size_t> videos;
   std::unordered_map<std::string, std::pair<size_t, size_t>> places;
-  for (const JsonLabels::Picture& picture : given.pictures) {
+  for (const JsonLabels::ImageEntry& image : given.images) {
     const size_t video =
-        picture.video.empty() ? set.videos.size() : videos.emplace(picture.video, set.videos.size()).first->second;
+        image.video.empty() ? set.videos.size() : videos.emplace(image.video, set.videos.size()).first->second;
     if (video == set.videos.size())
-      set.videos.push_back({given.videos.contains(picture.video) ? given.videos.at(picture.video) : picture.file});
-    if (!places.emplace(picture.id, std::pair(video, set.videos[video].frames.size())).second)
-      fail("two images have the id ", picture.id);
+      set.videos.push_back({given.videos.contains(image.video) ? given.videos.at(image.video) : image.file});
+    if (!places.emplace(image.id, std::pair(video, set.videos[video].frames.size())).second)
+      fail("two images have the id ", image.id);
     set.videos[video].frames.push_back(
-        {.file = place.path_of(picture.file), .number = picture.number, .labelled_size = picture.size});
+        {.file = place.path_of(image.file), .number = image.number, .labelled_size = image.size});
   }
-  for (auto& [picture, category, annotation] : given.objects) {
-    const auto found = places.find(picture);
-    if (found == places.end()) fail("an annotation is of image ", picture, ", which is not listed");
+  for (auto& [image, category, annotation] : given.objects) {
+    const auto found = places.find(image);
+    if (found == places.end()) fail("an annotation is of image ", image, ", which is not listed");
     if (!labels.contains(category)) fail("an annotation is of category ", category, ", which is not listed");
     annotation.label = labels[category];
     set.videos[found->second.first].frames[found->second.second].annotations.push_back(annotation);

@@ -28,7 +28,7 @@ Crop Crop::unscaled(Size frame) {
   return {std::floor(frame.width / 2.0), std::floor(frame.height / 2.0), static_cast<double>(padded.width), padded};
 }
 
-Box Crop::to_picture(const Box& box) const {
+Box Crop::to_image(const Box& box) const {
   const auto across = [&](float value) { return static_cast<float>(scale() * (value - x) + size.width / 2.0); };
   const auto down = [&](float value) { return static_cast<float>(scale() * (value - y) + size.height / 2.0); };
   return {across(box.left), down(box.top), across(box.right), down(box.bottom)};
@@ -57,7 +57,7 @@ Image warp_frame(const Image& frame, const Crop& crop, bool mirrored) {
   columns.reserve(crop.size.width);
   for (int x = 0; x < crop.size.width; ++x) columns.emplace_back(positions[x], frame.size().width, mirrored);
 
-  Image picture(crop.size, 3, frame.bits());
+  Image image(crop.size, 3, frame.bits());
   int64_t index = 0;
   for (int y = 0; y < crop.size.height; ++y) {
     const Neighbours rows(positions[crop.size.width + y], frame.size().height, false);
@@ -67,12 +67,12 @@ Image warp_frame(const Image& frame, const Crop& crop, bool mirrored) {
           return column.weight[0] * frame.colour(column.pixel[0], row, c) +
                  column.weight[1] * frame.colour(column.pixel[1], row, c);
         };
-        picture.set_level(
-            index++, (rows.weight[0] * across(rows.pixel[0]) + rows.weight[1] * across(rows.pixel[1]) + 512) >> 10);
+        image.set_level(index++,
+                        (rows.weight[0] * across(rows.pixel[0]) + rows.weight[1] * across(rows.pixel[1]) + 512) >> 10);
       }
     }
   }
-  return picture;
+  return image;
 }
 
 void normalise_colours(std::span<float> pixels) {

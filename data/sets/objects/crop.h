@@ -7,11 +7,11 @@
 // How CenterTrack shows a frame to its network.
 namespace kinet {
 
-/// Maps a frame onto a picture of `size`, with one scale for both axes. There is no half-pixel term, so corners of
+/// Maps a frame onto an image of `size`, with one scale for both axes. There is no half-pixel term, so corners of
 /// boxes and pixels map alike.
 struct Crop {
   double x, y;  ///< The place in the frame that goes to the middle.
-  double span;  ///< Pixels of the frame across the picture.
+  double span;  ///< Pixels of the frame across the image.
   Size size;
 
   /// The frame's longer side fills the width, so the height is padded or cut.
@@ -24,11 +24,11 @@ struct Crop {
   /// The same view at a quarter of the size, which is that of the network's results.
   Crop in_cells() const { return {x, y, span, {size.width / 4, size.height / 4}}; }
   double scale() const { return size.width / span; }
-  Box to_picture(const Box& box) const;
+  Box to_image(const Box& box) const;
   Box to_frame(const Box& box) const;
 };
 
-/// Where each column and then each row of the picture lies in the frame, in 32nds of a pixel, rounded as OpenCV does.
+/// Where each column and then each row of the image lies in the frame, in 32nds of a pixel, rounded as OpenCV does.
 std::vector<int> sample_positions(const Crop& crop);
 
 /// RGB, black outside the frame, and for 8 bits the same as OpenCV's `warpAffine`. The frame is mirrored first, if

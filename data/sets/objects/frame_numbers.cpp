@@ -1,4 +1,4 @@
-// Which picture a row of labels or results belongs to.
+// Which image a row of labels or results belongs to.
 #include <kinet/core/base/parse.h>
 #include <kinet/data/formats/image_codec.h>
 #include <kinet/data/formats/mot_rows.h>
@@ -11,7 +11,7 @@ namespace kinet {
 
 Video list_video(const std::string& name, const Path& folder, int first) {
   Video video{name};
-  for (const Path& file : pictures_of(list_folder(folder))) {
+  for (const Path& file : images_of(list_folder(folder))) {
     const int next = video.frames.empty() ? first : video.frames.back().number + 1;
     const int number = parse_number<int>(file.stem().native()).value_or(next);
     if ((!video.frames.empty() && number < next) || number < 0 || number == INT_MAX)

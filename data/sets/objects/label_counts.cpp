@@ -71,7 +71,7 @@ std::string check_objects(const ObjectSet& set, bool tolerant) {
   const auto files = [&](int64_t i) {
     return frames[i].first->draw ? std::vector<Path>() : std::vector<Path>{frames[i].second->file};
   };
-  const auto read = [&](int64_t i) { return frames[i].first->picture(*frames[i].second).size(); };
+  const auto read = [&](int64_t i) { return frames[i].first->load_image(*frames[i].second).size(); };
   const Size size = check_samples(set.name, std::ssize(frames), files, read, tolerant);
   const LabelCounts counts(set);
   std::vector<std::string> classes;

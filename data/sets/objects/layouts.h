@@ -13,7 +13,7 @@ ObjectSet open_kitti_tracking(const Path& root);
 /// Adds a label file's rows to the frames of those numbers.
 void read_kitti_labels(const Path& file, Video& video);
 
-/// The pictures of a folder, numbered by their names or, if those are not numbers, in order from `first`.
+/// The images of a folder, numbered by their names or, if those are not numbers, in order from `first`.
 Video list_video(const std::string& name, const Path& folder, int first);
 /// The frame whose number is the row's first field.
 AnnotatedFrame& frame_of(const TableRow& row, Video& video);

@@ -10,8 +10,8 @@
 namespace kinet {
 namespace {
 
-// Labels may count the pictures by their names, from 1, by the digits that end their names, or from 0. The first way
-// that gives each label a picture is taken.
+// Labels may count the images by their names, from 1, by the digits that end their names, or from 0. The first way
+// that gives each label an image is taken.
 void number_as_labelled(Video& video, const std::set<int>& labelled, const Path& file) {
   const std::vector<AnnotatedFrame>& frames = video.frames;
   const auto count = static_cast<int>(frames.size());

@@ -154,7 +154,7 @@ bool holds_object_labels(const Path& root) {
   });
 }
 
-Image Video::picture(const AnnotatedFrame& frame) const {
+Image Video::load_image(const AnnotatedFrame& frame) const {
   Image image = draw ? draw(frame.number) : read_image(frame.file);
   if (frame.labelled_size.width <= 0 || frame.labelled_size == image.size()) return image;
   fail(frame.file, " is ", image.size(), ", but its boxes were drawn on a picture of ", frame.labelled_size,

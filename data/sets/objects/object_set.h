@@ -29,7 +29,7 @@ struct AnnotatedFrame {
   std::vector<Annotation> annotations;
   /// What a tracker is scored against, where that differs from what it is trained on.
   std::optional<std::vector<Annotation>> truth;
-  Size labelled_size = {};  ///< Of the picture that the boxes were drawn on, if the labels say.
+  Size labelled_size = {};  ///< Of the image that the boxes were drawn on, if the labels say.
 };
 
 struct Video {
@@ -38,7 +38,7 @@ struct Video {
   std::function<Image(int number)> draw;  ///< Set for a synthetic scene.
 
   /// Throws if it is not of the size that was labelled.
-  Image picture(const AnnotatedFrame& frame) const;
+  Image load_image(const AnnotatedFrame& frame) const;
 };
 
 /// Videos whose objects have boxes and identities.
@@ -55,7 +55,7 @@ struct ObjectSet {
 
 constexpr int most_synthetic_objects = 4;  ///< In a frame of the built-in scenes.
 
-/// Recognises the source's layout and reads its labels, but no picture. Synthetic scenes are made at `scene_size`.
+/// Recognises the source's layout and reads its labels, but no image. Synthetic scenes are made at `scene_size`.
 ObjectSet open_objects(const DataSource& source, Split split, Size scene_size);
 
 /// What recipes call the source's layout.

@@ -13,7 +13,7 @@ Centres draw_previous(const CroppedFrame& frame, const TargetOptions& options, R
   const Heatmap heatmap{values, frame.crop.size};
   Centres centres;
   for (const Annotation& annotation : frame.annotations) {
-    const Box box = heatmap.clip(frame.crop.to_picture(annotation.box));
+    const Box box = heatmap.clip(frame.crop.to_image(annotation.box));
     if (annotation.label == Annotation::unused || annotation.crowd || is_empty(box)) continue;
     const auto moved = [&](double share) {
       const auto x = static_cast<float>(centre_x(box) + share * random.normal() * box.width());
@@ -64,7 +64,7 @@ void draw_targets(const CroppedFrame& current, const CroppedFrame& previous, con
          ". Raise max-objects.");
   for (int64_t slot = 0; slot < std::ssize(current.annotations); ++slot) {
     const Annotation& annotation = current.annotations[slot];
-    const Box whole = cells.to_picture(annotation.box);
+    const Box whole = cells.to_image(annotation.box);
     const Box box = heatmap(1).clip(whole);
     // As in the authors' code, a region outside the crop still marks a strip of its border.
     for (int category = 1; category <= options.classes; ++category) {

@@ -29,10 +29,10 @@ ColourJitter ColourJitter::draw(Random& random, float spread, float hue_spread, 
   return jitter;
 }
 
-void ColourJitter::apply(const std::vector<std::span<float>>& pictures) const {
+void ColourJitter::apply(const std::vector<std::span<float>>& images) const {
   const auto for_pixels = [&](const auto& visit) {
-    for (const std::span<float> picture : pictures) {
-      for (size_t i = 0; i < picture.size(); i += 3) visit(&picture[i]);
+    for (const std::span<float> image : images) {
+      for (size_t i = 0; i < image.size(); i += 3) visit(&image[i]);
     }
   };
   const auto grey = [red = swapped ? 2 : 0](const float* pixel) {

@@ -17,8 +17,8 @@ struct ColourJitter {
   /// The factors are within 1 ± `spread`.
   static ColourJitter draw(Random& random, float spread, float hue_spread, bool swapped);
 
-  /// Changes RGB values in [0, 1]. The pictures share the mean that contrast is measured from.
-  void apply(const std::vector<std::span<float>>& pictures) const;
+  /// Changes RGB values in [0, 1]. The images share the mean that contrast is measured from.
+  void apply(const std::vector<std::span<float>>& images) const;
 };
 
 }  // namespace kinet

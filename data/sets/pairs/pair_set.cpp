@@ -13,10 +13,10 @@
 namespace kinet {
 namespace {
 
-/// A folder's pictures, by their names without the extension.
-class Pictures {
+/// A folder's images, by their names without the extension.
+class ImagesByStem {
  public:
-  explicit Pictures(const Listing& listing) : files_(pictures_of(listing)) {
+  explicit ImagesByStem(const Listing& listing) : files_(images_of(listing)) {
     for (size_t i = 0; i < files_.size(); ++i) places_.emplace(files_[i].stem(), i);
   }
 
@@ -31,11 +31,11 @@ class Pictures {
   std::map<std::string, size_t> places_;
 };
 
-PairFiles pair_of(const Path& flow, const Pictures& pictures) {
+PairFiles pair_of(const Path& flow, const ImagesByStem& images) {
   const std::string stem = flow.stem();
   const std::string prefix = stem.substr(0, stem.ends_with("flow") ? stem.size() - 4 : stem.size());
-  PairFiles pair{pictures.find(prefix + "img1"), pictures.find(prefix + "img2"), flow};
-  if (pictures.has(stem) && pair[0].empty()) pair = {pictures.find(stem), pictures.find(stem, 1), flow};
+  PairFiles pair{images.find(prefix + "img1"), images.find(prefix + "img2"), flow};
+  if (images.has(stem) && pair[0].empty()) pair = {images.find(stem), images.find(stem, 1), flow};
   if (pair[0].empty() || pair[1].empty()) {
     fail("cannot find the two frames of ", flow.string(),
          ". Name the files NAME_img1, NAME_img2 and NAME_flow, or name each flow as its first frame, or give a list.");
@@ -47,11 +47,11 @@ PairFiles pair_of(const Path& flow, const Pictures& pictures) {
 std::vector<PairFiles> list_own_pairs(const Path& root) {
   std::vector<PairFiles> pairs;
   for_folders(root, [&](const Listing& listing) {
-    std::optional<Pictures> pictures;
+    std::optional<ImagesByStem> images;
     for (const Path& file : listing.files) {
       if (!has_flow_extension(file) && !file.native().ends_with("_flow.png")) continue;
-      if (!pictures) pictures.emplace(listing);
-      pairs.push_back(pair_of(file, *pictures));
+      if (!images) images.emplace(listing);
+      pairs.push_back(pair_of(file, *images));
     }
   });
   return pairs;

@@ -34,7 +34,7 @@ struct PairSet {
   std::string describe(int64_t index) const;
 };
 
-/// Recognises the source's layout and lists its pairs, reading no picture. As in PTLFlow, a published set without
+/// Recognises the source's layout and lists its pairs, reading no image. As in PTLFlow, a published set without
 /// options means all of it. Generated pairs are made at `scene_size`.
 PairSet open_pairs(const DataSource& source, Split split, Size scene_size);
 

@@ -8,7 +8,7 @@ std::vector<TestSequence> of_sintel(const Path& test) {
   std::vector<TestSequence> sequences;
   for (const char* pass : {"clean", "final"}) {
     for (const Path& scene : is_folder(test / pass) ? subfolders_of(test / pass) : std::vector<Path>()) {
-      TestSequence& sequence = sequences.emplace_back(TestSequence{pictures_of(list_folder(scene))});
+      TestSequence& sequence = sequences.emplace_back(TestSequence{images_of(list_folder(scene))});
       for (size_t i = 0; i + 1 < sequence.frames.size(); ++i)
         sequence.flows.push_back(pass / scene.filename() / sequence.frames[i].filename().replace_extension(".flo"));
     }
@@ -16,12 +16,12 @@ std::vector<TestSequence> of_sintel(const Path& test) {
   return sequences;
 }
 
-std::vector<TestSequence> of_kitti(const Path& pictures, const Path& flows) {
+std::vector<TestSequence> of_kitti(const Path& images, const Path& flows) {
   std::vector<TestSequence> sequences;
-  for (const Path& first : is_folder(pictures) ? pictures_of(list_folder(pictures)) : std::vector<Path>()) {
+  for (const Path& first : is_folder(images) ? images_of(list_folder(images)) : std::vector<Path>()) {
     const std::string name = first.filename();
     if (name.ends_with("_10.png"))
-      sequences.push_back({{first, pictures / (name.substr(0, name.size() - 7) + "_11.png")}, {flows / name}});
+      sequences.push_back({{first, images / (name.substr(0, name.size() - 7) + "_11.png")}, {flows / name}});
   }
   return sequences;
 }

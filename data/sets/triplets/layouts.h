@@ -26,7 +26,7 @@ const std::vector<TripletLayout>& triplet_layouts();
 /// A text file with a sample on each line.
 TripletSet open_triplet_list(const Path& list);
 
-/// Every three consecutive pictures of each folder, unless two of them are the same file again.
+/// Every three consecutive images of each folder, unless two of them are the same file again.
 TripletSet open_frame_folders(const std::vector<std::vector<Path>>& folders);
 
 struct TripletFiles {

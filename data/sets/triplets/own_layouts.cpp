@@ -53,19 +53,19 @@ TripletSet open_triplet_list(const Path& list) {
 TripletSet open_frame_folders(const std::vector<std::vector<Path>>& folders) {
   const auto frames = std::make_shared<Frames>();
   int64_t left_out = 0;
-  for (const std::vector<Path>& pictures : folders) {
-    if (!pictures.empty() && pictures[0].stem().native().ends_with("img1") && pictures.size() > 1 &&
-        pictures[1].stem().native().ends_with("img2") &&
-        (pictures.size() < 3 || !pictures[2].stem().native().ends_with("img3")))
-      fail(pictures[0].string(),
+  for (const std::vector<Path>& images : folders) {
+    if (!images.empty() && images[0].stem().native().ends_with("img1") && images.size() > 1 &&
+        images[1].stem().native().ends_with("img2") &&
+        (images.size() < 3 || !images[2].stem().native().ends_with("img3")))
+      fail(images[0].string(),
            " is the first of a pair for optical flow, and interpolation needs consecutive frames. Give ",
            option("weights"), " of a flow model.");
-    for (int64_t i = 1, different = 1; i < std::ssize(pictures); ++i) {
-      different = are_same_files(pictures[i - 1], pictures[i]) ? 1 : different + 1;
+    for (int64_t i = 1, different = 1; i < std::ssize(images); ++i) {
+      different = are_same_files(images[i - 1], images[i]) ? 1 : different + 1;
       if (different >= 3) frames->firsts.push_back(std::ssize(frames->files) + i - 2);
       left_out += i >= 2 && different < 3 ? 1 : 0;
     }
-    frames->files.insert(frames->files.end(), pictures.begin(), pictures.end());
+    frames->files.insert(frames->files.end(), images.begin(), images.end());
   }
   const std::string layout =
       text("folders of frames", left_out > 0 ? text(", without ", left_out, " at repeated frames") : "");

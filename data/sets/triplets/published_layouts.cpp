@@ -60,7 +60,7 @@ std::vector<TripletSet> open_gopro(const Path& root, const Selection& selection)
   const auto clips = std::make_shared<std::vector<std::vector<Path>>>();
   for (const Path& video : gopro_videos(root)) {
     if (!(is_gopro_test_video(root, video) ? selection.test : selection.train)) continue;
-    const std::vector<Path> frames = pictures_of(list_folder(video));
+    const std::vector<Path> frames = images_of(list_folder(video));
     for (int64_t first = 0; first + 9 <= std::ssize(frames); first += 8) {
       clips->emplace_back(frames.begin() + first, frames.begin() + first + 9);
     }

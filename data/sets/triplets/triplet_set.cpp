@@ -65,7 +65,7 @@ uintmax_t bytes_of(const std::vector<Path>& files) {
   return bytes;
 }
 
-// Pictures beside videos are either their frames, which take more bytes than they do, or mere thumbnails.
+// Images beside videos are either their frames, which take more bytes than they do, or mere thumbnails.
 TripletSet open_own(const Path& path) {
   const FootageReader& footage = footage_reader();
   const auto is_video = [&](const Path& file) { return footage.open != nullptr && footage.is_video(file); };
@@ -74,19 +74,19 @@ TripletSet open_own(const Path& path) {
   std::vector<std::vector<Path>> clips;
   for_folders(path, [&](const Listing& listing) {
     std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(videos), is_video);
-    if (std::vector<Path> pictures = pictures_of(listing); pictures.size() > 1) clips.push_back(std::move(pictures));
+    if (std::vector<Path> images = images_of(listing); images.size() > 1) clips.push_back(std::move(images));
   });
   if (videos.empty()) return open_frame_folders(clips);
-  uintmax_t picture_bytes = 0;
-  size_t pictures = 0;
+  uintmax_t image_bytes = 0;
+  size_t images = 0;
   for (const std::vector<Path>& clip : clips) {
-    picture_bytes += clip.size() > 2 ? bytes_of(clip) : 0;
-    pictures += clip.size() > 2 ? clip.size() : 0;
+    image_bytes += clip.size() > 2 ? bytes_of(clip) : 0;
+    images += clip.size() > 2 ? clip.size() : 0;
   }
-  const bool takes_videos = bytes_of(videos) > picture_bytes;
+  const bool takes_videos = bytes_of(videos) > image_bytes;
   TripletSet set = takes_videos ? footage.open(path, videos) : open_frame_folders(clips);
-  if (pictures > 0)
-    set.layout += text(", without the ", takes_videos ? text(pictures, " pictures") : text(videos.size(), " videos"),
+  if (images > 0)
+    set.layout += text(", without the ", takes_videos ? text(images, " pictures") : text(videos.size(), " videos"),
                        " beside them");
   return set;
 }
@@ -120,8 +120,8 @@ FootageReader& footage_reader() {
 }
 
 bool has_repeated_frame(const Triplet& triplet) {
-  return is_repeat(triplet.frames[0], triplet.frames[1], still_picture) ||
-         is_repeat(triplet.frames[1], triplet.frames[2], still_picture);
+  return is_repeat(triplet.frames[0], triplet.frames[1], still_image) ||
+         is_repeat(triplet.frames[1], triplet.frames[2], still_image);
 }
 
 std::string TripletSet::describe(int64_t index) const {

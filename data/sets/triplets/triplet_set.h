@@ -59,7 +59,7 @@ FootageReader& footage_reader();
 /// triplet has no middle frame to find.
 bool has_repeated_frame(const Triplet& triplet);
 
-/// Recognises the source's layout and lists its samples, reading no picture. SNU-FILM gives a set per difficulty,
+/// Recognises the source's layout and lists its samples, reading no image. SNU-FILM gives a set per difficulty,
 /// and the others one. Synthetic scenes are drawn at `scene_size`.
 std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Size scene_size);
 

@@ -34,7 +34,7 @@ class Reader final : public VideoReader {
  public:
   Reader(const Path& path, const VideoDecoding& decoding)
       : path_(path), decoding_(decoding), input_(path), stream_(input_.video()) {
-    limits::require_picture(stream_.codecpar->width, stream_.codecpar->height);
+    limits::require_image(stream_.codecpar->width, stream_.codecpar->height);
     stream_.discard = AVDISCARD_DEFAULT;
     decoder_ = open_decoder(stream_, decoding.threads, &complaints_);
     input_.seek(decoding.start);
@@ -83,7 +83,7 @@ class Reader final : public VideoReader {
   }
 
   void learn_format(AVFrame& first) {
-    limits::require_picture(first.width, first.height);
+    limits::require_image(first.width, first.height);
     upright_.emplace(record_of(first, AV_FRAME_DATA_DISPLAYMATRIX, AV_PKT_DATA_DISPLAYMATRIX));
     copy_description(*wanted_, first);
     wanted_->sample_aspect_ratio = av_guess_sample_aspect_ratio(&input_.file(), &stream_, &first);
