@@ -5,10 +5,10 @@
 
 namespace kinet::apps {
 
-/// Those of --weights, or else the bundled ones of --model, or else those of `usual_model`.
+/// The weights of --weights, or else the bundled ones of --model or of `usual_model`.
 Weights chosen_weights(const Arguments& arguments, const std::string& usual_model = "ifrnet-s");
 
-/// What a command says about them before it starts.
+/// What a command says about its weights before it starts.
 std::vector<std::string> notices_about(const Weights& weights, const Arguments& arguments);
 
 }  // namespace kinet::apps

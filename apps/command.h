@@ -93,7 +93,7 @@ struct DeviceChoice {
 /// `on_gpu` is what --precision auto means on a GPU. Says so if the device ignores the precision.
 DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu);
 
-/// For the commands that replay.
+/// --no-graphs, for the commands that replay CUDA graphs.
 inline Flag no_graphs_flag() {
   return {"no-graphs", nullptr, "On a GPU, launch kernels one by one instead of replaying CUDA graphs", rare};
 }

@@ -10,7 +10,7 @@ class Console {
  public:
   Console();
 
-  /// For every console, from now on. Call it before any thread starts.
+  /// Silences every console from now on. Call it before any thread starts.
   static void silence();
 
   void notice(const std::string& line);

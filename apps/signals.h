@@ -11,7 +11,7 @@ void obey_signals_as_process_one();
 /// an error like any other. Call it before any thread starts. It also deletes what killed writers have left there.
 void remove_unfinished_on_signal(const Path& output);
 
-/// While this lives, such a signal also calls `action`, from another thread. There is one at a time.
+/// While this lives, a signal that ends the process also calls `action`, from another thread. There is one at a time.
 class OnEndingSignal {
  public:
   explicit OnEndingSignal(std::function<void()> action);

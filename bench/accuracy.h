@@ -12,8 +12,8 @@ struct Case {
   Size size;
   bool training;
 
-  /// With seeded random weights, through which the input reaches the result. PyTorch's first values let it fade, until
-  /// the result is the last layer's bias and no kernel's fault can show.
+  /// The model, with seeded random weights through which the input reaches the result. PyTorch's first values let it
+  /// fade, until the result is the last layer's bias and no kernel's fault can show.
   std::unique_ptr<Model> make_model(const Stream& stream) const;
 
   /// Inference's result, or the loss, on the host.

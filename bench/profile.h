@@ -12,7 +12,7 @@ std::string profile_tables(const std::vector<Profiler::Entry>& entries);
 /// Launches and megabytes by kernel, the most bytes first.
 std::string kernel_table(const KernelTallies& kernels);
 
-/// For chrome://tracing and Perfetto.
+/// The entries as JSON, for chrome://tracing and Perfetto.
 std::string chrome_trace(const std::vector<Profiler::Entry>& entries);
 
 }  // namespace kinet::apps

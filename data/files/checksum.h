@@ -11,8 +11,8 @@ uint32_t checksum(std::string_view bytes, uint32_t before = 0);
 using Fingerprint = uint64_t;
 
 Fingerprint fingerprint(std::string_view bytes);
-/// Of all of a file, or if it has more than `most_bytes`, of so many in pieces that are spread over it. A file that
-/// cannot be read gives the fingerprint of its name.
+/// The fingerprint of a file. Of one with more than `most_bytes`, only so many are read, in pieces that are spread over
+/// it. A file that cannot be read gives the fingerprint of its name.
 Fingerprint file_fingerprint(const Path& path, uint64_t most_bytes = 65536);
 
 }  // namespace kinet

@@ -52,7 +52,7 @@ class KINET_API MappedFile {
 /// The lines of a text file, trimmed, without a byte-order mark. Blank ones are kept, so that lines can be numbered.
 KINET_API std::vector<std::string> read_lines(const Path& path);
 
-/// The same with their white space, in which a tab may stand for an empty cell.
+/// The lines of a text file with their white space, in which a tab may stand for an empty cell.
 std::vector<std::string> read_untrimmed_lines(const Path& path);
 
 /// Whether `a` sorts before `b` when letter case is ignored and digits count as numbers: frame2 before frame10.
@@ -66,8 +66,8 @@ struct Listing {
 /// A folder's entries in natural order, without the hidden ones.
 KINET_API Listing list_folder(const Path& folder);
 
-/// Only its folders, or only its files with this extension in any letter case. These are quick where it holds many
-/// others.
+/// A folder's subfolders, and its files with an extension in any letter case. These two are quicker than `list_folder`
+/// where it holds many other entries.
 std::vector<Path> subfolders_of(const Path& folder);
 std::vector<Path> files_ending_in(const Path& folder, const std::string& extension);
 
@@ -78,7 +78,7 @@ KINET_API void for_folders(const Path& root, const std::function<void(const List
 /// it or the one above.
 KINET_API Path inside(const Path& root, const char* folder);
 
-/// False also if the path cannot be examined.
+/// These two are also false if the path cannot be examined.
 KINET_API bool is_file(const Path& path);
 KINET_API bool is_folder(const Path& path);
 
@@ -88,7 +88,7 @@ KINET_API void make_folder(const Path& folder);
 /// A path as it was typed, with the home folder in place of a leading tilde.
 std::string with_home_folder(const std::string& written);
 
-/// In lower case, with its dot.
+/// The extension in lower case, with its dot.
 KINET_API std::string extension_of(const Path& path);
 
 }  // namespace kinet

@@ -37,7 +37,7 @@ class ProgressLog {
 
   /// The next piece that an earlier run has recorded, if `file` and all the pieces before it are as they were.
   std::optional<Piece> recover(const Path& file);
-  /// The last of those, for a job that has one file. Without any, it is an empty piece.
+  /// Recovers every piece of a job that has one file, and returns the last. Without any, that is an empty piece.
   Piece recover_all(const Path& file);
   void commit(const Path& file, const Piece& piece);
 

@@ -25,7 +25,7 @@ inline void require_image(int64_t width, int64_t height) {
   fail("it is ", width, "x", height, ", over the limit of ", side, " a side and ", pixels, " pixels. Make it smaller.");
 }
 
-/// For a pause from `from` to `to`, in seconds, that is to be filled with frames at an even `rate`.
+/// Throws if filling the pause from `from` to `to`, in seconds, would take too many frames at an even `rate`.
 inline void require_pause(double from, double to, double rate) {
   constexpr int most_frames = 1'000'000;
   if ((to - from) * rate <= most_frames) return;

@@ -71,14 +71,14 @@ class PendingOutput {
   std::optional<Claim> claim_;  // Of a hidden folder of its own.
 };
 
-/// A name in `folder` that no other process will choose, for something that the next three functions may delete.
+/// A name in `folder` that no other process will choose, and that marks a file as unfinished.
 Path unfinished_in(const Path& folder);
 
 /// Deletes what writers left in `folder` when they were killed. No writer may be at work there.
 void remove_unfinished_files(const Path& folder);
-/// Deletes what this process is writing there.
+/// Deletes what this process is writing in `folder`.
 void remove_own_unfinished_files(const Path& folder);
-/// Deletes what the writers that have gone left there, while others may be at work.
+/// Deletes what the writers that have gone left in `folder`, while others may be at work.
 void remove_abandoned_files(const Path& folder);
 
 }  // namespace kinet

@@ -31,7 +31,8 @@ void note_input(const Path& path);
 
 /// Notes in an extended attribute that kinet wrote this file or folder, for the job that has this key.
 void mark_as_written(const Path& path, const std::string& job = "");
-/// That key. Nothing if the file has been changed or copied since, or its file system has no extended attributes.
+/// The key that `mark_as_written` gave the file. Nothing if the file has been changed or copied since, or its file
+/// system has no extended attributes.
 std::optional<std::string> job_that_wrote(const Path& path);
 
 }  // namespace kinet

@@ -11,7 +11,7 @@ namespace kinet {
 /// run of white space.
 std::vector<std::string> split_cells(std::string_view line, char separator);
 
-/// With a decimal point or a decimal comma.
+/// A cell's number, which may have a decimal point or a decimal comma.
 std::optional<double> cell_number(std::string cell);
 
 struct TableForm {

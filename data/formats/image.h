@@ -73,7 +73,7 @@ KINET_API Image to_rgb(const Image& image, int bits = 8);
 /// Writes [H, W, 3] RGB in [0, 1]. Alpha is left out.
 KINET_API void copy_colours(const Image& image, float* out);
 
-/// The same, as [1, H, W, 3].
+/// The image as [1, H, W, 3] RGB in [0, 1]. Alpha is left out.
 KINET_API Tensor to_tensor(const Image& image, const Stream& stream = {});
 
 /// From [H, W, C] or [1, H, W, C] in [0, 1], rounded to the nearest level. Throws if a value is not finite.

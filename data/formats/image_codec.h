@@ -13,7 +13,7 @@ ImageFormat image_format_for(const Path& path);
 /// Whether the bytes begin as a still image does, also in a format that `decode_image` only names.
 bool is_still_image(std::string_view bytes);
 
-/// Its errors do not name a file.
+/// `read_image` from memory. Its errors do not name a file.
 Image decode_image(std::string_view bytes);
 std::string encode_image(const Image& image, ImageFormat format);
 

@@ -67,7 +67,7 @@ struct ImageView {
   PixelCoding coding = {};
 };
 
-/// The same, to be written. The gaps between its rows and pixels are left alone.
+/// An `ImageView` to be written. The gaps between its rows and pixels are left alone.
 struct MutableImageView {
   void* data = nullptr;
   Size size;

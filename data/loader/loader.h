@@ -53,7 +53,7 @@ class KINET_API Loader {
   /// Throws the error of the batch's first bad sample, if it has one.
   LoadedBatch next(const WaitCallback& on_wait);
 
-  /// All that the queue will ever hold.
+  /// The memory of the queue's buffers, which never grows.
   uint64_t queue_bytes() const;
   int workers() const { return static_cast<int>(workers_.size()); }
 

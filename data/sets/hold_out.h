@@ -13,7 +13,7 @@ using Indices = std::vector<int64_t>;
 /// The fingerprints of a sample's frames. One thread at a time may call it.
 using FramesOf = std::function<std::vector<Fingerprint>(int64_t index)>;
 
-/// For samples that are files. Null if `files` is.
+/// A `FramesOf` for samples that are files. Null if `files` is.
 FramesOf fingerprints_of_files(const std::function<std::vector<Path>(int64_t index)>& files);
 
 /// At most `count` of the numbers under `size`, evenly spaced.
@@ -23,7 +23,8 @@ Indices spread_over(int64_t size, int64_t count);
 /// stretch of each.
 std::vector<int64_t> ends_to_hold_out(const std::vector<int64_t>& lengths, double share);
 
-/// Those samples of a set. `place` names a sample's first frame, and the samples of one folder are a clip.
+/// The samples of a set that `ends_to_hold_out` chooses. `place` names a sample's first frame, and the samples of one
+/// folder are a clip.
 Indices samples_to_hold_out(int64_t size, const std::function<std::string(int64_t index)>& place, double share);
 
 /// Some samples of a `TripletSet` or a `PairSet`.

@@ -50,7 +50,7 @@ inline Eigen::Vector2f random_place(Random& random, const Eigen::Vector2f& frame
   return place;
 }
 
-/// As likely in each octave.
+/// A random number whose logarithm is uniform.
 inline float log_uniform(Random& random, double low, double high) {
   return std::exp(random.uniform(std::log(low), std::log(high)));
 }

@@ -49,7 +49,7 @@ class Texture {
     return across(y) * (1 - part.y()) + across(y + 1) * part.y();
   }
 
-  /// By `cubic_sample`.
+  /// Bicubic, at any position.
   Eigen::Array4f sample_sharply(const Eigen::Vector2f& at) const;
 
  private:

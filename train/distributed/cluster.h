@@ -25,7 +25,7 @@ class KINET_API Cluster {
   virtual ProcessPlace place() const = 0;
   virtual void sum(std::span<float> values, const WaitCallback& on_wait) = 0;
   virtual void sum(std::span<double> values, const WaitCallback& on_wait) = 0;
-  /// From the first process.
+  /// Sends the first process's bytes to all.
   virtual void broadcast(std::span<std::byte> bytes, const WaitCallback& on_wait) = 0;
 
   /// Leaves a run that went well.

@@ -24,7 +24,7 @@ class Reducer {
 /// NCCL for several GPUs; otherwise the team's own sums.
 std::unique_ptr<Reducer> make_reducer(Team& team, int member, const Stream& stream);
 
-/// From train/distributed/nccl/. In a build without NCCL it throws.
+/// Sums over NCCL. In a build without NCCL it throws.
 std::unique_ptr<Reducer> make_nccl_reducer(Team& team, int member, const Stream& stream);
 
 }  // namespace kinet

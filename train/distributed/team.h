@@ -29,21 +29,21 @@ class Team {
  public:
   Team(int members, std::shared_ptr<Cluster> cluster, double timeout);
 
-  /// Over all processes.
+  /// The number of replicas in all processes.
   int size() const { return members_ * process_.count; }
   int rank_of(int member) const { return process_.index * members_ + member; }
 
   /// Waits for the other replicas of this process.
   void meet(int member);
-  /// Waits for those of all processes.
+  /// Waits for the replicas of all processes.
   void meet_all(int member);
-  /// Over all replicas, in one order, so that all get the same bits.
+  /// An all-reduce, which adds in one order, so that all get the same bits.
   void sum(int member, std::span<float> values);
   void sum(int member, std::span<double> values);
-  /// From rank 0.
+  /// Sends rank 0's bytes to all.
   void broadcast(int member, std::span<std::byte> bytes);
 
-  /// For any other wait. Its deadline starts now.
+  /// For a wait outside the team. It throws after the timeout, counted from now, or once a replica has failed.
   WaitCallback wait_callback() const;
 
   /// Runs `body(member)` on a thread for each replica, and watches over them. Throws the first failure, once the

@@ -23,9 +23,9 @@ class KINET_API FlatParameters {
   const Tensor& gradient_block() const { return gradient_block_; }
   /// The start of the header: the step's loss, then its terms.
   Tensor losses() const { return gradient_block_.slice(0, 0, loss_slots); }
-  /// The rest of it: per parameter, not 0 if a gradient has reached it.
+  /// The rest of the header: per parameter, not 0 if a gradient has reached it.
   Tensor reached() const { return gradient_block_.slice(0, loss_slots, loss_slots + std::ssize(list_)); }
-  /// Laid out as `weights()` is.
+  /// The gradients, laid out as `weights()` is.
   Tensor gradients() const { return gradient_block_.slice(0, header_, gradient_block_.size(0)); }
 
   /// Where parameter `index` starts in `weights()`. With the number of parameters, the end.
@@ -38,7 +38,7 @@ class KINET_API FlatParameters {
   void zero_gradients() const;
   /// Per parameter, whether this replica's own backward has reached it.
   std::vector<bool> reached_on_tape() const;
-  /// Fills in `reached()` from that.
+  /// Fills in `reached()` from `reached_on_tape()`.
   void note_reached() const;
   /// Raises each parameter's version, after a write to `weights()`.
   void note_change() const;

@@ -8,7 +8,7 @@ namespace kinet {
 
 /// A checksum of each setting that is no placement setting, by its flag.
 using SettingKeys = std::map<std::string, uint32_t>;
-/// Weights count by their content.
+/// The keys of a run's settings. The initial weights count by their content.
 SettingKeys keys_of_settings(const TrainSettings& settings);
 
 /// How far a run has come.
@@ -43,7 +43,7 @@ constexpr const char* checkpoint_name = "checkpoint.safetensors";
 constexpr const char* best_weights_name = "best.safetensors";
 constexpr const char* previous_checkpoint_name = "checkpoint.previous.safetensors";
 
-/// It changes whenever the folder's checkpoint is replaced.
+/// A string that changes whenever the folder's checkpoint is replaced.
 std::string checkpoint_stamp(const Path& folder);
 
 /// Refuses, with `NonFinite`, to store NaN or infinity.

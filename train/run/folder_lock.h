@@ -24,7 +24,7 @@ class FolderLock {
 
   /// A path that leads into the folder, wherever that has been moved.
   Path inside() const;
-  /// Its name now. Nothing if it has been removed, or emptied so that another run could take it.
+  /// The folder's name now. Nothing if it has been removed, or emptied so that another run could take it.
   std::optional<Path> place() const;
 
  private:

@@ -35,7 +35,7 @@ struct Placement {
 /// Applies `device`, `gpus`, `replicas`, `threads` and `workers`.
 KINET_API Placement place_replicas(const TrainSettings& settings, const ProcessPlace& process);
 
-/// Whether those will be GPUs.
+/// Whether `place_replicas` will choose GPUs.
 bool asks_for_gpus(const TrainSettings& settings);
 
 }  // namespace kinet

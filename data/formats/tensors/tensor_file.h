@@ -22,7 +22,7 @@ enum class Contents : uint8_t {
 /// `DistributedDataParallel` and `torch.compile` put before every name are dropped.
 KINET_API TensorFile read_tensor_file(const Path& path, Contents contents = Contents::weights);
 
-/// The same from memory. Its errors do not name a file.
+/// `read_tensor_file` from memory. Its errors do not name a file.
 KINET_API TensorFile decode_tensor_file(std::string_view bytes, Contents contents = Contents::weights);
 
 }  // namespace kinet

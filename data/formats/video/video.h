@@ -29,7 +29,7 @@ class VideoReader {
   virtual ~VideoReader() = default;
 
   const VideoFormat& format() const { return format_; }
-  /// By the container's word. 0 if unknown.
+  /// The duration that the container states. 0 if unknown.
   double seconds() const { return seconds_; }
   /// Nothing after the last frame that can be decoded.
   virtual std::optional<VideoFrame> read() = 0;

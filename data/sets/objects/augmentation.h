@@ -18,7 +18,7 @@ struct ObjectAugmentation {
 /// A sample for each frame of the set, augmented as CenterTrack's are.
 std::shared_ptr<const Dataset> training_samples(ObjectSet set, const ObjectAugmentation& options);
 
-/// As they lie in the mirror image of a frame.
+/// The annotations as they lie in the mirror image of a frame.
 std::vector<Annotation> mirror(std::vector<Annotation> annotations, Size frame);
 
 }  // namespace kinet

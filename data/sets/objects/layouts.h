@@ -27,7 +27,7 @@ void read_mot_labels(const Path& file, const std::vector<std::string>& names, Ob
 
 /// The files whose names, with that of their split's folder, hold all of `words`.
 std::vector<Path> find_coco_files(const Path& root, const std::vector<std::string>& words);
-/// It also reads Label Studio's own JSON.
+/// Reads COCO's JSON, or Label Studio's own.
 ObjectSet open_coco(const Path& file);
 
 }  // namespace kinet

@@ -37,7 +37,7 @@ struct Video {
   std::vector<AnnotatedFrame> frames;
   std::function<Image(int number)> draw;  ///< Set for a synthetic scene.
 
-  /// Throws if it is not of the size that was labelled.
+  /// Reads or draws a frame's image. Throws if it is not of the size that was labelled.
   Image load_image(const AnnotatedFrame& frame) const;
 };
 
@@ -67,9 +67,9 @@ std::optional<DataSource> held_out_objects(const DataSource& source);
 /// Whether a folder or a file has one of the layouts.
 bool holds_object_labels(const Path& root);
 
-/// Each frame's video and its place in that. The next two functions number the frames so.
+/// Each frame's video and its place in that video. A frame's index in a set is its index here.
 std::vector<std::pair<size_t, size_t>> frame_places(const ObjectSet& set);
-/// Those frames alone. Their numbers must rise.
+/// The set with these frames alone. They are indices into `frame_places`, and must rise.
 ObjectSet subset(const ObjectSet& set, const Indices& frames);
 /// Some stretches of the held-out frames, with about `most_scored` frames in all.
 ObjectSet held_out_subset(const ObjectSet& set, const Indices& held_frames, int64_t most_scored);
@@ -77,7 +77,7 @@ ObjectSet held_out_subset(const ObjectSet& set, const Indices& held_frames, int6
 /// A tracker's results for a video, with an entry for each frame. The file may number them from 1, or as the labels do.
 Tracks read_results_for(const Video& video, const Path& file);
 
-/// Throws if it has none.
+/// Throws if there is no box to train on.
 void require_boxes(const ObjectSet& set, const DataSource& source);
 
 /// Throws if there is no box to score a tracker against.

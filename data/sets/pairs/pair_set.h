@@ -44,7 +44,7 @@ std::string pair_layout_key(const DataSource& source);
 /// The validation part that goes with a source, if it leaves that out.
 std::optional<DataSource> held_out_pairs(const DataSource& source);
 
-/// As `check_samples`.
+/// Looks for a spread of the set's files, and reads one sample, by `check_samples`. Returns the size of its frames.
 Size check_pairs(const PairSet& set, bool tolerant);
 
 }  // namespace kinet

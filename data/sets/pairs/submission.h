@@ -10,7 +10,7 @@ struct TestSequence {
   std::vector<Path> flows;  ///< Where the flow from each but the last goes, within a submission.
 };
 
-/// Of Sintel, KITTI 2012 or KITTI 2015. Throws if the folder has none of them.
+/// The test frames of Sintel, KITTI 2012 or KITTI 2015. Throws if the folder has none of them.
 std::vector<TestSequence> list_test_sequences(const Path& root);
 
 }  // namespace kinet

@@ -69,7 +69,7 @@ std::optional<DataSource> held_out_triplets(const DataSource& source);
 /// The name of the source's layout, if it is a published one.
 std::string triplet_layout_key(const DataSource& source);
 
-/// As `check_samples`.
+/// Looks for a spread of the set's files, and reads one sample, by `check_samples`. Returns the size of its frames.
 Size check_triplets(const TripletSet& set, bool tolerant);
 
 }  // namespace kinet

@@ -9,7 +9,7 @@ class Encoder {
  public:
   using Take = std::function<void(AVPacket& packet)>;
 
-  /// Says what the choice loses. `name` is the output's.
+  /// Gives notice of what the chosen codec and pixel format lose. `name` is the output's.
   Encoder(const Path& name, const AVOutputFormat& container, const VideoFormat& format, const VideoEncoding& encoding);
 
   /// Describes the stream, before the first frame.

@@ -26,7 +26,7 @@ class Input {
   Owned<AVPacket> read();
   /// Empty, or the first sign of damage so far.
   std::string damage() const { return damage_.empty() ? complaints_.first() : damage_; }
-  /// Those that it has opened so far. A playlist has several.
+  /// The files that it has opened so far. A playlist has several.
   const std::set<Path>& files() const { return files_; }
 
  private:

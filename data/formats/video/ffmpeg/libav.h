@@ -33,7 +33,7 @@ Owned<Object> own(Object* object) {
   return Owned<Object>(object);
 }
 
-/// Stops FFmpeg from printing. A decoder or a file whose `opaque` is a `Complaints` gets its own there.
+/// Stops FFmpeg from printing. The errors of a decoder or a file go to the `Complaints` that its `opaque` points at.
 void capture_log();
 
 /// The files that FFmpeg has tried to open for this thread since the last call. Only its log names all of them, since

@@ -20,7 +20,7 @@ class Output {
   /// Adds a stream with a copy of these parameters, but for the codec tag, which is the container's to choose.
   AVStream& add_stream(const AVCodecParameters& parameters, AVRational time_base);
 
-  /// Once all the streams are described.
+  /// Creates the file and writes its header. Call it once all the streams are described.
   void start(const Path& place);
   /// Takes the packet's data. Its times are in `base`.
   void write(AVPacket& packet, const AVStream& stream, AVRational base);
