@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace kinet {
 namespace {
@@ -120,7 +121,10 @@ void RunFolder::start_logs(int64_t done) {
 
 void RunFolder::log(int64_t step, const Scalars& scalars) {
   nlohmann::ordered_json line{{"step", step}};
-  for (const auto& [name, value] : scalars) line[name] = value;  // NaN and infinity become null.
+  for (const auto& [name, value] : scalars) {
+    line[name] = value;  // NaN and infinity become null.
+    if (value == std::floor(value) && std::abs(value) < 1e15) line[name] = static_cast<int64_t>(value);
+  }
   // The names of data sets are the user's, and need not be UTF-8.
   metrics_.value().write(line.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + "\n");
   in_folder([&](const Path&) { events_.value().add_scalars(step, scalars); });
