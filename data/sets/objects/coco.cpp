@@ -82,7 +82,10 @@ class Reader {
     }
     if (list != "annotations") return;
     const Json& box = field(entry, "bbox");
-    if (box.empty()) return void(++labels.left_out["are annotations without a bbox"]);
+    if (box.empty()) {
+      ++labels.left_out["are annotations without a bbox"];
+      return;
+    }
     if (box.size() != 4) fail("a bbox has ", box.size(), " numbers, and not 4");
     const Json& crowd = field(entry, "iscrowd");
     labels.objects.push_back(
@@ -152,7 +155,10 @@ class Reader {
           "its boxes are on a video, which kinet cannot read. Label the frames as images, or export them in MOT's "
           "format");
     const Json& names = value.contains("rectanglelabels") ? value["rectanglelabels"] : field(value, "labels");
-    if (!value.contains("width") || names.empty()) return void(++labels.left_out["are not rectangles with a label"]);
+    if (!value.contains("width") || names.empty()) {
+      ++labels.left_out["are not rectangles with a label"];
+      return;
+    }
     const Size size = labels.images.back().size = size_in(region, "original_width", "original_height");
     if (size.width <= 0 || size.height <= 0) fail("a rectangle has no original_width or original_height");
     const auto pixels = [&](const char* name, int side) { return number(value.at(name), 1e4) / 100 * side; };

@@ -107,7 +107,10 @@ void read_mot_labels(const Path& file, const std::vector<std::string>& names, Ob
   int64_t lone = -1;
   for_mot_rows(file, [&](const MotRow& row, const TableRow& line) {
     AnnotatedFrame& frame = frame_of(line, video);
-    if (row.score == 0) return void(++set.left_out["have 0 in column 7, which means that they do not count"]);
+    if (row.score == 0) {
+      ++set.left_out["have 0 in column 7, which means that they do not count"];
+      return;
+    }
     Annotation annotation{row.box, 1, row.id >= 0 ? row.id : --lone};
     const bool is_own = !names.empty() || (!row.kind.empty() && !cell_number(row.kind));
     const auto [label, why] =
