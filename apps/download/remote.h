@@ -20,7 +20,7 @@ struct Remote {
 /// The digest and the terms of one of PTLFlow's files. Nothing for any other name.
 std::optional<Remote> published_file(const std::string& name);
 
-// The rest needs libcurl.
+// The functions below need libcurl.
 
 /// Reads a URL, or hf:OWNER/REPO/FILE and its longer forms.
 Remote parse_address(const std::string& address);

@@ -14,7 +14,7 @@ int integer(const char* name, int fallback);
 /// Reads 0, 1, off, on, false or true, in any letter case.
 std::optional<bool> flag(const char* name);
 
-// kinet's own.
+// kinet's own variables.
 inline bool graphs() { return flag("KINET_GRAPHS").value_or(true); }
 inline bool pool() { return flag("KINET_POOL").value_or(true); }
 inline bool sync() { return flag("KINET_SYNC").value_or(false); }
@@ -30,7 +30,7 @@ std::string weights_url();
 /// KINET_CACHE, or else kinet's folder in the user's cache. Empty if there is no home folder.
 std::string cache_folder();
 
-// The system's.
+// The system's variables.
 inline std::string home() { return word("HOME"); }
 inline bool is_dumb_terminal() { return word("TERM") == "dumb"; }
 inline std::string ca_bundle() { return word("CURL_CA_BUNDLE"); }
@@ -39,7 +39,7 @@ std::vector<std::string> python_prefixes();
 /// An empty CUDA_VISIBLE_DEVICES hides every GPU, so here it differs from an unset one.
 std::optional<std::string> cuda_visible_devices();
 
-// The launchers'.
+// The variables that launchers and schedulers set.
 /// The processes that mpirun or srun started, or 1.
 int mpi_processes();
 inline int torch_world_size() { return integer("WORLD_SIZE", 1); }

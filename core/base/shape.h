@@ -44,7 +44,7 @@ class KINET_API Shape {
 
 KINET_API std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
-/// The size of a picture, in pixels. Written WIDTHxHEIGHT.
+/// The size of an image, in pixels. Written WIDTHxHEIGHT.
 struct Size {
   int width = 0;
   int height = 0;

@@ -16,15 +16,15 @@ struct NotedLaunch {
   std::string describe(Device device) const;
 };
 
-/// Keeps the last few of each device.
+/// Remembers the last few launches of each device.
 void note_launch(Device device, const NotedLaunch& launch);
 
 /// Throws for a failure that `call` noticed, and lists the last launches on `device`.
 [[noreturn]] void blame_earlier_launches(Device device, cudaError_t status, const char* call);
 
-/// Does so for the current device if `status` is a kernel's fault.
+/// Calls `blame_earlier_launches` for the current device if `status` is a kernel's fault.
 void rule_out_fault(const char* call, cudaError_t status);
-/// The same after a failed call of a library, which may have that cause too.
+/// After a library's call has failed, asks the device whether a kernel's fault is the cause, and throws if so.
 void rule_out_fault(const char* call);
 
 }  // namespace kinet

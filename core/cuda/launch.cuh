@@ -36,7 +36,7 @@ constexpr int warp_size = 32;
 constexpr int block_size = 256;
 /// The blocks that must fit on a multiprocessor. Left to itself, ptxas spills registers to fit more.
 constexpr int resident_blocks = 2;
-/// The same for a kernel that only streams through memory, and needs many loads in flight. It leaves 64 registers.
+/// `resident_blocks` for a memory-bound kernel, which needs many loads in flight. It leaves 64 registers.
 constexpr int streaming_blocks = 4;
 
 /// A launch's geometry. Grids are capped, so kernels cover their work with `grid_stride_x` and `grid_stride_y`.

@@ -19,7 +19,7 @@ void discard(cudaError_t status) noexcept;
 /// Throws, saying what to use instead, unless `device` exists.
 void require_gpu(Device device);
 
-/// The calling thread's. Asking opens none.
+/// The calling thread's current device. Asking opens none.
 Device current_device();
 
 /// Makes the primary context of `device` current on this thread, and puts the caller's back afterwards. It opens no

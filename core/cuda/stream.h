@@ -21,14 +21,14 @@ class CudaStream final : public StreamBackend, public std::enable_shared_from_th
   /// KINET_SYNC=1 also waits for the work and throws if that fails. Counts one launch, which reads and writes `bytes`.
   /// `kernel` must outlive the stream, as a literal does.
   void launched(const char* kernel, cudaError_t status, int64_t bytes = 0);
-  /// The same for a graph, which counts as its `contents`.
+  /// `launched` for a graph, which counts as its `contents`.
   void launched_graph(cudaError_t status, const KernelTallies& contents);
   /// Until it is called with null, launches count in `captured` and not for the stream.
   void divert_tallies(KernelTallies* captured);
   /// Throws if `status` is a failure, listing the last launches: work queued earlier may be the cause.
   void check_queued(cudaError_t status, const char* call) const;
 
-  /// Throws, once, if a kernel has stored one. `culprit` names the kernel.
+  /// Throws, once, if a kernel has met an index that is out of range. `culprit` names the kernel.
   void check_bad_index(const std::string& culprit = "") const;
 
   /// This stream's one `Attachment`, such as a cuDNN handle with its plans, made from the stream on first use.
@@ -62,7 +62,7 @@ class CudaStream final : public StreamBackend, public std::enable_shared_from_th
   std::map<std::type_index, std::shared_ptr<void>> attachments_;
 };
 
-/// As in core/graph.h.
+/// The seconds that `work` takes when it is replayed as a CUDA graph.
 double seconds_as_graph(CudaStream& stream, const std::function<void()>& work);
 
 /// Runs a trivial kernel and returns CUDA's verdict on it.
@@ -71,7 +71,7 @@ cudaError_t launch_probe(cudaStream_t stream);
 /// The architecture that the kernels on `device` were compiled for. It is older than the card if that runs an earlier
 /// card's PTX, and then the kernels lack what that one lacks.
 int compiled_architecture(Device device);
-/// Throws unless they have bfloat16.
+/// Throws unless the kernels on `device` have bfloat16.
 void require_bfloat16(Device device);
 
 }  // namespace kinet

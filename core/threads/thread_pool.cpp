@@ -16,10 +16,10 @@ void spin_briefly(const Ready& ready) {
 }  // namespace
 
 /// The threads of one process, and all that they wait on.
-class ThreadPool::Crew {
+class ThreadPool::Workers {
  public:
-  explicit Crew(int threads) : threads_(threads), shares_(threads) {}
-  ~Crew();
+  explicit Workers(int threads) : threads_(threads), shares_(threads) {}
+  ~Workers();
 
   bool is_inherited() const { return process_ != getpid(); }
   void run(const Job& job);
@@ -37,7 +37,7 @@ class ThreadPool::Crew {
 
   pid_t process_ = getpid();
   int threads_;
-  std::vector<std::thread> workers_;
+  std::vector<std::thread> helpers_;
   std::vector<Share> shares_;
 
   std::mutex mutex_;
@@ -50,21 +50,21 @@ class ThreadPool::Crew {
   bool closing_ = false;
 };
 
-ThreadPool::Crew::~Crew() {
+ThreadPool::Workers::~Workers() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
     ++generation_;
   }
   wake_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : helpers_) worker.join();
 }
 
-void ThreadPool::Crew::run(const Job& job) {
+void ThreadPool::Workers::run(const Job& job) {
   std::unique_lock lock(mutex_);
   try {
-    for (auto worker = static_cast<int>(workers_.size()) + 1; worker < threads_; ++worker) {
-      workers_.emplace_back([this, worker] { serve(worker); });
+    for (auto worker = static_cast<int>(helpers_.size()) + 1; worker < threads_; ++worker) {
+      helpers_.emplace_back([this, worker] { serve(worker); });
     }
   } catch (const std::system_error&) {
     // The system grants no more threads. Those that did start give the same result.
@@ -87,7 +87,7 @@ void ThreadPool::Crew::run(const Job& job) {
   idle_.wait(lock, finished);
 }
 
-void ThreadPool::Crew::take_tasks(const Job& job, int worker) {
+void ThreadPool::Workers::take_tasks(const Job& job, int worker) {
   for (int i = 0; i < threads_; ++i) {
     Share& share = shares_[(worker + i) % threads_];
     for (int64_t task = 0; share.next < share.end && (task = share.next++) < share.end;)
@@ -95,7 +95,7 @@ void ThreadPool::Crew::take_tasks(const Job& job, int worker) {
   }
 }
 
-void ThreadPool::Crew::serve(int worker) {
+void ThreadPool::Workers::serve(int worker) {
   uint64_t seen = 0;
   const auto called = [&] { return generation_ != seen; };
   while (true) {
@@ -119,7 +119,7 @@ ThreadPool::~ThreadPool() { abandon_if_forked(); }
 
 // A child has none of its parent's threads. Joining them, or destroying what they wait on, would never end.
 void ThreadPool::abandon_if_forked() {
-  if (crew_ && crew_->is_inherited()) std::ignore = crew_.release();
+  if (workers_ && workers_->is_inherited()) std::ignore = workers_.release();
 }
 
 void ThreadPool::run(const Job& job) {
@@ -129,8 +129,8 @@ void ThreadPool::run(const Job& job) {
     return;
   }
   abandon_if_forked();
-  if (!crew_) crew_ = std::make_unique<Crew>(threads_);
-  crew_->run(job);
+  if (!workers_) workers_ = std::make_unique<Workers>(threads_);
+  workers_->run(job);
   busy_.clear(std::memory_order_release);
 }
 

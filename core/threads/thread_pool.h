@@ -39,13 +39,13 @@ class ThreadPool {
     void (*call)(const void*, int64_t, int);
   };
 
-  class Crew;
+  class Workers;
 
   void run(const Job& job);
   void abandon_if_forked();
 
   int threads_;
-  std::unique_ptr<Crew> crew_;  // Made by the first job that can use it.
+  std::unique_ptr<Workers> workers_;  // Made by the first job that can use it.
   std::atomic_flag busy_;
   Inspector inspector_;
 };
