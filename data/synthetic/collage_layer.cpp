@@ -4,6 +4,30 @@
 
 namespace kinet {
 
+Drift::Drift(Random& random, float speed, float radius) {
+  const float length = speed * random.uniform(0, 1);
+  velocity = random_rotation(random) * Eigen::Vector2f(length, 0);
+  const float most = std::min(0.5F * speed / radius, 0.2F) * random.uniform(0, 1);
+  const float zoom = random.uniform(-0.5, 0.5);
+  const float turn = random.uniform(-1, 1);
+  strain << zoom, turn, -turn, zoom;
+  for (float& entry : strain.reshaped()) entry = most * (entry + random.uniform(-0.4, 0.4));
+  if (random.chance(0.5)) return;
+  const float frequency = log_uniform(random, 0.01, 0.12);
+  wave_vector = random_rotation(random) * Eigen::Vector2f(frequency, 0);
+  const float height = std::min(0.25F * speed, 0.15F / frequency) * random.uniform(0, 1);
+  swell = random_rotation(random) * Eigen::Vector2f(height, 0);
+  phase = random.uniform(0, 2 * std::numbers::pi);
+}
+
+Drift Drift::approached(const Eigen::Vector2f& focus, float rate, const Eigen::Vector2f& slope) {
+  Drift drift;
+  drift.velocity = -rate * focus;
+  drift.strain = rate * Eigen::Matrix2f::Identity() - focus * slope.transpose();
+  drift.tilt = -slope;
+  return drift;
+}
+
 CollageLayer::CollageLayer(Random& random, Swatches& swatches, const Eigen::Array4f& palette, Purpose purpose)
     : texture(&swatches.pick(random)) {
   const float scale = random.uniform(0.3, 1.15);
@@ -26,14 +50,14 @@ CollageLayer::CollageLayer(Random& random, Swatches& swatches, const Eigen::Arra
   if (purpose == Purpose::flow && random.chance(0.2)) dim(random.uniform(0, 0.4));
 }
 
-void CollageLayer::show(Random& random, const Photograph& picture) {
-  photograph = &picture;
+void CollageLayer::show(Random& random, const Photograph& image) {
+  photograph = &image;
   swaps_colours = random.chance(0.3);
   const Eigen::Rotation2Df turn =
       random.chance(0.4) ? random_rotation(random) : Eigen::Rotation2Df(random.uniform(-0.1, 0.1));
   const float scale = random.chance(0.15) ? random.uniform(0.3, 0.7) : random.uniform(0.7, 1.2);
   to_texture.linear() = turn * Eigen::Vector2f(random.chance(0.5) ? scale : -scale, scale).asDiagonal().toDenseMatrix();
-  to_texture.translation() = picture.pick_place(random);
+  to_texture.translation() = image.pick_place(random);
   const float gain = random.chance(0.12) ? log_uniform(random, 0.1, 0.6) : random.uniform(0.6, 1.35);
   const float level = (1 - gain) * random.uniform(0, 0.7);
   for (int c = 0; c < 4; ++c) {
@@ -117,8 +141,7 @@ void CollageLayer::paint(Size size, float time, std::vector<Eigen::Array4f>& can
     Eigen::Array4f texel =
         photograph != nullptr ? photograph->sample(to_texture * point) : texture->sample_sharply(to_texture * point);
     if (swaps_colours) texel = Eigen::Array4f(texel[2], texel[1], texel[0], 0);
-    const float gain = windows ? light * windows->gain_at(point) : light;
-    pixel += cover * ((gain * (colour + contrast * texel)).max(0.0F).min(1.0F) - pixel);
+    pixel += cover * ((light * (colour + contrast * texel)).max(0.0F).min(1.0F) - pixel);
   });
 }
 

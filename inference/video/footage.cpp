@@ -124,7 +124,7 @@ class Footage {
       frames_.push_back({path / text(std::llround(time * 1000), "ms"), layout, end_, time, fingerprint(frame.bytes())});
       file_.write(frame.bytes());
       end_ += frame.data.numel();
-      different = before && is_repeat(*before, frame, still_picture) ? 1 : different + 1;
+      different = before && is_repeat(*before, frame, still_image) ? 1 : different + 1;
       const double change = before ? mean_difference(before->data, frame.data, reader.format()) : 0;
       // Across a cut, the middle frame does not lie between the others.
       const bool is_even = std::max(change, earlier_change) <= 4 * std::min(change, earlier_change) + 0.5;

@@ -101,9 +101,9 @@ void use_settings(const TrainSettings& settings) {
 class Alone : public Cluster {
  public:
   ProcessPlace place() const override { return {.index = 0, .count = 1, .index_on_host = 0, .count_on_host = 1}; }
-  void sum(std::span<float> /*values*/, const Patience& /*patience*/) override {}
-  void sum(std::span<double> /*values*/, const Patience& /*patience*/) override {}
-  void broadcast(std::span<std::byte> /*bytes*/, const Patience& /*patience*/) override {}
+  void sum(std::span<float> /*values*/, const WaitCallback& /*on_wait*/) override {}
+  void sum(std::span<double> /*values*/, const WaitCallback& /*on_wait*/) override {}
+  void broadcast(std::span<std::byte> /*bytes*/, const WaitCallback& /*on_wait*/) override {}
   void leave() override {}
   void end_all(int /*status*/) override {}
 };
@@ -115,7 +115,7 @@ void use_placements(const TrainSettings& settings) {
   const Placement placement = place_replicas(settings, Alone().place());
   check(placement.devices == std::vector{Device::cpu()} && placement.threads == 1 && placement.workers == 1);
   check(!placement.description.empty() && launched_processes() >= 1);
-  const MissingGpus missing("There is no GPU.", "--device cpu");
+  const MissingGpus missing("There is no GPU.", "device", "cpu");
   check(missing.cause() == "There is no GPU." && missing.flags() == "--device cpu");
   check(throws<MissingGpus>([] { place_replicas({.gpus = "63,"}, {}); }));
 }

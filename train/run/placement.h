@@ -11,8 +11,6 @@ namespace kinet {
 /// GPUs were asked for that are not there.
 class KINET_API MissingGpus : public Error {
  public:
-  MissingGpus(const std::string& cause, const std::string& flags)
-      : Error(cause + " Use " + flags + "."), cause_(cause), flags_(flags) {}
   /// The cure is to give the option `name` this value.
   MissingGpus(const std::string& cause, const std::string& name, const std::string& value);
 
@@ -37,7 +35,7 @@ struct Placement {
 /// Applies `device`, `gpus`, `replicas`, `threads` and `workers`.
 KINET_API Placement place_replicas(const TrainSettings& settings, const ProcessPlace& process);
 
-/// Whether those will be GPUs.
+/// Whether `place_replicas` will choose GPUs.
 bool asks_for_gpus(const TrainSettings& settings);
 
 }  // namespace kinet

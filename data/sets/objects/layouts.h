@@ -13,7 +13,7 @@ ObjectSet open_kitti_tracking(const Path& root);
 /// Adds a label file's rows to the frames of those numbers.
 void read_kitti_labels(const Path& file, Video& video);
 
-/// The pictures of a folder, numbered by their names or, if those are not numbers, in order from `first`.
+/// The images of a folder, numbered by their names or, if those are not numbers, in order from `first`.
 Video list_video(const std::string& name, const Path& folder, int first);
 /// The frame whose number is the row's first field.
 AnnotatedFrame& frame_of(const TableRow& row, Video& video);
@@ -27,7 +27,7 @@ void read_mot_labels(const Path& file, const std::vector<std::string>& names, Ob
 
 /// The files whose names, with that of their split's folder, hold all of `words`.
 std::vector<Path> find_coco_files(const Path& root, const std::vector<std::string>& words);
-/// It also reads Label Studio's own JSON.
+/// Reads COCO's JSON, or Label Studio's own.
 ObjectSet open_coco(const Path& file);
 
 }  // namespace kinet

@@ -34,7 +34,7 @@ struct PairSet {
   std::string describe(int64_t index) const;
 };
 
-/// Recognises the source's layout and lists its pairs, reading no picture. As in PTLFlow, a published set without
+/// Recognises the source's layout and lists its pairs, reading no image. As in PTLFlow, a published set without
 /// options means all of it. Generated pairs are made at `scene_size`.
 PairSet open_pairs(const DataSource& source, Split split, Size scene_size);
 
@@ -44,7 +44,7 @@ std::string pair_layout_key(const DataSource& source);
 /// The validation part that goes with a source, if it leaves that out.
 std::optional<DataSource> held_out_pairs(const DataSource& source);
 
-/// As `check_samples`.
+/// Looks for a spread of the set's files, and reads one sample, by `check_samples`. Returns the size of its frames.
 Size check_pairs(const PairSet& set, bool tolerant);
 
 }  // namespace kinet

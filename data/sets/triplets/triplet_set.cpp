@@ -2,7 +2,6 @@
 #include <kinet/data/formats/image_codec.h>
 #include <kinet/data/formats/repeats.h>
 #include <kinet/data/sets/layout.h>
-#include <kinet/data/sets/set_checks.h>
 #include <kinet/data/sets/triplets/layouts.h>
 #include <kinet/data/synthetic/animation.h>
 
@@ -53,7 +52,10 @@ Selection select(const DataSource& source, const std::vector<std::string>& allow
     selection.test = selection.test || test;
     if (!train && !test) selection.difficulties.push_back(option);
   }
-  if (!selection.train && !selection.test) (split == Split::train ? selection.train : selection.test) = true;
+  if (!selection.train && !selection.test) {
+    selection.train = split == Split::train;
+    selection.test = !selection.train;
+  }
   return selection;
 }
 
@@ -63,7 +65,7 @@ uintmax_t bytes_of(const std::vector<Path>& files) {
   return bytes;
 }
 
-// Pictures beside videos are either their frames, which take more bytes than they do, or mere thumbnails.
+// Images beside videos are either their frames, which take more bytes than they do, or mere thumbnails.
 TripletSet open_own(const Path& path) {
   const FootageReader& footage = footage_reader();
   const auto is_video = [&](const Path& file) { return footage.open != nullptr && footage.is_video(file); };
@@ -72,28 +74,26 @@ TripletSet open_own(const Path& path) {
   std::vector<std::vector<Path>> clips;
   for_folders(path, [&](const Listing& listing) {
     std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(videos), is_video);
-    if (std::vector<Path> pictures = pictures_of(listing); pictures.size() > 1) clips.push_back(std::move(pictures));
+    if (std::vector<Path> images = images_of(listing); images.size() > 1) clips.push_back(std::move(images));
   });
   if (videos.empty()) return open_frame_folders(clips);
-  uintmax_t picture_bytes = 0;
-  size_t pictures = 0;
+  uintmax_t image_bytes = 0;
+  size_t images = 0;
   for (const std::vector<Path>& clip : clips) {
-    picture_bytes += clip.size() > 2 ? bytes_of(clip) : 0;
-    pictures += clip.size() > 2 ? clip.size() : 0;
+    image_bytes += clip.size() > 2 ? bytes_of(clip) : 0;
+    images += clip.size() > 2 ? clip.size() : 0;
   }
-  const bool takes_videos = bytes_of(videos) > picture_bytes;
+  const bool takes_videos = bytes_of(videos) > image_bytes;
   TripletSet set = takes_videos ? footage.open(path, videos) : open_frame_folders(clips);
-  if (pictures > 0)
-    set.layout += text(", without the ", takes_videos ? text(pictures, " pictures") : text(videos.size(), " videos"),
+  if (images > 0)
+    set.layout += text(", without the ", takes_videos ? text(images, " pictures") : text(videos.size(), " videos"),
                        " beside them");
   return set;
 }
 
 std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size scene_size) {
-  if (source.path.empty() || names_collages(source)) {
-    require_scene_options(source);
+  if (source.path.empty() || names_collages(source))
     return {synthetic_triplets(source, is_for_training(source, split), scene_size)};
-  }
   require_present(source);
   const TripletLayout* layout = find_layout(triplet_layouts(), source);
   const Selection selection = select(source, layout != nullptr ? layout->options : std::vector<std::string>(), split);
@@ -120,8 +120,8 @@ FootageReader& footage_reader() {
 }
 
 bool has_repeated_frame(const Triplet& triplet) {
-  return is_repeat(triplet.frames[0], triplet.frames[1], still_picture) ||
-         is_repeat(triplet.frames[1], triplet.frames[2], still_picture);
+  return is_repeat(triplet.frames[0], triplet.frames[1], still_image) ||
+         is_repeat(triplet.frames[1], triplet.frames[2], still_image);
 }
 
 std::string TripletSet::describe(int64_t index) const {
@@ -154,9 +154,7 @@ std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Siz
 std::optional<DataSource> held_out_triplets(const DataSource& source) {
   const bool is_drawn = source.path.empty() || names_collages(source);
   const DataSource test = is_drawn ? test_scenes_of(source, "test") : DataSource{source.name, source.path, {"test"}};
-  const auto trains = [](const std::string& option) {
-    return option == "train" || option == "collage" || option == "rigid";
-  };
+  const auto trains = [](const std::string& option) { return option == "train" || option == "collage"; };
   const TripletLayout* layout = find_layout(triplet_layouts(), source);
   const bool has_splits = is_drawn || (layout != nullptr && layout->options.front() == "train");
   if (!has_splits || !std::all_of(source.options.begin(), source.options.end(), trains)) return std::nullopt;

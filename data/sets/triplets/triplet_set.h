@@ -59,7 +59,7 @@ FootageReader& footage_reader();
 /// triplet has no middle frame to find.
 bool has_repeated_frame(const Triplet& triplet);
 
-/// Recognises the source's layout and lists its samples, reading no picture. SNU-FILM gives a set per difficulty,
+/// Recognises the source's layout and lists its samples, reading no image. SNU-FILM gives a set per difficulty,
 /// and the others one. Synthetic scenes are drawn at `scene_size`.
 std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Size scene_size);
 
@@ -69,7 +69,7 @@ std::optional<DataSource> held_out_triplets(const DataSource& source);
 /// The name of the source's layout, if it is a published one.
 std::string triplet_layout_key(const DataSource& source);
 
-/// As `check_samples`.
+/// Looks for a spread of the set's files, and reads one sample, by `check_samples`. Returns the size of its frames.
 Size check_triplets(const TripletSet& set, bool tolerant);
 
 }  // namespace kinet

@@ -19,6 +19,7 @@ struct Free {
   void operator()(AVFrame* frame) const { av_frame_free(&frame); }
   void operator()(AVPacket* packet) const { av_packet_free(&packet); }
   void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
+  void operator()(AVCodecParameters* parameters) const { avcodec_parameters_free(&parameters); }
   void operator()(AVFilterGraph* graph) const { avfilter_graph_free(&graph); }
   void operator()(AVFormatContext* file) const;
 };
@@ -32,7 +33,7 @@ Owned<Object> own(Object* object) {
   return Owned<Object>(object);
 }
 
-/// Stops FFmpeg from printing. A decoder or a file whose `opaque` is a `Complaints` gets its own there.
+/// Stops FFmpeg from printing. The errors of a decoder or a file go to the `Complaints` that its `opaque` points at.
 void capture_log();
 
 /// The files that FFmpeg has tried to open for this thread since the last call. Only its log names all of them, since
