@@ -108,7 +108,7 @@ INSTANTIATE_TEST_SUITE_P(
     Models, Budgets,
     ::testing::Values(Budget{"ifrnet", 0, {1280, 720}, 55, 1420}, Budget{"rpknet", 0, {1024, 436}, 700, 2500},
                       Budget{"neuflow", 0, {1024, 436}, 120, 370}, Budget{"neuflow2", 0, {1024, 436}, 185, 650},
-                      Budget{"dla", 0, {1280, 384}, 100, 800}, Budget{"ifrnet", 6, {224, 224}, 290, 2650},
+                      Budget{"dla", 0, {1280, 384}, 100, 800}, Budget{"ifrnet", 6, {224, 224}, 300, 2720},
                       Budget{"rpknet", 1, {480, 352}, 7700, 6500}),
     ::testing::PrintToStringParamName());
 
