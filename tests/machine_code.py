@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Holds the kernels' machine code to the rules of docs/contributing/kernels.md. It needs cuobjdump and nvdisasm on PATH.
+"""Holds the kernels' machine code to the rules of docs/contributing/kernels.md.
+
+It needs cuobjdump and nvdisasm on PATH.
 
 tests/machine_code.py build/libkinet.a 80 90 120 --launches build/tests/kinet_tests_emulated launches.txt
 

@@ -118,24 +118,24 @@ cudaError_t try_launch(cudaStream_t stream, void (*kernel)(Parameters...), const
 }
 
 /// What a launch is called in errors and profiles, and the bytes of all that it reads and writes.
-struct Job {
+struct KernelCost {
   const char* name;
   int64_t bytes = 0;
 
   // NOLINTNEXTLINE(google-explicit-constructor): a name will do for a kernel that moves next to nothing.
-  Job(const char* called, int64_t moved = 0) : name(called), bytes(moved) {}
+  KernelCost(const char* called, int64_t moved = 0) : name(called), bytes(moved) {}
 };
 
 /// Enqueues `kernel` on the stream's device, whatever the thread's current one is. Skips an empty grid.
 template <class... Parameters, class... Arguments>
-void launch(CudaStream& stream, const Job& job, void (*kernel)(Parameters...), const Grid& grid,
+void launch(CudaStream& stream, const KernelCost& cost, void (*kernel)(Parameters...), const Grid& grid,
             const Arguments&... arguments) {
   if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.z == 0) return;
 #ifndef __CUDACC__
-  emulator::note_job(job.name, job.bytes, grid.blocks);
+  emulator::note_job(cost.name, cost.bytes, grid.blocks);
 #endif
   const OnDevice on(stream.device());
-  stream.launched(job.name, try_launch(stream.handle(), kernel, grid, arguments...), job.bytes);
+  stream.launched(cost.name, try_launch(stream.handle(), kernel, grid, arguments...), cost.bytes);
 }
 
 }  // namespace kinet

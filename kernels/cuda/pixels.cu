@@ -22,10 +22,10 @@ KINET_RUN_LONG_ROWS(LineariseFlow, bytes_of(args.first, args.warped, args.flow, 
 KINET_RUN_LONG_ROWS(RelaxFlow, bytes_of(args.equations, args.flow))
 
 void run(CudaStream& stream, const Shrink& args) {
-  const Job job("Shrink", bytes_of(args.x, args.out));
-  if (args.factor < 8) return launch_rows<2>(stream, job, args);
-  if (args.factor < warp_size) return launch_rows<8>(stream, job, args);
-  launch_rows(stream, job, args);
+  const KernelCost cost("Shrink", bytes_of(args.x, args.out));
+  if (args.factor < 8) return launch_rows<2>(stream, cost, args);
+  if (args.factor < warp_size) return launch_rows<8>(stream, cost, args);
+  launch_rows(stream, cost, args);
 }
 
 }  // namespace kinet::kernels

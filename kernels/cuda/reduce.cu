@@ -92,11 +92,11 @@ void run(CudaStream& stream, const ChannelProducts& args) {
 void run(CudaStream& stream, const Sum& args) {
   const AxisSeries series{{args.x.data, args.x.type},     QuickWalk(args.kept()), QuickWalk(args.summed()), args.scale,
                           {args.out.data, args.out.type}, args.accumulate};
-  const Job job("sum", args.x.bytes() + (args.accumulate ? 2 : 1) * args.out.bytes());
+  const KernelCost cost("sum", args.x.bytes() + (args.accumulate ? 2 : 1) * args.out.bytes());
   if (series.terms.walk.count < block_size) {
-    launch(stream, job, short_sums_kernel, Grid::over(series.outputs.walk.count), series);
+    launch(stream, cost, short_sums_kernel, Grid::over(series.outputs.walk.count), series);
   } else {
-    sum_series(stream, job, series, series.outputs.walk.count, series.terms.walk.count);
+    sum_series(stream, cost, series, series.outputs.walk.count, series.terms.walk.count);
   }
 }
 

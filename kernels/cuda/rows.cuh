@@ -74,10 +74,10 @@ __global__ void __launch_bounds__(block_size, resident_blocks) rows_kernel(Kerne
 
 /// Gives each row `Width` threads.
 template <int Width = warp_size, class Kernel>
-void launch_rows(CudaStream& stream, const Job& job, const Kernel& kernel) {
+void launch_rows(CudaStream& stream, const KernelCost& cost, const Kernel& kernel) {
   if (kernel.rows() > UINT32_MAX) fail(current_call_site(), ": its tensor has too many pixels. Split the batch.");
   const Grid grid{{1, Grid::capped(ceil_div<int64_t>(kernel.rows(), block_size / Width))}, {Width, block_size / Width}};
-  launch(stream, job, rows_kernel<Width, Kernel>, grid, kernel, kernel.rows());
+  launch(stream, cost, rows_kernel<Width, Kernel>, grid, kernel, kernel.rows());
 }
 
 }  // namespace kinet::kernels

@@ -69,11 +69,11 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 /// equal inputs give equal bits on every device: replicas rely on that. A thread takes `Series::terms_each` terms or
 /// more.
 template <class Series>
-void sum_series(CudaStream& stream, const Job& job, const Series& series, int64_t outputs, int64_t terms) {
+void sum_series(CudaStream& stream, const KernelCost& cost, const Series& series, int64_t outputs, int64_t terms) {
   const auto pieces = static_cast<unsigned>(
       lesser<int64_t>(terms / (int64_t{Series::terms_each} * block_size) + 1, outputs > Arrivals::count ? 1 : 1024));
   const Scratch<float> partials(stream.pool(), pieces > 1 ? outputs * pieces : 0);
-  launch(stream, {job.name, job.bytes + (pieces > 1 ? 8 * outputs * pieces : 0)}, sums_kernel<Series>,
+  launch(stream, {cost.name, cost.bytes + (pieces > 1 ? 8 * outputs * pieces : 0)}, sums_kernel<Series>,
          Grid{.blocks = {pieces, Grid::capped(outputs)}}, series, outputs, terms, partials.data(),
          pieces > 1 ? stream.attachment<Arrivals>().data() : nullptr);
 }

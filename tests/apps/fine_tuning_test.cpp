@@ -85,9 +85,8 @@ TEST_F(FineTuning, TheCommandLineWinsOverTheConfig) {
 TEST_F(FineTuning, TheAdviceAfterDivergenceWorks) {
   ASSERT_TRUE(tune("ifrnet-s", {"--val=none", "--batch-size=1", "--schedule=constant", "--warmup=0"}).succeeded());
   const Outcome outcome = run(command("train") + Words{"--resume", out, "--steps=6", "--lr=100", "--save-every=1"});
-  EXPECT_TRUE(outcome.succeeded());
-  EXPECT_TRUE(
-      mentions(outcome.err, {"diverged", "checkpoint of step 2", "--resume '" + out.string() + "' --lr 0.0001"}));
+  EXPECT_TRUE(mentions(outcome.err, {"seems to have diverged by step 3", "It goes on"}));
+  EXPECT_TRUE(outcome.failed(1, {"non-finite", "checkpoint of step 2", "--resume '" + out.string() + "' --lr 0.0001"}));
   ASSERT_TRUE(run(command("train") + Words{"--resume", out, "--lr=0.0001"}).succeeded());
   EXPECT_LT(MetricsLog(out)["loss"].back(), 1);
 }

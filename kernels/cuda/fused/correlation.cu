@@ -71,9 +71,9 @@ void run(CudaStream& stream, const CorrelationLookup& args) {
   const Grid grid{dim3(ceil_div<int64_t>(args.a.count(), lookup_warps)),
                   {tile_threads},
                   sizeof(float) * lookup_warps * window_room};
-  const Job job("correlation_lookup", bytes_of(args.window.flow, args.a, args.b, args.out));
+  const KernelCost cost("correlation_lookup", bytes_of(args.window.flow, args.a, args.b, args.out));
   with_half_type(stream, args.a.type,
-                 [&]<DType Type>() { launch(stream, job, lookup_kernel<Type>, grid, args, Places(args.a)); });
+                 [&]<DType Type>() { launch(stream, cost, lookup_kernel<Type>, grid, args, Places(args.a)); });
 }
 
 }  // namespace kinet::kernels

@@ -94,11 +94,11 @@ void run(CudaStream& stream, const DeformInTiles& args) {
   const Grid grid{dim3(ceil_div<int64_t>(args.out.count(), SampledTile::pixels) * across),
                   {tile_threads},
                   SampledTile::shared_bytes};
-  const Job job("deformable_convolution",
-                bytes_of(deformation.x, deformation.offset, deformation.mask, args.weight_16bit, args.out) +
-                    args.epilogue.bytes(args.out.channels));
+  const KernelCost cost("deformable_convolution",
+                        bytes_of(deformation.x, deformation.offset, deformation.mask, args.weight_16bit, args.out) +
+                            args.epilogue.bytes(args.out.channels));
   with_half_type(stream, deformation.x.type,
-                 [&]<DType Type>() { launch(stream, job, deform_kernel<Type>, grid, tiled); });
+                 [&]<DType Type>() { launch(stream, cost, deform_kernel<Type>, grid, tiled); });
 }
 
 }  // namespace kinet::kernels

@@ -312,14 +312,14 @@ __global__ void __launch_bounds__(block_size, resident_blocks) stage_moments_ker
 void run(CudaStream& stream, const StagePass& args) {
   const Activations<const float>& x = args.branches[0].x;
   Grid grid{dim3(ceil_div<int64_t>(x.per_image(), StagePass::tile_pixels), x.batch, 0), {warp_size}};
-  Job job("stage");
+  KernelCost cost("stage");
   for (const StagePass::Branch& b : args.branches) {
     grid.blocks.z += b.x ? 1 : 0;
-    job.bytes += bytes_of(b.x, b.moments, b.maps, b.entering, b.taps.weight, b.first.weight, b.second.weight, b.next_x,
-                          b.sums, b.last.weight, b.gate, b.previous, b.out);
+    cost.bytes += bytes_of(b.x, b.moments, b.maps, b.entering, b.taps.weight, b.first.weight, b.second.weight, b.next_x,
+                           b.sums, b.last.weight, b.gate, b.previous, b.out);
   }
   with_half_type(stream, x.type, [&]<DType Type>() {
-    launch(stream, job, x.channels == 2 * span_size ? stage_kernel<Type, 2> : stage_kernel<Type, 3>, grid, args);
+    launch(stream, cost, x.channels == 2 * span_size ? stage_kernel<Type, 2> : stage_kernel<Type, 3>, grid, args);
   });
 }
 

@@ -37,15 +37,15 @@ void run(CudaStream& stream, const WarpAndConcat& args) {
   PartVectors numbered{args};
   Pixels<float> spaced = args.out;
   spaced.channels = 0;
-  Job job("warp_and_concat");
+  KernelCost cost("warp_and_concat");
   for (int i = 0; i < WarpAndConcat::count; ++i) {
     const WarpAndConcat::Part& part = args.parts[i];
     numbered.begins[i] = spaced.channels;
     spaced.channels += round_up(part.x.channels, vec8_size);
-    job.bytes += bytes_of(part.x, part.flow) + args.out.count() * part.x.channels * size_of(args.out.type);
+    cost.bytes += bytes_of(part.x, part.flow) + args.out.count() * part.x.channels * size_of(args.out.type);
   }
   const Vec8Grid vec8s(spaced);
-  launch(stream, job, warp_and_concat_kernel, vec8s.grid(), numbered, vec8s);
+  launch(stream, cost, warp_and_concat_kernel, vec8s.grid(), numbered, vec8s);
 }
 
 }  // namespace kinet::kernels

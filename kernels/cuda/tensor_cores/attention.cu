@@ -239,9 +239,9 @@ void run(CudaStream& stream, const Attention& args) {
   const Scratch<uint32_t> memory(stream.pool(), passed);
   const Shares shares{memory.data(), sharing > 1 ? stream.attachment<Arrivals>().data() : nullptr, words};
   const Grid grid{dim3(across, args.query.batch, sharing), {tile_threads}, 2 * sizeof(uint4) * stage_vec8s};
-  const Job job("attention", bytes_of(args.query, args.key, args.value, args.out) + 8 * passed);
+  const KernelCost cost("attention", bytes_of(args.query, args.key, args.value, args.out) + 8 * passed);
   with_half_type(stream, args.query.type,
-                 [&]<DType Type>() { launch(stream, job, attention_kernel<Type>, grid, args, shares); });
+                 [&]<DType Type>() { launch(stream, cost, attention_kernel<Type>, grid, args, shares); });
 }
 
 }  // namespace kinet::kernels

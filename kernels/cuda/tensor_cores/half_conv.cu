@@ -151,11 +151,11 @@ int64_t blocks_for(const TiledConv& args) {
 }
 
 template <class Tile>
-void launch_tiles(CudaStream& stream, const Job& job, TiledConv args) {
+void launch_tiles(CudaStream& stream, const KernelCost& cost, TiledConv args) {
   args.channel_tiles = Divisor(ceil_div(args.out.channels, Tile::channels));
   const Grid grid{{static_cast<unsigned>(blocks_for<Tile>(args))}, {tile_threads}, Tile::shared_bytes};
   with_half_type(stream, args.weight.type,
-                 [&]<DType Type>() { launch(stream, job, conv_kernel<Type, Tile>, grid, args); });
+                 [&]<DType Type>() { launch(stream, cost, conv_kernel<Type, Tile>, grid, args); });
 }
 
 // Each stays within the 48 KiB of shared memory that every card gives a block.
@@ -182,7 +182,7 @@ void conv_16bit(CudaStream& stream, const ConvOperands& args, bool transposed) {
                   .place = Places(height, width),
                   .phases_across = Divisor(out_step)};
   const int channels = args.out.channels;
-  Job job("convolution", bytes_of(args.weight_16bit, args.out) + args.epilogue.bytes(channels));
+  KernelCost cost("convolution", bytes_of(args.weight_16bit, args.out) + args.epilogue.bytes(channels));
   for (int i = 0, begin = 0; i < ConvOperands::most_sources; ++i) {
     const Activations<const float>& x = i == 0 ? args.x : args.more[i - 1];
     if (!x) break;
@@ -192,14 +192,14 @@ void conv_16bit(CudaStream& stream, const ConvOperands& args, bool transposed) {
     tiled.sources[i] = {reinterpret_cast<const uint16_t*>(x.data), static_cast<unsigned>(x.pitch), begin,
                         begin + x.channels};
     begin += round_up(x.channels, vec8_size);
-    job.bytes += x.bytes();
+    cost.bytes += x.bytes();
   }
   // The wide tile is the more efficient, and so may waste a little more. Large tiles must still fill a large card.
   const bool wide = round_up(channels, WideTile::channels) * 7 <= round_up(channels, MiddleTile::channels) * 8;
   if ((wide ? blocks_for<WideTile>(tiled) : blocks_for<MiddleTile>(tiled)) < 128)
-    return launch_tiles<SmallTile>(stream, job, tiled);
-  if (channels <= NarrowTile::channels) return launch_tiles<NarrowTile>(stream, job, tiled);
-  wide ? launch_tiles<WideTile>(stream, job, tiled) : launch_tiles<MiddleTile>(stream, job, tiled);
+    return launch_tiles<SmallTile>(stream, cost, tiled);
+  if (channels <= NarrowTile::channels) return launch_tiles<NarrowTile>(stream, cost, tiled);
+  wide ? launch_tiles<WideTile>(stream, cost, tiled) : launch_tiles<MiddleTile>(stream, cost, tiled);
 }
 
 }  // namespace kinet::kernels

@@ -151,9 +151,9 @@ void launch_gradient(CudaStream& stream, const ConvWeightGradient& args) {
                   {tile_threads},
                   sizeof(uint4) * gradient_stages * step_pixels * (tile_vec8s + 2 * Rows)};
   const TiledGradient tiled{args, share, Places(args.output), Divisor(vec8s), Divisor(args.window.width)};
-  const Job job("weight_gradient", bytes_of(args.input, args.output) + 2 * args.d_weight.bytes());
+  const KernelCost cost("weight_gradient", bytes_of(args.input, args.output) + 2 * args.d_weight.bytes());
   with_half_type(stream, args.input.type,
-                 [&]<DType Type>() { launch(stream, job, weight_gradient_kernel<Type, Rows>, grid, tiled); });
+                 [&]<DType Type>() { launch(stream, cost, weight_gradient_kernel<Type, Rows>, grid, tiled); });
 }
 
 }  // namespace

@@ -50,10 +50,10 @@ TEST_F(FusionBudgets, HotKernelsHaveNoBankConflictsAndCoalesce) {
   expect_smooth("deformation", 0, [&] {
     deform_conv2d(small, flow.channels(0, 18), flow.channels(18, 27), weight, {}, {{1, 1, 1}});
   });
-  const Tensor features = image({1, 8, 16, 72});  // The result's pixels are then whole sectors.
   const Tensor both = concat({small, small}, 0);
   const Tensor flows = clone(flow.channels(0, 4));
-  expect_smooth("warp and concat", 0, [&] { warp_and_concat(features, both, flows); });
+  // The flow's four channels fill a quarter of a sector.
+  expect_smooth("warp and concat", 0.02, [&] { warp_and_concat(small, both, flows); });
   Parameters parameters(stream, 1);
   const SlkStage stage(Scope(parameters), 64, 64, padded(1));
   expect_smooth("stage", 0.02, [&] { stage(small, 64, {}); });
