@@ -66,6 +66,7 @@ Trial hold_trial(const std::string& work, const Tensor& input, const Form& fused
     trial.error = error_of(results, plain_form(), input);
   } catch (const Error&) {
     // The unfused form may need more memory, or a library that is missing. A fault of the device is reported later.
+    trial.other = "nothing";
     return trial;
   }
   if (fusion_of(stream).times) {

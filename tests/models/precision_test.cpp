@@ -98,11 +98,11 @@ TEST_P(PrecisionModel, InferenceStaysNearTheVectors) {
   }
   EXPECT_EQ(fusion_of(stream).failure(), "");
   if (GetParam().precision != Precision::fp16) return;
-  // Only a comparison that was really made finds a rounding error.
   std::set<std::string> compared;
   for (const Trial& trial : fusion_of(stream).trials()) {
     EXPECT_LT(trial.error, 3e-3) << trial.work;
-    if (trial.error > 0) compared.insert(trial.work.substr(0, trial.work.find(" of ")));
+    EXPECT_NE(trial.other, "nothing") << trial.work << ": its plain form threw";
+    compared.insert(trial.work.substr(0, trial.work.find(" of ")));
   }
   if (!fusion_of(stream).enabled) return;
   for (const char* work : {"SLK stage", "SLK GRU", "attention", "blend", "correlation", "deformable convolution"})
