@@ -22,7 +22,7 @@ from pathlib import Path
 STREAMING: tuple[str, ...] = (
     "map_kernel<false>",
     "join_kernel",
-    "assemble_kernel",
+    "warp_and_concat_kernel",
     "warp_kernel",
     "resize_kernel",
     "max_pool_kernel",
