@@ -56,4 +56,10 @@ extern "C" __attribute__((visibility("default"))) const char* __lsan_default_sup
   return "leak:cublasLtCreate";
 }
 
+#ifdef __SANITIZE_ADDRESS__
+// To plan a convolution with groups, cuDNN loads and unloads a library, whose C++ runtime never frees its pool for
+// exceptions. While that library stays loaded, the pool is no leak.
+extern "C" __attribute__((visibility("default"))) int dlclose(void* /*handle*/) noexcept { return 0; }
+#endif
+
 }  // namespace kinet::emulator
