@@ -74,7 +74,7 @@ test-package: all ## Install, pack and fetch kinet, and build an application aga
 	tests/package/run $(BUILD)
 
 lint: ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
-	$(call configure,$(BUILD)/lint) -DKINET_UNITY=OFF
+	$(call configure,$(BUILD)/lint)
 	JOBS=$(JOBS) .ci/lint $(BUILD)/lint
 
 gpu-check: configure ## Check and time everything on this machine's GPUs. It takes ONLY=first,tests and DEADLINE=SECONDS
