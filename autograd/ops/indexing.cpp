@@ -154,8 +154,13 @@ Tensor flatten(const Traced& x, int first, int last) {
   const Shape& from = x.shape();
   if (from.index(first) > from.index(last)) fail("flatten: axis ", first, " of ", from, " comes after axis ", last);
   Shape shape;
-  for (int axis = 0; axis < from.rank(); ++axis)
-    axis > from.index(first) && axis <= from.index(last) ? void(shape[-1] *= from[axis]) : shape.push_back(from[axis]);
+  for (int axis = 0; axis < from.rank(); ++axis) {
+    if (axis > from.index(first) && axis <= from.index(last)) {
+      shape[-1] *= from[axis];
+    } else {
+      shape.push_back(from[axis]);
+    }
+  }
   return reshape(x, shape);
 }
 

@@ -53,7 +53,11 @@ void window_products(CpuStream& stream, const WindowProducts& args) {
         for (int64_t pixel = begin; pixel < end; ++pixel) {
           PendingProducts pending{local.a.at(pixel), local.a.channels};
           local.window.for_taps(local.a, pixel, [&](int tap, int64_t other) HWY_ATTR {
-            other < 0 ? void(local.out(pixel, tap) = 0) : pending.add(local.b.at(other), &local.out(pixel, tap));
+            if (other < 0) {
+              local.out(pixel, tap) = 0;
+            } else {
+              pending.add(local.b.at(other), &local.out(pixel, tap));
+            }
           });
           pending.flush();
         }

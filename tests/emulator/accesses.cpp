@@ -58,7 +58,11 @@ void count_block_accesses(Statistics& statistics) {
         if (k < noted[first + i].size()) addresses[i] = noted[first + i][k], any = true;
       }
       if (!any) break;
-      is_shared(addresses[0]) ? count_shared(addresses, statistics.shared) : count_global(addresses, statistics.global);
+      if (is_shared(addresses[0])) {
+        count_shared(addresses, statistics.shared);
+      } else {
+        count_global(addresses, statistics.global);
+      }
     }
   }
   noted.clear();

@@ -22,7 +22,11 @@ class Replicas : public ::testing::TestWithParam<Split> {
   void SetUp() override {
     const Split split = GetParam();
     if (find_gpus().count < split.gpus_needed) GTEST_SKIP() << "needs " << split.gpus_needed << " GPUs";
-    split.gpus_needed > 0 ? run.on("auto", split.gpus) : run.on("cpu", {}, split.replicas);
+    if (split.gpus_needed > 0) {
+      run.on("auto", split.gpus);
+    } else {
+      run.on("cpu", {}, split.replicas);
+    }
     alone.on("cpu");
   }
 

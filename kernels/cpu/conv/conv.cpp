@@ -72,7 +72,11 @@ void convolve(CpuStream& stream, const Passes& args) {
             operands_for(stream, args.x.channels, args.out.channels) == Operands::float32 ? 1 : 0.5};
   for (const Pass& pass : args.passes) work.taps += pass.window.height * pass.window.width;
   const int tile = stream.allows_winograd() && args.passes[0].window.is_regular() ? work.best_tile() : 0;
-  tile > 0 ? run(stream, WinogradConv{args, work.window, tile}) : run(stream, DirectConv{args});
+  if (tile > 0) {
+    run(stream, WinogradConv{args, work.window, tile});
+  } else {
+    run(stream, DirectConv{args});
+  }
 }
 
 void convolve_group(CpuStream& stream, const Conv& args) {

@@ -64,7 +64,11 @@ class WinogradFilters {
         const int x = i % taps * step + phase % step;
         if (y >= pass.window.height || x >= pass.window.width) continue;
         const float* from = first + y * pass.strides[1] + x * pass.strides[2];
-        one_pass ? void(all[i] = gather(from, pass.strides[0], count)) : void(mixed[i][lane] = *from);
+        if (one_pass) {
+          all[i] = gather(from, pass.strides[0], count);
+        } else {
+          mixed[i][lane] = *from;
+        }
       }
     }
     for (int i = 0; i < taps * taps && !one_pass; ++i) all[i] = load(mixed[i].data());
