@@ -58,7 +58,7 @@ elseif(KINET_SANITIZE)
   set(more_tests data/*.cpp fuzz/parsers.cpp inference/*embedding_test.cpp inference/video_frames_test.cpp inference/hosted_test.cpp
                  inference/pixel_formats_test.cpp inference/video_interpolator_test.cpp)
 else()
-  set(more_tests data/*.cpp fuzz/parsers.cpp models/*.cpp inference/*.cpp)
+  set(more_tests data/*.cpp fuzz/*.cpp models/*.cpp inference/*.cpp)
 endif()
 kinet_test_objects(library_tests autograd/*.cpp c/*.c c/*.cpp core/*.cpp train/*.cpp ${more_tests})
 if(TARGET PkgConfig::kinet_swscale AND NOT KINET_SANITIZE)
