@@ -2,9 +2,8 @@
 
 #include <kinet/core/tensor.h>
 
-#include <functional>
-
-// A fused op has a plain form that is composed of other ops. That defines it, tests it, and runs wherever it does not.
+// A fused op has a plain form that is composed of other ops. That defines it, competes with it in the
+// tuner, and runs wherever it does not.
 
 namespace kinet {
 
@@ -24,14 +23,5 @@ class Unfused {
 };
 
 bool any_needs_grad(const std::vector<Tensor>& tensors);
-
-/// The results of `fused`, unless it has failed its trial. That comes at its first use with inputs of these shapes:
-/// both forms run, and the host waits to compare them. A kernel that the device refuses fails too.
-/// Neither may overwrite an input.
-std::vector<Tensor> validate_fused(const char* name, const std::vector<Tensor>& inputs,
-                                   const std::function<std::vector<Tensor>()>& fused,
-                                   const std::function<std::vector<Tensor>()>& composed);
-Tensor validate_fused(const char* name, const std::vector<Tensor>& inputs, const std::function<Tensor()>& fused,
-                      const std::function<Tensor()>& composed);
 
 }  // namespace kinet

@@ -15,7 +15,7 @@
 
 #include <kinet/autograd/ops.h>
 #include <kinet/bench/processor.h>
-#include <kinet/core/fusion.h>
+#include <kinet/core/tuning.h>
 #include <kinet/train/recipes/recipes.h>
 #include <algorithm>
 #include <iostream>
@@ -55,7 +55,7 @@ const Command command{
            no_graphs_flag(),
            {"no-fusion", nullptr, "On a GPU, run each fused op as the separate ops that it is composed of"},
            {"trials", nullptr,
-            "On a GPU, time each fused kernel beside its unfused form or cuDNN, and add that to the JSON", rare},
+            "On a GPU, tune every op anew, and add the time of each of its forms to the JSON", rare},
            {"list", nullptr, "Print the names of the models and exit"}}}},
     .model_flags = ModelFlags::inference};
 
@@ -87,6 +87,16 @@ Count count_call(const Stream& stream, int graphs, const std::function<void()>& 
   Count count{stream.tally() - total, stream.tally_by_kernel(), graph_log(stream).launches == replays + graphs};
   for (const auto& [name, earlier] : before) count.kernels[name] = count.kernels[name] - earlier;
   return count;
+}
+
+FloatJson describe_trials(const Tuning& tuning) {
+  FloatJson works = FloatJson::array();
+  for (const TunedWork& tuned : tuning.log()) {
+    FloatJson times;
+    for (const Trial& trial : tuned.trials) times[trial.form] = 1e6 * trial.seconds;
+    works.push_back({{"work", tuned.work}, {"choice", tuned.choice}, {"microseconds", times}});
+  }
+  return works;
 }
 
 double gflop_of(const std::function<void()>& work) {
@@ -124,10 +134,10 @@ int bench(const Arguments& arguments) try {
   }
   bind_thread(chosen.device);
   const Stream stream = Stream::create(chosen.device, chosen.options);
-  Fusion& fusion = fusion_of(stream);
-  fusion.enabled = fusion.enabled && !arguments.get("no-fusion", false);
-  fusion.times = arguments.get("trials", false);
-  fusion.tries = fusion.tries || fusion.times;
+  Tuning& tuning = tuning_of(stream);
+  tuning.fuses = tuning.fuses && !arguments.get("no-fusion", false);
+  const bool sweeps = arguments.get("trials", false) && chosen.device.is_cuda();
+  if (sweeps) tuning.start_afresh();
   const Case what{info, apply_model_flags(arguments), samples, size, training};
   const std::unique_ptr<Model> model = what.make_model(stream);
   const NamedTensors batch = info.example_batch(samples, size, stream);
@@ -150,7 +160,7 @@ int bench(const Arguments& arguments) try {
     if (training) optimizer->step(1e-4);
   };
   const double seconds = median_seconds(repeats, stream, work);
-  if (const std::string failure = fusion.failure(); !failure.empty()) fail(failure);
+  if (const std::string failure = tuning.failure(); !failure.empty()) fail(failure);
   const auto count = chosen.device.is_cuda() ? std::optional(count_call(stream, training ? 2 : 1, work)) : std::nullopt;
   if (const std::string failure = graph_log(stream).failure; !failure.empty()) std::cerr << failure << "\n";
   if (arguments.get("profile", arguments.has("trace"))) {
@@ -175,20 +185,13 @@ int bench(const Arguments& arguments) try {
                  {"resident_mb", usage.ru_maxrss * 1024 / 1000000},
                  {"pool_mb", stream.pool().usage().peak_reserved / 1000000}};
   if (count) {
-    line["fused"] = fusion.enabled;
+    line["fused"] = tuning.fuses;
+    line["tuned"] = tuning.log().size();
     line["launches"] = count->total.launches;
     line["megabytes"] = 1e-6 * static_cast<double>(count->total.bytes);
     line["captured"] = count->captured;
   }
-  if (fusion.times) {
-    FloatJson& trials = line["trials"] = FloatJson::array();
-    for (const Trial& trial : fusion.trials()) {
-      trials.push_back({{"work", trial.work},
-                        {"microseconds", 1e6 * trial.seconds},
-                        {"other", trial.other},
-                        {"other_microseconds", 1e6 * trial.other_seconds}});
-    }
-  }
+  if (sweeps) line["trials"] = describe_trials(tuning);
   if (arguments.get("peak", false)) line.update({{"gflop", gflop_of(work)}, {"peak_gflops", peak_gflops(stream)}});
   if (arguments.get("balance", false)) line["possible_speedup"] = possible_speedup(stream, work);
   if (arguments.get("error", false)) {

@@ -14,9 +14,6 @@ std::function<void()> capture_graph(const Stream& stream, const std::function<vo
 /// has enqueued the first, and so may record an event there.
 void cut_graph(const Stream& stream, const std::function<void()>& between);
 
-/// The GPU's time for one call of `work`, which must have run before. The host's part does not count.
-double seconds_as_graph(const Stream& stream, const std::function<void()>& work);
-
 /// How graphs have fared on a stream.
 struct GraphLog {
   int64_t launches = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/core/fusion.h>
+#include <kinet/core/tuning.h>
 #include <kinet/core/memory/memory_pool.h>
 #include <kinet/core/stream.h>
 
@@ -15,8 +15,8 @@ class Event::Mark {
 /// What `Stream` needs from a kind of device.
 class StreamBackend {
  public:
-  StreamBackend(Device device, std::unique_ptr<SystemMemory> memory, Precision precision = Precision::fp32)
-      : device_(device), precision_(precision), pool_(std::make_shared<MemoryPool>(std::move(memory))) {}
+  StreamBackend(Device device, std::unique_ptr<SystemMemory> memory, Precision precision = Precision::fp32, GpuInfo gpu = {})
+      : device_(device), precision_(precision), pool_(std::make_shared<MemoryPool>(std::move(memory))), gpu_(std::move(gpu)) {}
   virtual ~StreamBackend() = default;
 
   Device device() const { return device_; }
@@ -26,7 +26,9 @@ class StreamBackend {
   /// New tensors come from `other` until it is swapped back. Work that is replayed needs memory that nothing else gets.
   void swap_pool(std::shared_ptr<MemoryPool>& other) { pool_.swap(other); }
 
-  Fusion& fusion() { return fusion_; }
+  Tuning& tuning() { return tuning_; }
+  /// Empty for the CPU.
+  const GpuInfo& gpu() const { return gpu_; }
 
   virtual KernelTallies tallies() const { return {}; }
   virtual int64_t* bad_index() { return nullptr; }
@@ -39,7 +41,8 @@ class StreamBackend {
   Device device_;
   Precision precision_;
   std::shared_ptr<MemoryPool> pool_;
-  Fusion fusion_;
+  Tuning tuning_;
+  GpuInfo gpu_;
 };
 
 // These two come from core/cuda/. In a build without CUDA they throw.

@@ -14,13 +14,12 @@ class WeightCache {
  public:
   enum class Form : uint8_t {
     dense,        ///< A contiguous copy of a view.
-    spaced,       ///< With zeros between the channels of a convolution's inputs.
     packed,       ///< In the panels of the CPU's convolutions.
     working_copy  ///< Refreshed in place by its user, because CUDA graphs hold its address. See working_copy.h.
   };
   struct Key {
     Form form;
-    std::array<int64_t, 12> variant;  ///< The part of the weight, and the form's parameters.
+    std::array<int64_t, 16> variant;  ///< The part of the weight, and the form's parameters.
 
     auto operator<=>(const Key& other) const = default;
   };

@@ -1,5 +1,5 @@
 #include <kinet/core/base/host_limits.h>
-#include <kinet/core/fusion.h>
+#include <kinet/core/tuning.h>
 #include <kinet/core/precision.h>
 #include <kinet/inference/flow_refinement.h>
 #include <kinet/inference/running_model.h>
@@ -104,7 +104,7 @@ void RunningModel::call(const std::function<void()>& work, CallPart part) {
     throw;
   }
   pixels().finish_reading();
-  for (const std::string& failure : {graph_log(stream()).failure, fusion_of(stream()).failure()}) {
+  for (const std::string& failure : {graph_log(stream()).failure, tuning_of(stream()).failure()}) {
     if (notice_ && !failure.empty() && told_.insert(failure).second) notice_(failure);
   }
 }

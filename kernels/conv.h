@@ -2,6 +2,8 @@
 
 #include <kinet/kernels/epilogue.h>
 
+#include <vector>
+
 namespace kinet {
 class WeightCache;
 }
@@ -49,6 +51,18 @@ struct AxisTaps {
   }
 };
 
+/// One of the ways in which a GPU can run a convolution or a weight's gradient. kernels/conv_tiles.h lists them.
+struct ConvForm {
+  enum Kind : uint8_t {
+    cudnn,
+    tiles,  ///< For `is_vec8_aligned` 16-bit images, and a regular window with one group.
+    direct  ///< It is slow, and checks the others.
+  };
+  Kind kind = cudnn;
+  int number = 0;  ///< Of the plan or the tile.
+  int parts = 1;   ///< So many blocks share the pixels of a weight's gradient.
+};
+
 /// The arguments of a convolution in either direction.
 struct ConvOperands {
   static constexpr int most_sources = 4;
@@ -59,11 +73,19 @@ struct ConvOperands {
   Epilogue epilogue;
   Activations<float> out;
   Packing packing;
-  /// In place of `weight`, if x has 16 bits: [out's channels, height, width, x's channels] in that type. Both are then
-  /// `is_vec8_aligned`, and the window is regular and has one group.
-  Activations<const float> weight_16bit;
-  /// In 16 bits: images whose channels follow those of x. In the weight, each image's start at a multiple of eight.
+  /// A GPU reads this in place of `weight`. It has the type of x, and for a tile it is in `PackedFilters`' order.
+  Activations<const float> filters;
+  /// For kinet's own forms: images whose channels follow those of x.
   Activations<const float> more[most_sources - 1];
+  ConvForm form;
+
+  std::vector<int> source_channels() const {
+    std::vector<int> channels{x.channels};
+    for (const Activations<const float>& image : more) {
+      if (image) channels.push_back(image.channels);
+    }
+    return channels;
+  }
 };
 
 struct Conv : ConvOperands {};
@@ -80,6 +102,7 @@ struct ConvWeightGradient {
   Window window;
   Pixels<float> d_weight;
   float* d_bias = nullptr;  ///< Gets the sum of `output`.
+  ConvForm form;
 };
 KINET_DECLARE_RUN(ConvWeightGradient);
 

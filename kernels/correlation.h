@@ -67,12 +67,12 @@ struct WindowProductsBackward {
 
   int64_t rows() const { return a.count(); }
   template <class Lanes>
-  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
+  void row(int64_t pixel, Lanes lanes) const {
     window.for_taps(a, pixel, [&](int tap, int64_t other) {
       if (other < 0) return;
       const float gradient = d_out(pixel, tap);
-      if (d_a) lanes.each(a.channels, [&](int c) { d_a(pixel, c) += gradient * lanes.view(b)(other, c); });
-      if (d_b) lanes.each(a.channels, [&](int c) { lanes.add(&d_b(other, c), gradient * lanes.view(a)(pixel, c)); });
+      if (d_a) lanes.each(a.channels, [&](int c) { d_a(pixel, c) += gradient * b(other, c); });
+      if (d_b) lanes.each(a.channels, [&](int c) { lanes.add(&d_b(other, c), gradient * a(pixel, c)); });
     });
   }
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/kernels/conv.h>
+#include <kinet/kernels/conv_tiles.h>
 #include <kinet/kernels/maths/displacement.h>
 #include <kinet/kernels/maths/rows.h>
 #include <kinet/kernels/maths/views.h>
@@ -110,7 +110,7 @@ struct DeformConv {
   Activations<float> out;
   int64_t most_columns;
   Packing packing;
-  Activations<const float> weight_16bit;  ///< As in `Conv`. It is dense.
+  Activations<const float> filters;  ///< A GPU reads this in place of `weight`. It is dense, and has the type of x.
 };
 KINET_DECLARE_RUN(DeformConv);
 
@@ -136,57 +136,39 @@ struct SampleColumns {
 };
 KINET_DECLARE_RUN(SampleColumns);
 
-/// The image's gradient, from the columns'.
-struct SpreadColumns {
-  Deformation deformation;
-  Columns<const float> d_columns;
-  Pixels<float> d_x;
-
-  int64_t rows() const { return d_columns.count; }
-  template <class Lanes>
-  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
-    const int size = deformation.group_size();
-    deformation.for_samples(d_columns.first + index, [&](const Deformation::Sample& s) {
-      const auto from = lanes.view(deformation.as_pixels(d_columns)).at(index) + s.column;
-      for (int i = 0; i < 4 && s.inside(); ++i) {
-        const float weight = s.weight(i);
-        float* to = s.corner(d_x, i);
-        if (weight != 0) lanes.each(size, [&](int c) { lanes.add(to + c, weight * from[c]); });
-      }
-    });
-  }
-};
-KINET_DECLARE_RUN(SpreadColumns);
-
-/// The gradients of the offsets and the mask. Either may be left out.
+/// The gradients of the image, the offsets and the mask, from the columns'. Each may be left out.
 struct DeformationBackward {
   Deformation deformation;
   Columns<const float> d_columns;
+  Pixels<float> d_x;
   Pixels<float> d_offset;
   Pixels<float> d_mask;
 
+  /// From the products of a sample's gradient with its four corners.
+  KINET_HOST_DEVICE void add_to_deformation(int64_t pixel, const Deformation::Sample& s, const float* p) const {
+    const float top = s.x.low_weight * p[0] + s.x.high_weight * p[1];
+    const float bottom = s.x.low_weight * p[2] + s.x.high_weight * p[3];
+    if (d_mask) d_mask(pixel, s.entry) += s.y.low_weight * top + s.y.high_weight * bottom;
+    if (!d_offset) return;
+    const float left = s.y.low_weight * p[0] + s.y.high_weight * p[2];
+    const float right = s.y.low_weight * p[1] + s.y.high_weight * p[3];
+    d_offset(pixel, 2 * s.entry) += s.gain * (s.y.low_slope * top + s.y.high_slope * bottom);
+    d_offset(pixel, 2 * s.entry + 1) += s.gain * (s.x.low_slope * left + s.x.high_slope * right);
+  }
+
+  /// The CPU's row code leaves out `d_x`, which it shares among its threads in another way.
   int64_t rows() const { return d_columns.count; }
   template <class Lanes>
-  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
-    const int64_t pixel = d_columns.first + index;
+  void row(int64_t index, Lanes lanes) const {
     const int size = deformation.group_size();
-    deformation.for_samples(pixel, [&](const Deformation::Sample& s) {
+    deformation.for_samples(d_columns.first + index, [&](const Deformation::Sample& s) {
       if (!s.inside()) return;
-      const auto from = lanes.view(deformation.as_pixels(d_columns)).at(index) + s.column;
+      const float* from = d_columns.data + index * deformation.depth() + s.column;
       const auto product = [&](int i) {
-        const auto values = s.corner(lanes.view(deformation.x), i);
-        return lanes.sum(size, [&](int c) { return from[c] * values[c]; });
+        return lanes.sum(size, [from, values = s.corner(deformation.x, i)](int c) { return from[c] * values[c]; });
       };
-      const float p[] = {product(0), product(1), product(2), product(3)};
-      if (!lanes.leads()) return;
-      const float top = s.x.low_weight * p[0] + s.x.high_weight * p[1];
-      const float bottom = s.x.low_weight * p[2] + s.x.high_weight * p[3];
-      if (d_mask) d_mask(pixel, s.entry) += s.y.low_weight * top + s.y.high_weight * bottom;
-      if (!d_offset) return;
-      const float left = s.y.low_weight * p[0] + s.y.high_weight * p[2];
-      const float right = s.y.low_weight * p[1] + s.y.high_weight * p[3];
-      d_offset(pixel, 2 * s.entry) += s.gain * (s.y.low_slope * top + s.y.high_slope * bottom);
-      d_offset(pixel, 2 * s.entry + 1) += s.gain * (s.x.low_slope * left + s.x.high_slope * right);
+      const float products[] = {product(0), product(1), product(2), product(3)};
+      add_to_deformation(d_columns.first + index, s, products);
     });
   }
 };
@@ -202,14 +184,27 @@ void for_column_runs(const Image& image, int64_t most, const Visit& visit) {
   }
 }
 
+constexpr std::array<ConvTile, 3> deform_tiles{{{1, 1, 1, 4, 8, 1, 2}, {1, 1, 1, 8, 8, 1, 2}, {1, 1, 1, 16, 4, 1, 2}}};
+
 /// `DeformConv` without columns: the samples go straight into the tensor cores' tile. The image has 16 bits and is
 /// `is_vec8_aligned`, and each group has whole vec8s.
 struct DeformInTiles {
   Deformation deformation;
   bool mask_is_logits;
-  Activations<const float> weight_16bit;
+  Activations<const float> filters;  ///< In the order of `packing`.
   Epilogue epilogue;
   Activations<float> out;
+
+  /// The narrowest that has all the outputs, so that nothing is sampled twice.
+  static int tile_for(int64_t outputs) { return outputs <= 64 ? 0 : outputs <= 128 ? 1 : 2; }
+  static PackedFilters packing(const Window& window, int inputs, int outputs) {
+    return PackedFilters::of(deform_tiles.at(tile_for(outputs)), window, false, outputs, {inputs}).value();
+  }
+  /// Behind the stages lie 32 bytes for each pixel and each of the mask's `entries`.
+  static size_t shared_bytes(int64_t outputs, int64_t entries) {
+    const ConvTile& tile = deform_tiles.at(tile_for(outputs));
+    return std::max<size_t>(tile.shared_bytes(), 16 * (int64_t{tile.stages} * tile.stage_vec8s() + entries * 2 * tile.height() * tile_width));
+  }
 };
 KINET_DECLARE_FUSED(DeformInTiles)
 

@@ -126,7 +126,7 @@ struct MapElement {
       case Formula::gelu:
         return gelu(a[i]);
       case Formula::leaky_relu:
-        return a[i] > 0 ? a[i] : leaked(a[i], p);
+        return leaky(a[i], p);
       case Formula::inverse_root:
         return 1 / sqrtf(a[i] + p);
       case Formula::clamp:

@@ -1,4 +1,6 @@
 #include <kinet/autograd/fusion.h>
+#include <kinet/autograd/tuner.h>
+#include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops.h>
 #include <kinet/layers/slk.h>
 #include <kinet/layers/slk_fused.h>
@@ -47,14 +49,16 @@ SlkStage::SlkStage(const Scope& scope, int in, int width, const ConvOptions& opt
       blocks{SlkBlock(scope / "blocks.0", width), SlkBlock(scope / "blocks.1", width)} {}
 
 Tensor SlkStage::operator()(const Cat& x, int64_t width, SlkNorm norm) const {
-  const auto plain = [&] {
-    Tensor y = norm(projection.partial(x, width));
+  const auto plain = [&](const Cat& input) {
+    Tensor y = norm(projection.partial(input, width));
     for (const SlkBlock& block : blocks) y = block(std::move(y), norm);
     return norm(y);
   };
-  if (!supports_fused_stage(*this, x, width, norm)) return plain();
-  const auto fused = [&] { return run_fused_stages({{*this}}, x, width, norm)[0]; };
-  return validate_fused("SLK stage", x.parts, fused, plain);
+  if (!supports_fused_stage(*this, x, width, norm)) return plain(x);
+  const auto run = [&](size_t form, const std::vector<Tensor>& in) {
+    return form == 0 ? run_fused_stages({{*this}}, Cat::of(in), width, norm) : std::vector{plain(Cat::of(in))};
+  };
+  return run_tuned(text("SLK stage to ", width, " channels in ", norm.groups, " groups"), x.parts, {{"fused", "composed"}, run})[0];
 }
 
 SlkGru::SlkGru(const Scope& scope, int in, int width)
@@ -63,23 +67,33 @@ SlkGru::SlkGru(const Scope& scope, int in, int width)
       candidate_(scope / "convq", in, width, padded(1)) {}
 
 Tensor SlkGru::operator()(const Tensor& h, const Cat& x) const {
+  for (const SlkStage* gate : {&update_, &reset_, &candidate_}) {
+    if (!supports_fused_stage(*gate, h, h.size(3), {}) || any_needs_grad(x.parts)) return composed(h, x);
+  }
+  std::vector<Tensor> inputs{h};
+  inputs.insert(inputs.end(), x.parts.begin(), x.parts.end());
+  const auto run = [&](size_t form, const std::vector<Tensor>& in) {
+    const Cat rest = Cat::of({in.begin() + 1, in.end()});
+    return std::vector{form == 0 ? fused(in[0], rest) : composed(in[0], rest)};
+  };
+  return run_tuned("SLK GRU", inputs, {{"fused", "composed"}, run})[0];
+}
+
+Tensor SlkGru::composed(const Tensor& h, const Cat& x) const {
   const int64_t width = h.size(3);
   const Cat both = cat({h, x});
-  const auto plain = [&] {
-    const Tensor z = sigmoid(update_(both, width, {}));
-    const Tensor r = sigmoid(reset_(both, width, {}));
-    const Tensor q = tanh(candidate_(cat({r * h, x}), width, {}));
-    return lerp(h, q, z);
-  };
-  for (const SlkStage* gate : {&update_, &reset_, &candidate_}) {
-    if (!supports_fused_stage(*gate, both, width, {})) return plain();
-  }
-  const auto fused = [&] {
-    const std::vector<Tensor> z_and_rh =
-        run_fused_stages({{update_, ActivationKind::sigmoid}, {reset_, ActivationKind::sigmoid, h}}, both, width, {});
-    return run_fused_stages({{candidate_, ActivationKind::tanh, z_and_rh[0], h}}, cat({z_and_rh[1], x}), width, {})[0];
-  };
-  return validate_fused("SLK GRU", {h}, fused, plain);
+  const Tensor z = sigmoid(update_(both, width, {}));
+  const Tensor r = sigmoid(reset_(both, width, {}));
+  const Tensor q = tanh(candidate_(cat({r * h, x}), width, {}));
+  return lerp(h, q, z);
+}
+
+Tensor SlkGru::fused(const Tensor& state, const Cat& x) const {
+  const Tensor h = operand(state, state.dtype());
+  const int64_t width = h.size(3);
+  const std::vector<Tensor> z_and_rh =
+      run_fused_stages({{update_, ActivationKind::sigmoid}, {reset_, ActivationKind::sigmoid, h}}, cat({h, x}), width, {});
+  return run_fused_stages({{candidate_, ActivationKind::tanh, z_and_rh[0], h}}, cat({z_and_rh[1], x}), width, {})[0];
 }
 
 }  // namespace kinet

@@ -46,6 +46,9 @@ class SlkGru {
   Tensor operator()(const Tensor& h, const Cat& x) const;
 
  private:
+  Tensor composed(const Tensor& h, const Cat& x) const;
+  Tensor fused(const Tensor& state, const Cat& x) const;
+
   SlkStage update_, reset_, candidate_;
 };
 

@@ -58,8 +58,8 @@ class FusedBlocks {
     return {read(working_copy(weight, type_, false)), read(layer.bias())};
   }
 
-  static kernels::ChannelTaps taps(const DepthwiseConv2d& layer, int64_t channels) {
-    return {read(working_copy(layer.weight().slice(0, 0, channels), DType::float32, true)), read(layer.bias())};
+  kernels::ChannelTaps taps(const DepthwiseConv2d& layer, int64_t channels) const {
+    return {read(working_copy(layer.weight().slice(0, 0, channels), type_, true)), read(layer.bias())};
   }
 
   // Fills in what the pass does to x, and gives the new x.
@@ -116,7 +116,7 @@ class FusedBlocks {
     const int64_t pixels = shape_[1] * shape_[2];
     std::vector<Tensor> sums;
     launch(start, block, [&](StagePass::Branch& branch, size_t /*i*/) {
-      branch.sums = write(sums.emplace_back(op_.empty({shape_[0], ceil_div<int64_t>(pixels, StagePass::tile_pixels), 1,
+      branch.sums = write(sums.emplace_back(op_.empty({shape_[0], StagePass::tiles(shape_[1], shape_[2], is_half(type_)), 1,
                                                        StagePass::moment_channels(shape_[3], is_half(type_))})));
     });
     for (size_t i = 0; i < sums.size(); ++i) {

@@ -64,15 +64,30 @@ class Kernel:
         start = int(target, 16)
         return start == address + 32 or "WARPSYNC" in [opcode for at, opcode, _ in self.code if 0 <= at - start < 64]
 
+    def loops(self) -> Iterator[tuple[int, int]]:
+        """The first and the last address of each."""
+        for address, opcode, operands in self.code:
+            target = re.search(r"0x([0-9a-f]+)\s*$", operands) if opcode.startswith("BRA") else None
+            if target and int(target[1], 16) <= address:
+                yield int(target[1], 16), address
+
+    def main_loop(self) -> tuple[int, int]:
+        """The instructions of the longest loop that has the most HMMAs, and those. Without one, the whole kernel's."""
+
+        def counts(first: int, last: int) -> tuple[int, int]:
+            opcodes = [opcode for at, opcode, _ in self.code if first <= at <= last and opcode != "NOP"]
+            return sum(opcode.startswith("HMMA") for opcode in opcodes), len(opcodes)
+
+        # Code that the compiler has moved behind the kernel's end jumps back too, but makes no loop.
+        ends = [at for at, opcode, _ in self.code if opcode == "EXIT"]
+        products, length = max([counts(*loop) for loop in self.loops() if loop[1] < ends[-1]], default=(0, 0))
+        return (length, products) if products else counts(0, self.code[-1][0])[::-1]
+
     def calls_in_a_loop(self) -> bool:
         calls = [
             at for at, opcode, target in self.code if opcode.startswith("CALL") and not self.is_harmless(at, target)
         ]
-        for address, opcode, operands in self.code:
-            target = re.search(r"0x([0-9a-f]+)\s*$", operands) if opcode.startswith("BRA") else None
-            if target and any(int(target[1], 16) <= call < address for call in calls):
-                return True
-        return False
+        return any(first <= call < last for first, last in self.loops() for call in calls)
 
     def faults(self) -> Iterator[str]:
         if self.stack > 0:
@@ -128,6 +143,14 @@ def faults_for(library: str, architecture: str) -> list[str]:
     return [f"sm_{architecture}: {fault}" for fault in faults]
 
 
+def print_main_loops(library: str, architecture: str) -> None:
+    for kernel in sorted(kernels_in(library, architecture), key=lambda each: each.name):
+        length, products = kernel.main_loop()
+        if products:
+            figures = f"{length / products:5.2f} = {length:4} / {products:3}, {kernel.registers:3} registers"
+            print(f"sm_{architecture} {figures}, {kernel.stack} bytes of stack: {kernel.name}")
+
+
 def read_launches(program: str, log: str) -> dict[str, set[tuple[int, int]]]:
     """The threads of a block and the dynamic shared bytes with which each kernel was launched."""
     symbols = {int(at, 16): name for at, name in re.findall(r"^(\w+) [tTW] (\S+)$", output_of("nm", program), re.M)}
@@ -163,7 +186,12 @@ def main() -> int:
     parser.add_argument("library")
     parser.add_argument("architectures", nargs="+")
     parser.add_argument("--launches", nargs=2, metavar=("PROGRAM", "LOG"))
+    parser.add_argument("--loops", action="store_true", help="print the instructions for each HMMA, and check nothing")
     given = parser.parse_args()
+    if given.loops:
+        for architecture in given.architectures:
+            print_main_loops(given.library, architecture)
+        return 0
     with ThreadPoolExecutor() as pool:
         faults = sum(pool.map(lambda each: faults_for(given.library, each), given.architectures), [])
         if given.launches:

@@ -3,7 +3,7 @@
 #include <kinet/train/job.h>
 #include <kinet/train/replica.h>
 
-#include <kinet/core/fusion.h>
+#include <kinet/core/tuning.h>
 #include <kinet/train/recipes/recipes.h>
 #include <algorithm>
 #include <utility>
@@ -125,7 +125,7 @@ bool Replica::compute_gradients(const LoadedBatch& batch) {
   stepper_.compute_gradients(batch.tensors, settings_.batch_size.value(), passes(std::ssize(batch.samples)),
                              Random("step", settings_.seed).fork(state_.step), loader_options().first);
   const GraphLog log = graph_log(stream_);
-  for (const std::string& failure : {log.failure, fusion_of(stream_).failure()}) {
+  for (const std::string& failure : {log.failure, tuning_of(stream_).failure()}) {
     if (!failure.empty() && told_.insert(failure).second) run_.hooks.notice(failure);
   }
   replayed_steps_ += log.launches > before ? 1 : 0;

@@ -3,7 +3,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/random.h>
-#include <kinet/core/fusion.h>
+#include <kinet/core/tuning.h>
 
 namespace kinet {
 namespace {
@@ -131,16 +131,18 @@ std::vector<SelfTestResult> self_test(Device device, const StreamOptions& option
     }
   };
   const Stream stream = Stream::create(device, options);
+  if (device.is_cuda()) tuning_of(stream).start_afresh();
   for (const Sample& sample : samples) test(sample, stream);
+  if (device.is_cuda()) results.push_back({"every form", tuning_of(stream).failure()});
   if (!device.is_cuda() || options.precision != Precision::fp32) return results;
   for (const Precision precision : {Precision::fp16, Precision::bf16}) {
     if (precision == Precision::bf16 && gpu_info(device).architecture < 80) continue;
     const Stream rounding = Stream::create(device, {.precision = precision});
-    fusion_of(rounding).tries = true;
+    tuning_of(rounding).start_afresh();
     for (const Sample& sample : samples) {
       if (sample.on_tensor_cores) test(sample, rounding);
     }
-    results.push_back({text("fusion in ", precision), fusion_of(rounding).failure()});
+    results.push_back({text("every form in ", precision), tuning_of(rounding).failure()});
   }
   return results;
 }

@@ -1,4 +1,5 @@
 #include <kinet/autograd/fusion.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops.h>
@@ -88,10 +89,10 @@ Tensor scaled_dot_product_attention(const Traced& query, const Tensor& key, cons
     fail("attention: the queries ", query.shape(), ", keys ", key.shape(), " and values ", value.shape(),
          " do not fit");
   const float scale = options.scale.value_or(1 / std::sqrt(static_cast<float>(query.size(-1))));
-  const auto composed = [&] { return attend_by_scores(query, key, value, scale, options); };
-  if (!is_plain({query, key, value}, options) || !(scale > 0) || !fits_one_kernel(query, key, value)) return composed();
-  return validate_fused(
-      "attention", {query, key, value}, [&] { return attend_at_once(query, key, value, scale); }, composed);
+  const auto fused = [&](const Tensor& q, const Tensor& k, const Tensor& v) { return attend_at_once(q, k, v, scale); };
+  const auto composed = [&](const Tensor& q, const Tensor& k, const Tensor& v) { return attend_by_scores(q, k, v, scale, options); };
+  if (!is_plain({query, key, value}, options) || !(scale > 0) || !fits_one_kernel(query, key, value)) return composed(query, key, value);
+  return fused_or_composed("attention", fused, composed, query, key, value);
 }
 
 Tensor multi_head_attention(const Traced& query, const Tensor& key, const Tensor& value, int heads,

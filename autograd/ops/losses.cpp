@@ -1,4 +1,5 @@
 #include <kinet/autograd/fusion.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/arithmetic.h>
@@ -87,14 +88,14 @@ Tensor census_loss(const Traced& a, const Tensor& b, int radius) {
   const CalledFrom line(a.where);
   if (a.rank() != 4) fail("census_loss: needs [N, H, W, C] images, got ", a.shape());
   if (radius < 1 || radius > 64) fail("census_loss: the radius must be from 1 to 64, got ", radius);
-  const auto composed = [&] {
-    return loss("census_loss", {a, b}, [radius](const Operands& in) {
+  const auto composed = [radius](const Tensor& first, const Tensor& second) {
+    return loss("census_loss", {first, second}, [radius](const Operands& in) {
       return kernels::Census{.a = read(in[0]), .b = read(in[1]), .radius = radius};
     });
   };
-  if (!fuses(a) || a.shape() != b.shape() || a.numel() == 0 || a.size(3) < kernels::vec8_size) return composed();
-  return validate_fused(
-      "census loss", {a}, [&] { return census_of_features(a, b, radius); }, composed);
+  if (!fuses(a) || a.shape() != b.shape() || a.numel() == 0 || a.size(3) < kernels::vec8_size) return composed(a, b);
+  const auto fused = [radius](const Tensor& first, const Tensor& second) { return census_of_features(first, second, radius); };
+  return fused_or_composed(text("census loss with radius ", radius), fused, composed, a, b);
 }
 
 Tensor distillation_loss(const Traced& flow, const Tensor& label, const Tensor& finest, const Tensor& sample_weights) {

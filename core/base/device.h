@@ -45,6 +45,7 @@ struct GpuInfo {
   int architecture = 0;  ///< 90 for sm_90.
   int multiprocessors = 0;
   uint64_t memory_bytes = 0;
+  uint64_t shared_bytes = 0;  ///< The most shared memory that a block may ask for.
 };
 KINET_API GpuInfo gpu_info(Device device);
 

@@ -19,7 +19,6 @@ inline bool graphs() { return flag("KINET_GRAPHS").value_or(true); }
 inline bool pool() { return flag("KINET_POOL").value_or(true); }
 inline bool sync() { return flag("KINET_SYNC").value_or(false); }
 inline bool fusion() { return flag("KINET_FUSION").value_or(true); }
-inline bool trials() { return flag("KINET_TRIALS").value_or(true); }
 inline bool tune() { return flag("KINET_TUNE").value_or(true); }
 inline bool winograd() { return flag("KINET_WINOGRAD").value_or(true); }
 inline std::optional<bool> cpu_bf16() { return flag("KINET_CPU_BF16"); }

@@ -33,7 +33,7 @@ std::function<void()> capture_graph(const Stream& stream, const std::function<vo
   refuse(stream.device());
 }
 void cut_graph(const Stream& stream, const std::function<void()>& /*between*/) { refuse(stream.device()); }
-double seconds_as_graph(const Stream& stream, const std::function<void()>& /*work*/) { refuse(stream.device()); }
+double device_seconds(const Stream& stream, const std::function<void()>& /*work*/) { refuse(stream.device()); }
 GraphLog graph_log(const Stream& /*stream*/) { return {}; }
 void note_graph_failure(const Stream& stream, const std::string& /*failure*/) { refuse(stream.device()); }
 bool can_reach(Device device, const void* /*address*/, Device /*asking*/) { return !device.is_cuda(); }

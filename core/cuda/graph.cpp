@@ -2,8 +2,6 @@
 #include <kinet/core/cuda/stream.h>
 #include <kinet/core/graph.h>
 
-#include <chrono>
-#include <cmath>
 #include <utility>
 
 namespace kinet {
@@ -115,30 +113,6 @@ void cut_graph(const Stream& stream, const std::function<void()>& between) {
   recorder.end();
   recorder.steps.push_back(between);
   recorder.begin();
-}
-
-double seconds_as_graph(CudaStream& stream, const std::function<void()>& work) {
-  const auto seconds_each = [&](int repeats, int rounds) {
-    const auto steps = record_steps(stream, [&] {
-      for (int i = 0; i < repeats; ++i) work();
-    });
-    double least = INFINITY;
-    for (int round = 0; round < rounds; ++round) {
-      stream.synchronize();
-      const auto start = std::chrono::steady_clock::now();
-      steps.at(0)();
-      stream.synchronize();
-      least = std::min(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    }
-    return least / repeats;
-  };
-  constexpr double long_enough = 0.02;  // For the cost of a launch and of a wait not to count.
-  const double once = seconds_each(1, 1);
-  return once > long_enough ? once : seconds_each(5, 3);
-}
-
-double seconds_as_graph(const Stream& stream, const std::function<void()>& work) {
-  return seconds_as_graph(stream.cuda(), work);
 }
 
 GraphLog graph_log(const Stream& stream) {

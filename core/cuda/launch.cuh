@@ -43,7 +43,7 @@ constexpr int streaming_blocks = 4;
 struct Grid {
   dim3 blocks;
   dim3 threads{block_size};
-  size_t shared_bytes = 0;  ///< With the kernel's static shared memory, at most 48 KiB.
+  size_t shared_bytes = 0;  ///< At most `GpuInfo::shared_bytes`, or 48 KiB if the kernel also has static ones.
 
   static Grid over(int64_t count) { return {.blocks = {capped(ceil_div<int64_t>(count, block_size))}}; }
 
@@ -111,8 +111,7 @@ cudaError_t try_launch(cudaStream_t stream, void (*kernel)(Parameters...), const
 #ifdef __CUDACC__
   kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);
 #else
-  emulator::note_kernel(reinterpret_cast<const void*>(kernel), grid.threads, grid.shared_bytes);
-  emulator::launch(grid.blocks, grid.threads, grid.shared_bytes, stream, [=] { kernel(arguments...); });
+  emulator::launch(reinterpret_cast<const void*>(kernel), grid.blocks, grid.threads, grid.shared_bytes, stream, [=] { kernel(arguments...); });
 #endif
   return cudaGetLastError();
 }
@@ -132,9 +131,13 @@ void launch(CudaStream& stream, const KernelCost& cost, void (*kernel)(Parameter
             const Arguments&... arguments) {
   if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.z == 0) return;
 #ifndef __CUDACC__
-  emulator::note_job(cost.name, cost.bytes, grid.blocks);
+  emulator::note_job(cost.name, cost.bytes, grid.blocks, grid.threads);
 #endif
   const OnDevice on(stream.device());
+  if (grid.shared_bytes > (48U << 10)) {  // If this fails, so does the launch.
+    discard(cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel), cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 static_cast<int>(stream.gpu().shared_bytes)));
+  }
   stream.launched(cost.name, try_launch(stream.handle(), kernel, grid, arguments...), cost.bytes);
 }
 

@@ -5,6 +5,7 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/core/cuda/library.h>
+#include <kinet/core/tuning.h>
 #include <link.h>
 
 #include <algorithm>
@@ -83,7 +84,7 @@ VendorLibrary::VendorLibrary(const char* title, const std::vector<std::string>& 
       if (const char* why = dlerror(); why != nullptr && fs::exists(path_, unreadable)) reason = why;
     }
   }
-  fail("cannot load ", title, " (", file_names.front(), "): ", reason,
+  fail<Unavailable>("cannot load ", title, " (", file_names.front(), "): ", reason,
        ". Install it, activate an environment that has PyTorch, or set KINET_CUDA_LIBS to its folder.");
 }
 

@@ -98,7 +98,8 @@ GpuInfo gpu_info(Device device) {
   return {.name = properties.name,
           .architecture = properties.major * 10 + properties.minor,
           .multiprocessors = properties.multiProcessorCount,
-          .memory_bytes = properties.totalGlobalMem};
+          .memory_bytes = properties.totalGlobalMem,
+ .shared_bytes = properties.sharedMemPerBlockOptin};
 }
 
 void bind_thread(Device device) {

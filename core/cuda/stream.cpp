@@ -4,6 +4,9 @@
 #include <kinet/core/cuda/faults.h>
 #include <kinet/core/cuda/memory.h>
 #include <kinet/core/cuda/stream.h>
+#include <kinet/kernels_hash.h>
+
+#include <algorithm>
 
 namespace kinet {
 namespace {
@@ -58,6 +61,15 @@ void probe(CudaStream& stream) {
   stream.synchronize();
 }
 
+std::string tuning_file(const GpuInfo& gpu) {
+  if (env::cache_folder().empty()) return "";
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  std::string name = text(gpu.name, " sm", gpu.architecture, "x", gpu.multiprocessors, " driver", driver, " " KINET_KERNELS_HASH);
+  std::replace_if(name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
+  return text(env::cache_folder(), "/tuning/", name, ".tsv");
+}
+
 }  // namespace
 
 void require_bfloat16(Device device) {
@@ -77,10 +89,11 @@ std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision precisi
   auto stream = std::make_shared<CudaStream>(device, precision);
   probe(*stream);
   if (precision == Precision::bf16) require_bfloat16(device);
-  Fusion& fusion = stream->fusion();
-  fusion.enabled = (precision == Precision::fp16 || precision == Precision::bf16) &&
-                   compiled_architecture(device) >= 80 && env::fusion();
-  fusion.tries = env::trials();
+  Tuning& tuning = stream->tuning();
+  tuning.fuses = (precision == Precision::fp16 || precision == Precision::bf16) &&
+                 compiled_architecture(device) >= 80 && env::fusion();
+  if (env::tune()) tuning.share(tuning_file(stream->gpu()));
+  tuning.enabled = env::tune() && env::pool() && !env::sync();  // The other two put waits between the kernels.
   return stream;
 }
 
@@ -90,7 +103,7 @@ CudaStream& Stream::cuda() const {
 }
 
 CudaStream::CudaStream(Device device, Precision precision)
-    : StreamBackend(device, device_memory(device), precision), wait_after_launch_(env::sync()) {
+    : StreamBackend(device, device_memory(device), precision, gpu_info(device)), wait_after_launch_(env::sync()) {
   const OnDevice on(device);
   check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking), "cudaStreamCreate");
 }

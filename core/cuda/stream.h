@@ -62,9 +62,6 @@ class CudaStream final : public StreamBackend, public std::enable_shared_from_th
   std::map<std::type_index, std::shared_ptr<void>> attachments_;
 };
 
-/// The seconds that `work` takes when it is replayed as a CUDA graph.
-double seconds_as_graph(CudaStream& stream, const std::function<void()>& work);
-
 /// Runs a trivial kernel and returns CUDA's verdict on it.
 cudaError_t launch_probe(cudaStream_t stream);
 

@@ -1,7 +1,6 @@
 #include <kinet/kernels/deform.h>
 #include <kinet/kernels/matmul.h>
 
-#include <kinet/kernels/cuda/rows.cuh>
 #include <kinet/kernels/cuda/vec8.cuh>
 
 namespace kinet::kernels {
@@ -44,33 +43,62 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
   }
 }
 
+constexpr int sample_lanes = 8;
+
+// Eight lanes take a sample. They read its gradient and its corners once, for all three results.
+__global__ void __launch_bounds__(block_size, resident_blocks) deformation_backward_kernel(DeformationBackward args, ColumnVectors all) {
+  const Deformation& deformation = args.deformation;
+  for (const int64_t sample : grid_stride_y(round_up<int64_t>(all.count, block_size / sample_lanes))) {
+    int64_t index = lesser(sample, all.count - 1);  // Idle lanes still join the shuffles.
+    const auto group = static_cast<int>(all.groups.split(index));
+    const auto j = static_cast<int>(all.width.split(index));
+    const auto i = static_cast<int>(all.height.split(index));
+    const int64_t pixel = args.d_columns.first + index;
+    const Deformation::Sample s = deformation.sample(pixel, all.place(pixel), group, all.group_size, i, j);
+    const int channels = sample < all.count && s.inside() ? all.group_size : 0;
+    float products[4] = {};
+    for (auto c = static_cast<int>(threadIdx.x * vec8_size); c < channels; c += sample_lanes * vec8_size) {
+      RawVec8 corners[4];
+      KINET_UNROLL
+      for (int k = 0; k < 4; ++k) corners[k] = fetch(s.corner(elements(deformation.x), k) + c, channels - c);
+      const Vec8 gradient = load(elements(deformation.as_pixels(args.d_columns)).at(index) + (s.column + c), channels - c);
+      KINET_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        const Vec8 values = corners[k].widen(deformation.x.type);
+        KINET_UNROLL
+        for (int e = 0; e < vec8_size; ++e) products[k] += gradient[e] * values[e];
+        if (args.d_x && s.weight(k) != 0)
+          add_atomically(Vec8::from([&](int e) { return s.weight(k) * gradient[e]; }), s.corner(args.d_x, k) + c, channels - c);
+      }
+    }
+    KINET_UNROLL
+    for (int k = 0; k < 12; ++k) products[k % 4] += __shfl_xor_sync(0xFFFFFFFFU, products[k % 4], 1 << k / 4);
+    if (threadIdx.x == 0 && channels > 0) args.add_to_deformation(pixel, s, products);
+  }
+}
+
+ColumnVectors vectors_of(const Deformation& deformation, int64_t columns, int vec8s) {
+  const auto& [x, offset, mask, window, dilation, groups] = deformation;
+  return {columns * window.height * window.width * groups * vec8s, deformation.group_size(), Divisor(vec8s), Divisor(groups),
+          Divisor(window.width), Divisor(window.height), Places(mask)};
+}
+
 template <class T>
 int64_t column_bytes(const Deformation& deformation, const Columns<T>& columns) {
   return deformation.bytes(columns.count) + deformation.as_pixels(columns).bytes();
 }
 
-template <class T>
-Activations<T> run_of(const Activations<T>& image, int64_t first, int count) {
-  if (!image) return {};
-  return {{advance(image.data, image.type, first * image.pitch), 1, 1, count, image.channels, image.pitch}, image.type};
-}
-
 }  // namespace
 
-KINET_RUN_ROWS(SpreadColumns, column_bytes(args.deformation, args.d_columns) + 2 * args.d_x.bytes())
-KINET_RUN_ROWS(DeformationBackward,
-               column_bytes(args.deformation, args.d_columns) + 2 * bytes_of(args.d_offset, args.d_mask))
+void run(CudaStream& stream, const DeformationBackward& args) {
+  const ColumnVectors all = vectors_of(args.deformation, args.d_columns.count, 1);
+  const int64_t gradients = bytes_of(args.d_x, args.d_offset, args.d_mask) / args.deformation.mask.count() * args.d_columns.count;
+  launch(stream, {"deformation_backward", column_bytes(args.deformation, args.d_columns) + 2 * gradients},
+         deformation_backward_kernel, Grid::over(sample_lanes, all.count), args, all);
+}
 
 void run(CudaStream& stream, const SampleColumns& args) {
-  const auto& [x, offset, mask, window, dilation, groups] = args.deformation;
-  const int size = args.deformation.group_size();
-  const ColumnVectors all{args.columns.count * window.height * window.width * groups * vec8s_in(size),
-                          size,
-                          Divisor(vec8s_in(size)),
-                          Divisor(groups),
-                          Divisor(window.width),
-                          Divisor(window.height),
-                          Places(mask)};
+  const ColumnVectors all = vectors_of(args.deformation, args.columns.count, vec8s_in(args.deformation.group_size()));
   launch(stream, {"sample_columns", column_bytes(args.deformation, args.columns)}, sample_columns_kernel,
          Grid::over(all.count), args, all);
 }
@@ -80,8 +108,8 @@ void run(CudaStream& stream, const DeformConv& args) {
   const int filters = args.out.channels;
   const Scratch<std::byte> scratch(
       stream.pool(), lesser(args.most_columns, args.out.count()) * depth * size_of(args.deformation.x.type));
-  // cuBLAS writes the type that it reads.
-  const bool in_place = args.weight_16bit || args.out.type == DType::float32;
+  const DType type = args.deformation.x.type;
+  const bool in_place = args.out.type == DType::float32;  // The epilogue comes before any rounding.
   const Scratch<float> wider(stream.pool(), in_place ? 0 : args.out.count() * filters);
   const Activations<float> sums =
       in_place ? args.out
@@ -90,23 +118,15 @@ void run(CudaStream& stream, const DeformConv& args) {
     const auto rows = static_cast<int>(count);
     const Columns<float> columns{reinterpret_cast<float*>(scratch.data()), first, count};
     run(stream, SampleColumns{args.deformation, columns});
-    if (args.weight_16bit) {
-      const Epilogue& epilogue = args.epilogue;
-      return run(
-          stream,
-          Conv{{.x = args.deformation.as_pixels(columns).readable(),
-                .window = {1, 1, 1, 0, 0},
-                .epilogue = {epilogue.bias, run_of(epilogue.residual, first, rows), epilogue.activation,
-                             run_of(epilogue.before, first, rows)},
-                .out = run_of(args.out, first, rows),
-                .weight_16bit = {{args.weight_16bit.data, filters, 1, 1, depth, depth}, args.weight_16bit.type}}});
-    }
+    const auto matrix = [&](const float* data, int height) {
+      return Matrices<const float>{.data = data, .rows = height, .columns = depth, .pitch = depth, .type = type};
+    };
     run(stream, Matmul{.batch = 1,
-                       .a = {columns.data, rows, depth, depth},
-                       .b = Matrices<const float>{args.weight, filters, depth, depth}.transpose(),
+                       .a = matrix(columns.data, rows),
+                       .b = matrix(args.filters.data, filters).transpose(),
                        .out = {sums.at(first), rows, filters, sums.pitch}});
   });
-  if (!args.weight_16bit) run(stream, ApplyEpilogue{.x = sums.readable(), .epilogue = args.epilogue, .out = args.out});
+  run(stream, ApplyEpilogue{.x = sums.readable(), .epilogue = args.epilogue, .out = args.out});
 }
 
 }  // namespace kinet::kernels

@@ -101,49 +101,81 @@ ChannelConv keeping_size(const Depthwise& args) {
   return {args.x, args.weight, window, args.flipped, {args.bias, args.residual, activation, args.before}, args.out};
 }
 
-struct TapGradients {
-  DepthwiseWeightGradient operands;
-  Places place;
-  Window window;
-  ChannelConv data;
-  bool aligned;
-  int64_t row_step, column_step, channel_step;  ///< Of the weight's gradient.
+/// One axis of a weight's gradient.
+struct TapAxis {
+  int taps, padding;
+  int inputs, outputs;            ///< The lengths of the two maps.
+  int input_step, output_step;    ///< In pixels.
+  int64_t weight_step;
 };
 
-// Each layer of the grid has a tap, and one more the bias. The layers also share out the pixels of the data gradient.
-__global__ void __launch_bounds__(block_size, resident_blocks) depthwise_gradient_kernel(TapGradients all) {
+constexpr int sliding_taps = 3;
+constexpr int gradient_run = 16;
+
+/// A thread walks a run of pixels `along` the window's longer axis. It has three taps that lie a stride apart, and their
+/// inputs slide through its registers, so it loads each pixel once for all three.
+struct TapGradients {
+  DepthwiseWeightGradient operands;
+  TapAxis along, across;
+  int groups, layers;  ///< A layer has one tap across, and one group of taps along.
+  int64_t runs;
+  Places run_place;  ///< Gives the image, the place across, and the run.
+  Places place;
+  ChannelConv data;
+  bool aligned;
+  int64_t channel_step;
+};
+
+__device__ void add_tap_gradients(const TapGradients& all, int layer, int c) {
   const DepthwiseWeightGradient& args = all.operands;
-  const Window& window = all.window;
   const int channels = args.output.channels;
-  const int taps = window.height * window.width;
+  const int tap_across = layer / all.groups;
+  const int first_tap = layer % all.groups % args.stride + layer % all.groups / args.stride * args.stride * sliding_taps;
+  Vec8 sums[sliding_taps] = {};
+  Vec8 bias{};
+  for (const int64_t run : grid_stride_y(c < channels ? all.runs : 0)) {
+    const auto [n, line, part] = all.run_place(run);
+    const int source = line * args.stride + tap_across - all.across.padding;
+    const bool exists = source >= 0 && source < all.across.inputs;
+    if (!exists && layer > 0) continue;
+    const int64_t inputs = n * args.input.per_image() + int64_t{source} * all.across.input_step;
+    const int64_t outputs = n * args.output.per_image() + int64_t{line} * all.across.output_step;
+    const int begin = part * gradient_run;
+    Vec8 window[sliding_taps] = {};
+    KINET_NO_UNROLL
+    for (int at = begin + 1 - sliding_taps; at < lesser(begin + gradient_run, all.along.outputs); ++at) {
+      const int from = (at + sliding_taps - 1) * args.stride + first_tap - all.along.padding;
+      const RawVec8 input = exists && from >= 0 && from < all.along.inputs ? fetch(args.input, inputs + int64_t{from} * all.along.input_step, c) : RawVec8{};
+      const Vec8 output = at >= begin ? load(args.output, outputs + int64_t{at} * all.along.output_step, c) : Vec8{};
+      KINET_UNROLL
+      for (int k = 0; k < sliding_taps; ++k) {
+        window[k] = k + 1 < sliding_taps ? window[k + 1] : input.widen(args.input.type);
+        sums[k] = Vec8::from([&](int i) { return sums[k][i] + output[i] * window[k][i]; });
+      }
+      bias = bias + output;
+    }
+  }
+  KINET_UNROLL
+  for (int k = 0; k < sliding_taps; ++k) {
+    const int tap = first_tap + k * args.stride;
+    if (tap >= all.along.taps) continue;
+    float* to = args.d_weight.data + tap * all.along.weight_step + tap_across * all.across.weight_step;
+    finish_columns(sums[k], c, channels, [&](int channel, float total) { atomicAdd(to + channel * all.channel_step, total); });
+  }
+  if (layer == 0 && args.d_bias != nullptr)
+    finish_columns(bias, c, channels, [&](int channel, float total) { atomicAdd(args.d_bias + channel, total); });
+}
+
+// The layers of the grid also share out the pixels of the data gradient.
+__global__ void __launch_bounds__(block_size, resident_blocks) depthwise_gradient_kernel(KINET_IN_PLACE TapGradients all) {
   for_columns(all.data.out.channels, [&](int c) {
     const int64_t layer = int64_t{gridDim.y} * blockDim.y;
     const int64_t first = blockIdx.z * layer + blockIdx.y * blockDim.y + threadIdx.y;
-    for (const int64_t pixel : StridedRange(first, layer * gridDim.z, c < channels ? all.data.out.count() : 0))
+    for (const int64_t pixel : StridedRange(first, layer * gridDim.z, c < all.data.out.channels ? all.data.out.count() : 0))
       convolve_vec8(all.data, all.aligned, all.place(pixel), pixel, c);
   });
-  for (auto tap = static_cast<int>(blockIdx.z); tap < taps + int{args.d_bias != nullptr}; tap += gridDim.z) {
-    const bool bias = tap == taps;
-    for_columns(channels, [&](int c) {
-      Vec8 sum{};
-      for (const int64_t pixel : grid_stride_y(c < channels ? args.output.count() : 0)) {
-        const auto at = all.place(pixel);
-        const int y = at.y * window.stride + tap / window.width - window.pad_y;
-        const int x = at.x * window.stride + tap % window.width - window.pad_x;
-        if (!bias && (y < 0 || y >= args.input.height || x < 0 || x >= args.input.width)) continue;
-        const RawVec8 raw =
-            bias ? RawVec8{} : fetch(args.input, (int64_t{at.n} * args.input.height + y) * args.input.width + x, c);
-        const Vec8 output = load(args.output, pixel, c);
-        const Vec8 input = raw.widen(args.input.type);
-        sum = Vec8::from([&](int i) { return sum[i] + output[i] * (bias ? 1 : input[i]); });
-      }
-      finish_columns(sum, c, channels, [&](int channel, float total) {
-        const int64_t entry =
-            tap / window.width * all.row_step + tap % window.width * all.column_step + channel * all.channel_step;
-        atomicAdd(bias ? args.d_bias + channel : args.d_weight.data + entry, total);
-      });
-    });
-  }
+  for (auto layer = static_cast<int>(blockIdx.z); layer < all.layers; layer += static_cast<int>(gridDim.z))
+    for_columns(all.operands.output.channels, [&](int c) { add_tap_gradients(all, layer, c); });
 }
 
 }  // namespace
@@ -163,16 +195,21 @@ void run(CudaStream& stream, const DepthwiseStrided& args) {
 
 void run(CudaStream& stream, const DepthwiseWeightGradient& args) {
   const auto& [data, shape, strides, type] = args.d_weight;
-  const Window window{static_cast<int>(shape[1]), static_cast<int>(shape[2]), args.stride, args.pad_y, args.pad_x};
-  const int taps = window.height * window.width;
-  Grid grid = column_grid(args.output.channels, args.output.count(), ceil_div(1024, taps));
-  grid.blocks.z = Grid::capped(taps + int{args.d_bias != nullptr});
+  const Activations<const float>& input = args.input;
+  const Activations<const float>& output = args.output;
+  TapAxis along{static_cast<int>(shape[2]), args.pad_x, input.width, output.width, 1, 1, strides[2]};
+  TapAxis across{static_cast<int>(shape[1]), args.pad_y, input.height, output.height, input.width, output.width, strides[1]};
+  if (across.taps > along.taps) std::swap(along, across);
+  const int groups = args.stride * ceil_div(along.taps, args.stride * sliding_taps);
+  const int parts = ceil_div(along.outputs, gradient_run);
   const ChannelConv also = keeping_size(args.also);
-  launch(
-      stream,
-      {"depthwise_gradient", bytes_of(args.input, args.output) + 2 * args.d_weight.bytes() + bytes_beside_input(also)},
-      depthwise_gradient_kernel, grid,
-      TapGradients{args, Places(args.output), window, also, has_whole_vec8s(also), strides[1], strides[2], strides[3]});
+  const TapGradients all{args, along, across, groups, groups * across.taps, int64_t{output.batch} * across.outputs * parts,
+                         Places(across.outputs, parts), Places(output), also, has_whole_vec8s(also), strides[3]};
+  Grid grid = Grid::over(vec8s_in(output.channels), all.runs);
+  grid.blocks.y = lesser<unsigned>(grid.blocks.y, ceil_div(8 * stream.gpu().multiprocessors, all.layers));
+  grid.blocks.z = Grid::capped(all.layers);
+  launch(stream, {"depthwise_gradient", bytes_of(input, output) + 2 * args.d_weight.bytes() + bytes_beside_input(also)},
+         depthwise_gradient_kernel, grid, all);
 }
 
 }  // namespace kinet::kernels

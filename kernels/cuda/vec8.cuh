@@ -118,6 +118,31 @@ __device__ inline void store(const Vec8& values, ElementPointer<float> to, int c
   }
 }
 
+/// Adds the first `count` values. From sm_90 and CUDA 12.1 on, one atomic can add two or four.
+__device__ inline void add_atomically(float2 values, float* to, int count) {
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+  if (count >= 2 && reinterpret_cast<uintptr_t>(to) % sizeof(float2) == 0) {
+    atomicAdd(reinterpret_cast<float2*>(to), values);
+    return;
+  }
+#endif
+  atomicAdd(to, values.x);
+  if (count >= 2) atomicAdd(to + 1, values.y);
+}
+__device__ inline void add_atomically(const Vec8& values, float* to, int count) {
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+  if (count >= vec8_size && is_aligned(to)) {
+    atomicAdd(reinterpret_cast<float4*>(to), float4{values[0], values[1], values[2], values[3]});
+    atomicAdd(reinterpret_cast<float4*>(to) + 1, float4{values[4], values[5], values[6], values[7]});
+    return;
+  }
+#endif
+  KINET_UNROLL
+  for (int i = 0; i < vec8_size; ++i) {
+    if (i < count) atomicAdd(to + i, values[i]);
+  }
+}
+
 // The same for the vec8 of a pixel that starts at channel c. A view that is left out reads as zeros.
 
 template <class T>

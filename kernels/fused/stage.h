@@ -3,20 +3,21 @@
 #include <kinet/kernels/conv.h>
 
 // RPKNet's SLK stage. Only its depthwise convolutions and group norms look beyond a pixel, so all that lies between two
-// of them is one pass, in registers. On a GPU, maps have 16 bits and are `is_vec8_aligned`. The CPU has it too, and
+// of them is one pass. On a GPU, maps have 16 bits and are dense, except that a gate and
+// what it mixes in need only be `is_vec8_aligned`. The CPU has it too, and
 // keeps a few pixels at a time in its cache.
 namespace kinet::kernels {
 
-/// A 1x1 convolution, with its weight as in `Conv::weight_16bit`, or on the CPU in float32.
+/// A 1x1 convolution, with its weight in 16 bits, or on the CPU in float32.
 struct Pointwise {
   Activations<const float> weight;
   const float* bias;
   Packing packing;
 };
 
-/// A depthwise convolution, with its weight as in `Depthwise`.
+/// A depthwise convolution, with its weight as in `Depthwise`, and on a GPU in 16 bits.
 struct ChannelTaps {
-  Pixels<const float> weight;
+  Activations<const float> weight;
   const float* bias;
 };
 
@@ -51,7 +52,12 @@ struct StagePass {
     Activations<float> out;
   };
 
-  static constexpr int tile_pixels = 16;
+  static constexpr int long_taps = 23;
+  /// The CPU's tiles are runs of pixels. Those of a GPU's `sums` are the halves of its blocks' rectangles.
+  static constexpr int tile_pixels = 16, tile_height = 4, tile_width = 8;
+  static int64_t tiles(int64_t height, int64_t width, bool on_gpu) {
+    return on_gpu ? 2 * ceil_div<int64_t>(height, tile_height) * ceil_div<int64_t>(width, tile_width) : ceil_div<int64_t>(height * width, tile_pixels);
+  }
   static constexpr int most_branches = 2;
   /// The channels of `sums` and `moments`. The CPU, which must keep float32's digits, has two rows of C: each channel's
   /// means, and then its squared distances from them or its gains.

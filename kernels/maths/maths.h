@@ -68,7 +68,7 @@ KINET_HOST_DEVICE float quick_exponential(float x) {
 
 KINET_HOST_DEVICE float hyperbolic_tangent(float x) {
   const float near_zero = x * polynomial(x * x, 1, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
-  const float further = 1 - 2 * reciprocal(exponential(2 * x) + 1);
+  const float further = 1 - 2 * reciprocal(quick_exponential(2 * x) + 1);
   return fabsf(x) < 0.25F ? near_zero : further;
 }
 
@@ -76,19 +76,21 @@ KINET_HOST_DEVICE float hyperbolic_tangent(float x) {
 KINET_HOST_DEVICE float normal_share(float x) {
   const float a = fabsf(x);
   const float tail =
-      0.5F * exponential(a * polynomial(a, -0.797885907F, -0.318291995F, -0.0364135231F, 0.00493996111F,
+      0.5F * quick_exponential(a * polynomial(a, -0.797885907F, -0.318291995F, -0.0364135231F, 0.00493996111F,
                                         -0.000132873562F, -0.000111802986F, 2.33859236e-5F, -1.61852635e-6F));
   return x > 0 ? 1 - tail : tail;
 }
 
-/// value times slope. A slope of 0 also stops infinity, as a ReLU does. NaN stays.
-KINET_HOST_DEVICE float leaked(float value, float slope) {
-  return slope == 0 && !std::isnan(value) ? 0 : value * slope;
+/// A negative value times the slope, and any other as it is. A slope of 0 also stops infinity, as a ReLU does.
+KINET_HOST_DEVICE float leaky(float value, float slope) {
+  const float scaled = value * slope;
+  const float below = slope == 0 ? 0 : scaled;
+  return value < 0 ? below : value;
 }
 
-KINET_HOST_DEVICE float normal_density(float x) { return 0.398942280F * exponential(-0.5F * x * x); }
+KINET_HOST_DEVICE float normal_density(float x) { return 0.398942280F * quick_exponential(-0.5F * x * x); }
 
-KINET_HOST_DEVICE float logistic(float x) { return reciprocal(1 + exponential(-x)); }
+KINET_HOST_DEVICE float logistic(float x) { return reciprocal(1 + quick_exponential(-x)); }
 KINET_HOST_DEVICE float gelu(float x) { return x * normal_share(x); }
 KINET_HOST_DEVICE float gelu_slope(float x) { return normal_share(x) + x * normal_density(x); }
 

@@ -3,7 +3,7 @@
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/ops.h>
 #include <kinet/autograd/ops/image/frames.h>
-#include <kinet/core/fusion.h>
+#include <kinet/core/tuning.h>
 #include <kinet/layers/slk_fused.h>
 #include <kinet/models/catalogue.h>
 #include <kinet/tests/support/support.h>
@@ -21,7 +21,6 @@ class FusedOps : public ::testing::TestWithParam<Precision> {
     if (!tested().device().is_cuda() || gpu_info(tested().device()).architecture < 80)
       GTEST_SKIP() << "needs sm_80 or later";
     stream = Stream::create(tested().device(), {.precision = GetParam()});
-    fusion_of(stream).tries = false;
   }
 
   Tensor values(const Shape& shape, double spread = 1, double centre = 0) {
@@ -171,36 +170,6 @@ TEST_P(FusedOps, RpknetsStagesRunInPasses) {
     expect_twins(inference, "stage", [&, width = width, groups = groups] {
       return Results{groups > 0 ? stage(slice_of(x), width, {groups}) : gru(slice_of(h), slice_of(x))};
     });
-  }
-}
-
-TEST_P(FusedOps, AKernelThatFailsItsTrialIsNamedAndNotUsed) {
-  fusion_of(stream).tries = true;
-  const Tensor x = values({1, 3, 3, 8}).detach();
-  int calls = 0;
-  const auto doubled = [&](const char* name, float factor) {
-    return validate_fused(
-        name, {x}, [&] { return ++calls, factor * x; }, [&] { return x + x; });
-  };
-  EXPECT_EQ(relative_error(doubled("right", 2), x + x), 0);
-  EXPECT_EQ(fusion_of(stream).failure(), "");
-  for (const float factor : {2.5F, NAN}) {
-    calls = 0;
-    for (int i = 0; i < 2; ++i) EXPECT_EQ(relative_error(doubled(factor > 0 ? "wrong" : "spoilt", factor), x + x), 0);
-    EXPECT_EQ(calls, 1);
-  }
-  EXPECT_TRUE(mentions(fusion_of(stream).failure(), {"wrong of [1, 3, 3, 8]", "0.25", "unfused form is used"}));
-}
-
-TEST_P(FusedOps, FlatFramesPassTheirTrial) {
-  const NoGrad unrecorded;
-  for (const float level : {51.0F, 204.0F, 235.0F}) {
-    const Stream own = Stream::create(tested().device(), {.precision = GetParam()});
-    const Tensor frame = full({1, 48, 80, 3}, level / 255, own);
-    const ModelInfo& info = find_model("ifrnet-s");
-    info.infer(*info.make(own, 1), {{"first", frame}, {"last", frame}, {"time", full({1}, 0.5F, own)}});
-    EXPECT_FALSE(fusion_of(own).trials().empty());
-    EXPECT_EQ(fusion_of(own).failure(), "") << level;
   }
 }
 

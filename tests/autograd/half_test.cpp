@@ -1,8 +1,12 @@
 // What check_op's small cases leave out of the 16-bit kernels: each size of tile, and the types of results.
 
 #include <kinet/autograd/ops.h>
+#include <kinet/core/tuning.h>
+#include <kinet/kernels/conv_tiles.h>
 #include <kinet/tests/support/support.h>
 #include <kinet/train/optim/optimizer.h>
+
+#include <set>
 
 namespace kinet::testing {
 namespace {
@@ -28,17 +32,22 @@ class HalfOps : public ::testing::TestWithParam<Precision> {
 };
 
 // Nothing is rounded on the way to a float32 result, or to a weight's gradient, so those have float32's accuracy.
-TEST_P(HalfOps, ConvolutionsInEveryTile) {
+// tests/machine_code.py checks that each kernel is reached.
+TEST_P(HalfOps, ConvolutionsInEveryForm) {
   struct Layer {
     Shape image, weight;
     ConvGeometry geometry;
     bool transposed;
   };
-  // A large tile is taken only if it makes 128 blocks. tests/machine_code.py checks that each kernel is reached.
-  for (const Layer& c : {Layer{{2, 91, 91, 9}, {91, 1, 2, 9}, {1, 0, 1}, false},
-                         Layer{{1, 129, 131, 3}, {61, 2, 1, 3}, {1, 1, 0}, false},
-                         Layer{{1, 65, 66, 13}, {13, 4, 4, 7}, {2, 1, 1}, true},
-                         Layer{{2, 7, 5, 75}, {100, 3, 3, 75}, {2, 1, 1}, false}}) {
+  std::set<std::string> forms;
+  for (const Layer& c : {Layer{{2, 19, 21, 27}, {37, 3, 3, 27}, {1, 1, 1}, false},
+                         Layer{{2, 19, 35, 11}, {70, 3, 3, 11}, {2, 1, 1}, false},
+                         Layer{{3, 7, 9, 43}, {100, 1, 1, 43}, {}, false},
+                         Layer{{2, 9, 5, 13}, {13, 4, 4, 7}, {2, 1, 1}, true},
+                         Layer{{1, 5, 6, 9}, {9, 3, 2, 5}, {3, 0, 1}, true},
+                         Layer{{1, 13, 18, 3}, {9, 7, 7, 3}, {2, 3, 3}, false},
+                         Layer{{1, 9, 9, 16}, {8, 1, 1, 16}, {2, 0, 0}, false},
+                         Layer{{2, 5, 19, 9}, {17, 1, 2, 9}, {1, 0, 1}, false}}) {
     SCOPED_TRACE(text(c.image, " by ", c.weight));
     const auto outcome = [&](const Stream& where) {
       const Tensor x = require_grad(exact(c.image, 1).copy_to(where));
@@ -50,8 +59,30 @@ TEST_P(HalfOps, ConvolutionsInEveryTile) {
       return std::array{out, grad(weight), grad(bias), grad(x)};
     };
     const auto expected = outcome(Stream::create(Device::cpu(), {.winograd = false}));
-    const auto actual = outcome(stream);
-    for (int i = 0; i < 4; ++i) EXPECT_LT(relative_error(actual.at(i), expected.at(i)), i < 3 ? 1e-5 : unit()) << i;
+    const Stream own = Stream::create(tested().device(), {.precision = GetParam()});
+    // The direct form is held to the CPU here, and the tuner then compares all others with it.
+    for (const char* form : {"", "direct"}) {
+      tuning_of(own).preferred = form;
+      const auto actual = outcome(own);
+      for (int i = 0; i < 4; ++i) EXPECT_LT(relative_error(actual.at(i), expected.at(i)), i < 3 ? 1e-5 : unit()) << i;
+    }
+    tuning_of(own).start_afresh();
+    outcome(own);
+    for (const TunedWork& tuned : tuning_of(own).log()) {
+      const bool rounds = tuned.work.starts_with("transposed") != c.transposed && !tuned.work.starts_with("weight");
+      for (const Trial& trial : tuned.trials) {
+        EXPECT_LT(trial.error.value(), rounds ? unit() : 1e-5) << trial.form << " for " << tuned.work;
+        forms.insert(trial.form.substr(0, trial.form.find(" in ")));
+      }
+    }
+  }
+  EXPECT_TRUE(forms.contains("cuDNN's plan 1"));
+  for (const bool gradient : {false, true}) {
+    for (int number = 0; number < (gradient ? std::ssize(kernels::gradient_tiles) : std::ssize(kernels::conv_tiles)); ++number) {
+      const std::string name = kernels::name_of({kernels::ConvForm::tiles, number}, gradient);
+      const bool offered = gradient || (!kernels::conv_tiles.at(number).half_sums && kernels::conv_tiles.at(number).shared_bytes() <= gpu_info(stream.device()).shared_bytes);
+      EXPECT_TRUE(!offered || forms.contains(name.substr(0, name.find(" in ")))) << name;
+    }
   }
 }
 

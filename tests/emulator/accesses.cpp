@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <kinet/core/base/environment.h>
 #include <kinet/core/base/error.h>
+#include <kinet/core/base/host_device.h>
 #include <kinet/tests/emulator/accesses.h>
 #include <kinet/tests/emulator/executor.h>
 #include <kinet/tests/emulator/machine.h>
@@ -81,10 +82,13 @@ void note_kernel(const void* kernel, dim3 threads, size_t shared_bytes) {
   if (logged.insert(line).second) std::ofstream(path, std::ios::app) << line;
 }
 
-void note_job(const char* name, int64_t bytes, dim3 blocks) {
+void note_job(const char* name, int64_t bytes, dim3 blocks, dim3 threads) {
   const int64_t count = int64_t{blocks.x} * blocks.y * blocks.z;
-  if (bytes > 4'000'000 && count < 128)
-    Machine::Access()->statistics.thin_launches.insert(text(name, ": ", bytes, " bytes in ", count, " blocks"));
+  const int64_t warps = count * ceil_div<int64_t>(int64_t{threads.x} * threads.y * threads.z, lanes_in_warp);
+  if (bytes > 4'000'000 && (count < 100 || warps < 512)) {
+    Machine::Access()->statistics.thin_launches.insert(
+        text(name, ": ", bytes, " bytes in ", count, " blocks with ", warps, " warps"));
+  }
 }
 
 }  // namespace kinet::emulator

@@ -3,11 +3,13 @@
 
 #include <cinttypes>
 #include <cstdio>
+#include <cstdlib>
 
 namespace {
 
 const struct Announcement {
   Announcement() {
+    setenv("KINET_TUNE", "0", 0);  // Tuning runs each layer a dozen times, for times that mean nothing here.
     std::fprintf(stderr, "This build is for testing: its GPUs are emulated on the CPU (KINET_EMULATED_GPUS=%d).\n",
                  kinet::emulator::settings().gpus);
   }

@@ -57,10 +57,9 @@ Descriptor device_properties(int architecture) {
   static auto* const made = new std::map<int, Descriptor>;
   Descriptor& properties = (*made)[architecture];
   if (properties != nullptr) return properties;
-  const std::map<int, int> shared_limits{{75, 65536}, {80, 166912}, {90, 232448}, {100, 232448}};
   const std::string json = text(
       R"({"deviceVer":)", architecture * 10, R"(,"maxSharedMemoryPerBlockOptin":)",
-      shared_limits.contains(architecture) ? shared_limits.at(architecture) : 101376,
+      card_of(architecture).shared_bytes,
       R"(,"multiProcessorCount":108,"warpSize":32,"deviceName":"emulated","maxSharedMemoryPerBlock":49152,)"
       R"("reservedSharedMemoryPerBlock":1024,"maxRegistersPerSM":65536,"regsPerBlock":65536,"maxCtasPerSM":32,)"
       R"("maxThreadsPerSM":2048,"maxThreadsPerBlock":1024,"maxBlockSize":[1024,1024,64],)"
@@ -182,6 +181,7 @@ cudnnStatus_t execute(cudnnHandle_t handle, Descriptor plan, Descriptor pack) tr
   statistics.tensor_core_convolutions += convolution.tensor_cores ? 1 : 0;
   const auto& [y, w] = std::pair(convolution.y.sizes, convolution.w.sizes);
   const int64_t products = y[0] * y[1] * y[2] * y[3] * w[1] * w[2] * w[3];
+  queue->spend(products / 1000);
   statistics.products += products;
   statistics.tensor_core_products += convolution.tensor_cores ? products : 0;
   statistics.largest_workspace = std::max(statistics.largest_workspace, workspace_bytes);

@@ -55,7 +55,7 @@ struct Statistics {
   int64_t largest_workspace = 0;
   int64_t collectives = 0;
   Accesses shared, global;
-  std::set<std::string> thin_launches;  ///< Those that move over 4 MB with under 128 blocks.
+  std::set<std::string> thin_launches;  ///< Those that move over 4 MB with under 100 blocks, or under 512 warps.
   int64_t uploads = 0;
   int64_t downloads = 0;
   int64_t host_waits = 0;       ///< For a stream or a whole device.

@@ -8,7 +8,9 @@ namespace kinet::emulator {
 
 constexpr unsigned max_block_threads = 1024;
 /// Static and dynamic together, on every architecture, for a kernel that has not opted in to more.
-constexpr size_t max_shared_bytes = size_t{48} << 10;
+constexpr size_t default_shared_bytes = size_t{48} << 10;
+/// What any card gives a kernel that has.
+constexpr size_t max_shared_bytes = size_t{227} << 10;
 
 /// Runs `thread` for every thread of a grid, block after block. A warp runs as far as it can before the next one
 /// starts. Returns null, or what the kernel did wrong. Only one host thread at a time may call it.

@@ -154,6 +154,12 @@ cudaError_t conclude(cudaError_t status) {
 
 cudaError_t take_last_error() { return std::exchange(thread_error, cudaSuccess); }
 
+Card card_of(int architecture) {
+  static const std::map<int, Card> cards{{75, {40, 65536}},  {80, {108, 166912}},  {86, {82, 101376}},
+                                         {90, {132, 232448}}, {100, {148, 232448}}, {120, {170, 101376}}};
+  return cards.contains(architecture) ? cards.at(architecture) : Card{128, 101376};
+}
+
 // Machine code runs on later cards of its own major version, and PTX on all later cards.
 bool has_kernels_for(int architecture) {
   for (const std::string& entry : split(KINET_CUDA_ARCHITECTURES, ',')) {

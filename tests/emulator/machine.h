@@ -38,6 +38,10 @@ struct Queue {
   bool advancing = false;
   std::shared_ptr<Capture> capture;
   Progress captured;
+  double seconds = 0;  ///< The clock that events read. It is no model of a GPU, but repeats exactly.
+
+  /// Advances the clock for a launch of so many threads. Each takes so long that the tuner times it only once.
+  void spend(int64_t threads) { seconds += 1 + 1e-4 * static_cast<double>(threads); }
 
   uint64_t enqueued() const { return completed + tasks.size(); }
 };
@@ -61,6 +65,7 @@ class Machine {
   Statistics statistics;
   Memory memory;
   std::map<cudaStream_t, std::shared_ptr<Queue>> streams;
+  std::map<std::pair<int, const void*>, size_t> allowed_shared_bytes;  ///< By device and kernel.
 
   /// The calling thread's, as in CUDA.
   static int& current_device();
@@ -108,6 +113,13 @@ class Machine {
 /// Makes `status` the thread's last error unless it is success, as every runtime call does, and returns it.
 cudaError_t conclude(cudaError_t status);
 cudaError_t take_last_error();
+
+/// Those of a typical card of an architecture.
+struct Card {
+  int multiprocessors;
+  size_t shared_bytes;  ///< For a block that opts in.
+};
+Card card_of(int architecture);
 
 /// Whether this build has code that a device of `architecture` can run.
 bool has_kernels_for(int architecture);

@@ -117,9 +117,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   const kinet::emulator::Settings settings = kinet::emulator::settings();
   if (device < 0 || device >= settings.gpus) return conclude(cudaErrorInvalidDevice);
   *properties = {.name = "emulated GPU"};
+  if (settings.dry_run) *properties = {.name = "emulated GPU, dry"};  // What it tunes has not been checked.
   properties->major = settings.architecture / 10;
   properties->minor = settings.architecture % 10;
-  properties->multiProcessorCount = 1;
+  properties->multiProcessorCount = kinet::emulator::card_of(settings.architecture).multiprocessors;
+  properties->sharedMemPerBlockOptin = kinet::emulator::card_of(settings.architecture).shared_bytes;
   properties->totalGlobalMem = settings.memory_bytes;
   return cudaSuccess;
 }
@@ -131,6 +133,16 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*
   *attributes = {};
   attributes->binaryVersion = settings.architecture;
   attributes->ptxVersion = settings.compiled_architecture != 0 ? settings.compiled_architecture : settings.architecture;
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  const Machine::Access machine;
+  if (const cudaError_t fault = machine->open_current()) return conclude(fault);
+  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize ||
+      static_cast<size_t>(value) > kinet::emulator::card_of(machine->settings.architecture).shared_bytes)
+    return conclude(cudaErrorInvalidValue);
+  machine->allowed_shared_bytes[{Machine::current_device(), kernel}] = value;
   return cudaSuccess;
 }
 

@@ -22,6 +22,7 @@ struct CUevent_st {
   bool asked = false;
   std::shared_ptr<Capture> capture;
   kinet::emulator::Progress captured;
+  double seconds = 0;
 };
 
 struct CUgraph_st {
@@ -59,7 +60,7 @@ cudaError_t poll(Machine& machine, Queue& queue, uint64_t position) {
 
 bool counts_down_to_zero(int64_t& counter) { return counter > 0 && --counter == 0; }
 
-cudaError_t check_launch(Machine& machine, const Queue& queue, dim3 blocks, dim3 threads, size_t shared_bytes) {
+cudaError_t check_launch(Machine& machine, const Queue& queue, const void* kernel, dim3 blocks, dim3 threads, size_t shared_bytes) {
   if (Machine::in_foreign_context()) return machine.open_current();
   if (queue.device != Machine::current_device()) {
     return machine.refuse(cudaErrorInvalidResourceHandle,
@@ -73,7 +74,7 @@ cudaError_t check_launch(Machine& machine, const Queue& queue, dim3 blocks, dim3
         cudaErrorInvalidConfiguration,
         kinet::text("a grid of ", blocks.x, "x", blocks.y, "x", blocks.z, " blocks of ", block_threads, " threads"));
   }
-  if (shared_bytes > kinet::emulator::max_shared_bytes)
+  if (shared_bytes > std::max(kinet::emulator::default_shared_bytes, machine.allowed_shared_bytes[{queue.device, kernel}]))
     return machine.refuse(cudaErrorInvalidValue, "too much shared memory");
   if (!machine.settings.dry_run && !kinet::emulator::has_kernels_for(machine.settings.architecture)) {
     return cudaErrorNoKernelImageForDevice;
@@ -85,11 +86,13 @@ cudaError_t check_launch(Machine& machine, const Queue& queue, dim3 blocks, dim3
 
 }  // namespace
 
-void kinet::emulator::launch(dim3 blocks, dim3 threads, size_t shared_bytes, cudaStream_t stream,
+void kinet::emulator::launch(const void* kernel, dim3 blocks, dim3 threads, size_t shared_bytes, cudaStream_t stream,
                              std::function<void()> thread) {
+  note_kernel(kernel, threads, shared_bytes);
   on_stream(stream, [&](Machine& machine, const auto& queue) {
-    if (const cudaError_t refusal = check_launch(machine, *queue, blocks, threads, shared_bytes)) return refusal;
+    if (const cudaError_t refusal = check_launch(machine, *queue, kernel, blocks, threads, shared_bytes)) return refusal;
     ++machine.statistics.launches;
+    queue->spend(int64_t{blocks.x} * blocks.y * blocks.z * threads.x * threads.y * threads.z);
     const bool doomed = counts_down_to_zero(machine.settings.launches_until_fault);
     machine.enqueue_work(*queue, [=, &machine, device = queue->device, thread = std::move(thread)] {
       if (doomed) return machine.raise_fault(device, cudaErrorIllegalAddress, "injected");
@@ -160,7 +163,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   }
   return on_stream(stream, [&](Machine& machine, const auto& queue) {
     if (event->device != queue->device) return machine.refuse(cudaErrorInvalidResourceHandle, "another device's event");
-    *event = {event->device, queue, queue->enqueued(), false, queue->capture, queue->captured};
+    *event = {event->device, queue, queue->enqueued(), false, queue->capture, queue->captured, queue->seconds};
     return cudaSuccess;
   });
 }
@@ -174,6 +177,14 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
   if (!std::exchange(event->asked, true) && event->queue->completed < event->position)
     return conclude(cudaErrorNotReady);
   return conclude(poll(*machine, *event->queue, event->position));
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  const Machine::Access machine;
+  if (!start->queue || !end->queue) return conclude(cudaErrorInvalidResourceHandle);
+  if (end->queue->completed < end->position) return conclude(cudaErrorNotReady);
+  *milliseconds = static_cast<float>(1e3 * (end->seconds - start->seconds));
+  return cudaSuccess;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {

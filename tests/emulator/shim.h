@@ -25,7 +25,7 @@ extern dim3 gridDim;
 namespace kinet::emulator {
 
 /// Stands for `<<<...>>>`. `thread` calls the kernel with copies of its arguments.
-void launch(dim3 blocks, dim3 threads, size_t shared_bytes, cudaStream_t stream, std::function<void()> thread);
+void launch(const void* kernel, dim3 blocks, dim3 threads, size_t shared_bytes, cudaStream_t stream, std::function<void()> thread);
 
 void* dynamic_shared();
 /// Blocks run one at a time, so a static array of the host stands for a `__shared__` one.
@@ -40,8 +40,7 @@ int lane();
 /// For the statistics.
 extern bool counting_accesses;
 void note_access(const void* address);
-void note_kernel(const void* kernel, dim3 threads, size_t shared_bytes);
-void note_job(const char* name, int64_t bytes, dim3 blocks);
+void note_job(const char* name, int64_t bytes, dim3 blocks, dim3 threads);
 
 // The twins of kernels/cuda/tensor_cores/instructions.cuh.
 
@@ -89,6 +88,7 @@ struct TileProduct {
   const uint32_t (*b)[4];
   int rows, pairs;
   bool bfloat16;
+  bool half_sums = false;  ///< The sums hold float16 values, and are rounded to that again.
 };
 void multiply_tiles(const TileProduct& product);
 

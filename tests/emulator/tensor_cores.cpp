@@ -54,9 +54,9 @@ KINET_HOST_DEVICE void widen(const Words& words, bool bfloat16, float* to, int r
 __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 void multiply(void* const* lanes) {
-  constexpr int most_tiles = 6;
+  constexpr int most_tiles = 16;
   const auto of = [&](int lane) -> const TileProduct& { return *static_cast<const TileProduct*>(lanes[lane]); };
-  const auto [sums, a_words, b_words, rows, pairs, bfloat16] = of(0);
+  const auto [sums, a_words, b_words, rows, pairs, bfloat16, half_sums] = of(0);
   if (rows > most_tiles || pairs > most_tiles) std::abort();
   float a[most_tiles][16 * 16];  // [row][depth]
   float b[most_tiles][16 * 16];  // [depth][column], of two tiles side by side.
@@ -95,6 +95,7 @@ void multiply(void* const* lanes) {
           four[column] += upper[i / 4][i % 4 * 2 + column];
           four[2 + column] += lower[i / 4][i % 4 * 2 + column];
         }
+        for (int k = 0; k < 4 && half_sums; ++k) four[k] = detail::from_float16(detail::to_float16(four[k]));
       }
     }
   }

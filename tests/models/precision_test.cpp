@@ -1,6 +1,6 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/core/base/environment.h>
-#include <kinet/core/fusion.h>
+#include <kinet/core/tuning.h>
 #include <kinet/models/flow_model.h>
 #include <kinet/models/interpolation_model.h>
 #include <kinet/tests/models/reference.h>
@@ -81,10 +81,7 @@ class PrecisionModel : public ::testing::TestWithParam<Rounding> {
     EXPECT_NEAR((losses[0] - losses.back()) / (expected[0] - expected.back()), 1, 0.25);
   }
 
-  Stream stream;
-};
-
-TEST_P(PrecisionModel, InferenceStaysNearTheVectors) {
+void expect_near_vectors() {
   const NoGrad unrecorded;
   for (const std::string name : {"ifrnet", "rpknet", "neuflow", "neuflow2", "dla"}) {
     const ReferenceCase vectors(name, "infer");
@@ -96,17 +93,17 @@ TEST_P(PrecisionModel, InferenceStaysNearTheVectors) {
     RecordProperty(name, text(error));
     EXPECT_LT(error, GetParam().limit) << name;
   }
-  EXPECT_EQ(fusion_of(stream).failure(), "");
-  if (GetParam().precision != Precision::fp16) return;
-  std::set<std::string> compared;
-  for (const Trial& trial : fusion_of(stream).trials()) {
-    EXPECT_LT(trial.error, 3e-3) << trial.work;
-    EXPECT_NE(trial.other, "nothing") << trial.work << ": its plain form threw";
-    compared.insert(trial.work.substr(0, trial.work.find(" of ")));
-  }
-  if (!fusion_of(stream).enabled) return;
-  for (const char* work : {"SLK stage", "SLK GRU", "attention", "blend", "correlation", "deformable convolution"})
-    EXPECT_TRUE(compared.contains(work)) << work;
+}
+
+  Stream stream;
+};
+
+TEST_P(PrecisionModel, InferenceStaysNearTheVectors) { expect_near_vectors(); }
+
+TEST_P(PrecisionModel, SumsInHalfKeepToTheSameBounds) {
+  if (GetParam().precision != Precision::fp16) GTEST_SKIP() << "only fp16 has them";
+  tuning_of(stream).preferred = "half sums";
+  expect_near_vectors();
 }
 
 TEST_P(PrecisionModel, InterpolationStaysWithinAFewLevels) {

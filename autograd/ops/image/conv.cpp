@@ -1,40 +1,19 @@
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/operand.h>
+#include <kinet/autograd/ops/image/conv_forms.h>
 #include <kinet/autograd/ops/image/depthwise.h>
-#include <kinet/autograd/ops/image/epilogue.h>
 #include <kinet/autograd/ops/image/weight.h>
 #include <kinet/autograd/ops/indexing.h>
 #include <kinet/autograd/profiler.h>
+#include <kinet/autograd/tuner.h>
 
 #include <algorithm>
 
 namespace kinet {
 namespace {
 
-struct Forward {
-  using Kernel = kernels::Conv;
-  using DataGradient = kernels::ConvTransposed;
-  static constexpr const char* name = "conv2d";
-  static constexpr bool transposed = false;
-};
-
-struct Transposed {
-  using Kernel = kernels::ConvTransposed;
-  using DataGradient = kernels::Conv;
-  static constexpr const char* name = "conv_transpose2d";
-  static constexpr bool transposed = true;
-};
-
-// `swapped` says that the result's channels are the weight's last axis.
-kernels::ConvOperands operands_of(const Tensor& x, const Tensor& weight, bool swapped, const kernels::Window& window,
-                                  const kernels::Epilogue& epilogue, const Tensor& out, bool training) {
-  if (is_half(x.dtype()) && x.device().is_cuda())
-    return {read(x), nullptr, window, epilogue, write(out), {}, read(working_copy(weight, x.dtype(), swapped))};
-  return {read(x), read(weight), window, epilogue, write(out), packing_of(weight, training)};
-}
-
-template <class Direction>
 struct ConvBackward {
+  bool transposed;
   kernels::Window window;
   int64_t products;
   DType type;
@@ -43,22 +22,18 @@ struct ConvBackward {
   EpilogueBackward epilogue;
 
   void operator()(Backward& b) const {
-    const Target bias = epilogue(b, weight.wanted() && !Direction::transposed);
+    const Target bias = epilogue(b, weight.wanted() && !transposed);
     const Tensor d_sums = operand(b.d_out(), type);
     if (weight.wanted()) {
       const Tensor input = b.value(x);
       Profiler::count_products(products);
-      b.run(kernels::ConvWeightGradient{.input = read(Direction::transposed ? d_sums : input),
-                                        .output = read(Direction::transposed ? input : d_sums),
-                                        .window = window,
-                                        .d_weight = write(b.accumulate_into(weight)),
-                                        .d_bias = write(b.accumulate_into(bias))});
+      const Tensor d_weight = b.accumulate_into(weight);
+      run_weight_gradient(b, window, transposed ? d_sums : input, transposed ? input : d_sums, d_weight, b.accumulate_into(bias));
     }
     if (!source.wanted()) return;
     Profiler::count_products(products);
     const auto [d_x, fresh] = b.write_or_accumulate(source);
-    b.run(typename Direction::DataGradient{operands_of(d_sums, b.value(weight), !Direction::transposed, window,
-                                                       {.residual = read(fresh ? Tensor() : d_x)}, d_x, true)});
+    run_conv(b, {!transposed, window, {d_sums}, b.value(weight), {.residual = fresh ? Tensor() : d_x}, d_x, true});
   }
 };
 
@@ -67,63 +42,32 @@ bool runs_on_tensor_cores(const ConvGeometry& geometry) {
   return geometry.groups == 1 && geometry.dilation == 1 && geometry.stride.y == geometry.stride.x;
 }
 
-/// Several sources are for 16-bit inference alone, with a weight that is `spaced_for` them.
-template <class Direction>
-Tensor convolve(std::vector<Tensor> sources, const Tensor& weight, Epilogue epilogue, const ConvGeometry& geometry) {
+/// Several sources are for 16-bit inference alone.
+Tensor convolve(bool transposed, std::vector<Tensor> sources, const Tensor& weight, Epilogue epilogue, const ConvGeometry& geometry) {
   const Tensor x = sources[0];
   const DType type = x.defined() && runs_on_tensor_cores(geometry) ? operand_type(x) : DType::float32;
   for (Tensor& source : sources) source = operand(source, type);
   const Tensor filters = is_half(type) ? copyable_weight(weight) : dense_weight(weight);
   std::vector<Tensor> inputs = sources;
   inputs.push_back(filters);
-  Op op(Direction::name, epilogue.after(std::move(inputs)));
+  Op op(transposed ? "conv_transpose2d" : "conv2d", epilogue.after(std::move(inputs)));
   Shape shape = x.shape();
-  for (size_t i = 1; i < sources.size(); ++i)
-    shape[-1] = round_up<int64_t>(shape[-1], kernels::vec8_size) + sources[i].size(-1);
+  for (size_t i = 1; i < sources.size(); ++i) shape[-1] += sources[i].size(-1);
   Tensor out =
-      epilogue.output(op, conv_output_shape(op, shape, weight.shape(), geometry, Direction::transposed), x, type);
+      epilogue.output(op, conv_output_shape(op, shape, weight.shape(), geometry, transposed), x, type);
 
   const kernels::Window window = window_of(weight.shape(), geometry);
-  const Tensor& positions = Direction::transposed ? x : out;
+  const Tensor& positions = transposed ? x : out;
   const int64_t products = positions.numel() / positions.size(3) * weight.numel();
   Profiler::count_products(products);
-  kernels::ConvOperands operands =
-      operands_of(sources[0], filters, Direction::transposed, window, epilogue.arguments(), out, op.recording());
-  for (size_t i = 1; i < sources.size(); ++i) operands.more[i - 1] = read(sources[i]);
-  op.run(typename Direction::Kernel{operands});
+  run_conv(op, {transposed, window, sources, filters, epilogue.tensors(), out, op.recording()});
 
   if (!op.recording()) return out;
-  op.record(out, ConvBackward<Direction>{window, products, type, Op::target(sources[0]),
+  op.record(out, ConvBackward{transposed, window, products, type, Op::target(sources[0]),
                                          Op::save_if(needs_grad(filters), "input", sources[0]),
                                          Op::save("weight", filters), epilogue.backward()});
   epilogue.recompute(op, out);
   return out;
-}
-
-/// The weight with each source's channels starting at a multiple of eight.
-Tensor spaced_for(const std::vector<Tensor>& sources, const Tensor& weight) {
-  using kernels::vec8_size;
-  if (std::all_of(sources.begin(), sources.end() - 1, [](const Tensor& x) { return x.size(3) % vec8_size == 0; }))
-    return weight;
-  const auto& [shape, strides, offset] = weight.layout();
-  WeightCache::Key key{WeightCache::Form::spaced,
-                       {offset, shape[0], shape[1], shape[2], strides[0], strides[1], strides[2], strides[3]}};
-  int64_t total = 0;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    key.variant.at(8 + i) = sources[i].size(3);
-    total = round_up<int64_t>(total, vec8_size) + sources[i].size(3);
-  }
-  return *weight.storage()->cache().get(key, [&] {
-    const Tensor spaced = zeros(weight.shape().with_channels(total), weight.stream());
-    int64_t from = 0;
-    int64_t to = 0;
-    for (const Tensor& x : sources) {
-      assign(spaced.channels(to, to + x.size(3)), weight.channels(from, from + x.size(3)));
-      from += x.size(3);
-      to += round_up<int64_t>(x.size(3), vec8_size);
-    }
-    return std::make_shared<Tensor>(spaced);
-  });
 }
 
 Tensor joined(const Cat& x) { return x.parts.size() == 1 ? x.parts[0] : concat_activations(x.parts); }
@@ -160,8 +104,7 @@ Cat cat(const std::vector<Cat>& images, SourceLine where) {
   };
   if (parts.empty() || !std::all_of(parts.begin(), parts.end(), fits)) return concat_activations(parts);
   // Each run of the parts that a kernel cannot read is joined into one.
-  Cat sources = Tensor();
-  sources.parts.clear();
+  Cat sources = Cat::of({});
   for (auto first = parts.begin(); first != parts.end();) {
     const auto end = std::max(std::find_if(first, parts.end(), can_read_in_place), first + 1);
     sources.parts.push_back(can_read_in_place(*first) ? *first : concat_activations({first, end}));
@@ -173,28 +116,31 @@ Cat cat(const std::vector<Cat>& images, SourceLine where) {
 Tensor conv2d(const Cat& x, const Tensor& weight, const Tensor& bias, const ConvGeometry& geometry, const Fused& fused,
               SourceLine where) {
   const CalledFrom line(where);
-  const auto composed = [&] {
-    const Tensor image = joined(x);
-    return fits_depthwise_kernel(image, weight, geometry, fused)
+  const auto composed = [&](const Cat& parts, const Fused& epilogue) {
+    const Tensor image = joined(parts);
+    return fits_depthwise_kernel(image, weight, geometry, epilogue)
                ? depthwise_conv2d(image, weight, bias)
-               : convolve<Forward>({image}, weight, {bias, fused}, geometry);
+               : convolve(false, {image}, weight, {bias, epilogue}, geometry);
   };
-  if (x.parts.size() == 1) return composed();
+  if (x.parts.size() == 1) return composed(x, fused);
   std::vector<Tensor> inputs = x.parts;
-  inputs.insert(inputs.end(), {weight, bias, fused.residual, fused.activation.slope(), fused.into});
-  if (!fuses(inputs[0]) || any_needs_grad(inputs) || weight.rank() != 4 || weight.size(3) != x.channels() ||
+  inputs.insert(inputs.end(), {weight, fused.residual, fused.into});
+  if (!fuses(inputs[0]) || any_needs_grad(inputs) || any_needs_grad({bias, fused.activation.slope()}) || weight.rank() != 4 || weight.size(3) != x.channels() ||
       !runs_on_tensor_cores(geometry))
-    return composed();
-  const auto in_place = [&] {
-    return convolve<Forward>(x.parts, spaced_for(x.parts, weight), {bias, fused}, geometry);
+    return composed(x, fused);
+  // Once the parts are joined, cuDNN can compete too.
+  const auto run = [&](size_t form, const std::vector<Tensor>& in) {
+    const std::vector<Tensor> parts(in.begin(), in.end() - 3);
+    const Fused epilogue = with_tensors(fused, in[in.size() - 2], in.back());
+    return std::vector{form == 0 ? convolve(false, parts, weight, {bias, epilogue}, geometry) : composed(Cat::of(parts), epilogue)};
   };
-  return validate_fused("convolution", inputs, in_place, composed);
+  return run_tuned(text("parts of a convolution with stride ", geometry.stride.y), inputs, {{"in place", "joined"}, run})[0];
 }
 
 Tensor conv_transpose2d(const Cat& x, const Tensor& weight, const Tensor& bias, const ConvGeometry& geometry,
                         const Fused& fused, SourceLine where) {
   const CalledFrom line(where);
-  return convolve<Transposed>({joined(x)}, weight, {bias, fused}, geometry);
+  return convolve(true, {joined(x)}, weight, {bias, fused}, geometry);
 }
 
 // It is a 1x1 convolution, which keeps its packed weight and has the epilogue.

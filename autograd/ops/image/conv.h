@@ -65,6 +65,12 @@ struct ConvGeometry {
 struct Cat {
   // NOLINTNEXTLINE(google-explicit-constructor): callers give a plain tensor.
   Cat(const Tensor& image) : parts{image} {}
+  /// Parts that `cat` has already given.
+  static Cat of(std::vector<Tensor> parts) {
+    Cat images = Tensor();
+    images.parts = std::move(parts);
+    return images;
+  }
   int64_t channels() const {
     int64_t count = 0;
     for (const Tensor& part : parts) count += part.size(-1);

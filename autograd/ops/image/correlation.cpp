@@ -1,4 +1,5 @@
 #include <kinet/autograd/fusion.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/image/correlation.h>
@@ -72,23 +73,22 @@ Tensor blend(const Tensor& products, const Tensor& flow, int radius, float scale
 
 // `flow` may be left out.
 Tensor look_up(const Tensor& a, const Tensor& b, const Tensor& flow, int radius, float scale, DType type) {
-  const auto composed = [&] {
-    const Tensor products = window_products(a, b, flow, radius);
-    return flow.defined() ? blend(products, flow, radius, scale, type) : products;
+  const auto composed = [&](const Tensor& first, const Tensor& second, const Tensor& shifts) {
+    const Tensor products = window_products(first, second, shifts, radius);
+    return shifts.defined() ? blend(products, shifts, radius, scale, type) : products;
   };
   if (!fuses(a) || !is_half(a.dtype()) || !b.defined() || b.dtype() != a.dtype() ||
       radius > kernels::CorrelationLookup::most_radius || any_needs_grad({a, b, flow}))
-    return composed();
-  const auto fused = [&] {
-    const Tensor first = operand(a, a.dtype());
-    const Tensor second = operand(b, b.dtype());
-    const Op op("correlation", {first, second, flow});
-    require_pair(op, a, b, radius);
-    Tensor out = empty_window(op, a, 2 * radius + 1, type);
-    op.run(kernels::CorrelationLookup{{read(flow), radius}, read(first), read(second), scale, write(out)});
+    return composed(a, b, flow);
+  const auto fused = [&](const Tensor& first, const Tensor& second, const Tensor& shifts) {
+    const std::vector in{operand(first, a.dtype()), operand(second, a.dtype()), shifts};
+    const Op op("correlation", in);
+    require_pair(op, first, second, radius);
+    Tensor out = empty_window(op, first, 2 * radius + 1, type);
+    op.run(kernels::CorrelationLookup{{read(shifts), radius}, read(in[0]), read(in[1]), scale, write(out)});
     return out;
   };
-  return validate_fused("correlation", {a, flow}, fused, composed);
+  return fused_or_composed(text("correlation with radius ", radius), fused, composed, a, b, flow);
 }
 
 }  // namespace

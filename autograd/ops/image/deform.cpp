@@ -5,6 +5,8 @@
 #include <kinet/autograd/ops/image/epilogue.h>
 #include <kinet/autograd/ops/image/weight.h>
 #include <kinet/autograd/profiler.h>
+#include <kinet/autograd/tuner.h>
+#include <kinet/core/stream_backend.h>
 #include <kinet/kernels/deform.h>
 #include <kinet/kernels/matmul.h>
 
@@ -54,10 +56,7 @@ struct DeformBackward {
       b.run(kernels::Matmul{1, d_part, matrix(values.data, d_out.channels, depth, depth),
                             matrix(columns, rows, depth, depth)});
       const kernels::Columns<const float> d_columns{columns, first, count};
-      if (d_x.defined()) b.run(kernels::SpreadColumns{deformation, d_columns, write(d_x)});
-      if (d_offset.defined() || d_mask.defined()) {
-        b.run(kernels::DeformationBackward{deformation, d_columns, write(d_offset), write(d_mask)});
-      }
+      b.run(kernels::DeformationBackward{deformation, d_columns, write(d_x), write(d_offset), write(d_mask)});
     });
   }
 };
@@ -98,12 +97,12 @@ Tensor deform(const Tensor& x, const Tensor& offset, const Tensor& mask, const T
   Profiler::count_products(shape.numel() * taps * x.size(3));
   const Deformation deformation{read(input), read(offsets),    read(gains),
                                 window,      options.dilation, static_cast<int>(groups)};
-  const Tensor rounded = rounds ? working_copy(filters, x.dtype(), false) : Tensor();
   if (in_tiles) {
-    op.run(kernels::DeformInTiles{deformation, keeps_logits, read(rounded), epilogue.arguments(), write(out)});
+    const Tensor packed = packed_copy(filters, x.dtype(), kernels::DeformInTiles::packing(window, deformation.x.channels, static_cast<int>(shape[3])));
+    op.run(kernels::DeformInTiles{deformation, keeps_logits, read(packed), epilogue.tensors().arguments(), write(out)});
   } else {
-    op.run(kernels::DeformConv{deformation, read(filters), epilogue.arguments(), write(out), most_columns,
-                               packing_of(filters, op.recording()), read(rounded)});
+    op.run(kernels::DeformConv{deformation, read(filters), epilogue.tensors().arguments(), write(out), most_columns,
+                               packing_of(filters, op.recording()), read(rounds ? working_copy(filters, x.dtype(), false) : filters)});
   }
   if (op.recording()) {
     op.record(out, DeformBackward{window, options.dilation, static_cast<int>(groups), most_columns,
@@ -118,7 +117,8 @@ bool fits_tiles(const Tensor& x, const Tensor& mask, const Tensor& weight) {
       weight.numel() == 0)
     return false;
   const int64_t groups = std::max<int64_t>(mask.size(3) / (weight.size(1) * weight.size(2)), 1);
-  return x.size(3) % (groups * kernels::vec8_size) == 0 && weight.numel() <= INT32_MAX;
+  return x.size(3) % (groups * kernels::vec8_size) == 0 && weight.numel() <= INT32_MAX / 8 &&
+ kernels::DeformInTiles::shared_bytes(weight.size(0), mask.size(3)) <= x.stream().backend().gpu().shared_bytes;
 }
 
 }  // namespace
@@ -126,11 +126,11 @@ bool fits_tiles(const Tensor& x, const Tensor& mask, const Tensor& weight) {
 Tensor deform_conv2d(const Tensor& x, const Tensor& offset, const Tensor& mask, const Tensor& weight,
                      const Tensor& bias, const DeformOptions& options, const Fused& fused, SourceLine where) {
   const CalledFrom line(where);
-  const auto by_columns = [&] { return deform(x, offset, mask, weight, bias, options, fused, false); };
-  if (!fits_tiles(x, mask, weight)) return by_columns();
-  return validate_fused(
-      "deformable convolution", {x, weight, mask},
-      [&] { return deform(x, offset, mask, weight, bias, options, fused, true); }, by_columns);
+  if (!fits_tiles(x, mask, weight)) return deform(x, offset, mask, weight, bias, options, fused, false);
+  const auto run = [&](size_t form, const std::vector<Tensor>& in) {
+    return std::vector{deform(in[0], in[1], in[2], in[3], bias, options, with_tensors(fused, in[4], in[5]), form == 0)};
+  };
+  return run_tuned("deformable convolution", {x, offset, mask, weight, fused.residual, fused.into}, {{"fused", "composed"}, run})[0];
 }
 
 }  // namespace kinet

@@ -91,7 +91,7 @@ Tensor convolve_channels(const Tensor& x, const Tensor& weight, const Tensor& bi
                             .residual = read(added),
                             .out = write(out),
                             .gelu = activates,
-                            .before = epilogue.arguments().before});
+                            .before = write(epilogue.tensors().before)});
   if (op.recording()) {
     op.record(out, DepthwiseBackward{Op::save("input", input), Op::save("weight", taps), Op::target(added),
                                      epilogue.backward(), fuses(x)});

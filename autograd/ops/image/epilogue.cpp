@@ -74,11 +74,8 @@ Tensor Epilogue::output(Op& op, const Shape& shape, const Tensor& x, DType opera
   return out;
 }
 
-kernels::Epilogue Epilogue::arguments() const {
-  return {.bias = read(bias_),
-          .residual = read(fused_.residual),
-          .activation = {fused_.activation.kind(), fused_.activation.leak(), read(slope_)},
-          .before = write(before_)};
+EpilogueTensors Epilogue::tensors() const {
+  return {bias_, fused_.residual, fused_.activation.kind(), fused_.activation.leak(), slope_, before_};
 }
 
 EpilogueBackward Epilogue::backward() const {

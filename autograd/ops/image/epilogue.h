@@ -12,6 +12,23 @@ Shape conv_output_shape(const Op& op, const Shape& x, const Shape& weight, const
                         bool transposed = false);
 kernels::Window window_of(const Shape& weight, const ConvGeometry& geometry);
 
+/// `fused` with the tuner's stand-ins for the tensors that the op may overwrite.
+inline Fused with_tensors(Fused fused, const Tensor& residual, const Tensor& into) {
+  fused.residual = residual;
+  fused.into = into;
+  return fused;
+}
+
+/// The tensors of a `kernels::Epilogue`. Each may be left out.
+struct EpilogueTensors {
+  Tensor bias, residual;
+  ActivationKind kind = ActivationKind::none;
+  float leak = 0;
+  Tensor slope, before;
+
+  kernels::Epilogue arguments() const { return {read(bias), read(residual), {kind, leak, read(slope)}, write(before)}; }
+};
+
 struct EpilogueBackward {
   Target bias, residual;
   ActivationKind kind;
@@ -32,7 +49,7 @@ class Epilogue {
   /// Checks that it fits a result of `shape`, and gives the tensor for that. `x` is the input as it was given, and
   /// `operands` the type in which the kernel gets it.
   Tensor output(Op& op, const Shape& shape, const Tensor& x, DType operands);
-  kernels::Epilogue arguments() const;
+  EpilogueTensors tensors() const;
   EpilogueBackward backward() const;
   /// Once the op is recorded: since the activation's input is saved, its result can be recomputed.
   void recompute(const Op& op, const Tensor& out) const;

@@ -1,4 +1,5 @@
 #include <kinet/autograd/fusion.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/arithmetic.h>
@@ -107,6 +108,29 @@ void warp_into_places(const Tensor& x, const Tensor& both, const Tensor& flow, c
   }
 }
 
+template <bool AtOnce>
+Tensor join_warped(const Tensor& x, const Tensor& both, const Tensor& flow) {
+  const int64_t width = both.size(3);
+  const int64_t start = x.size(3);
+  Tensor out = empty_padded(x.shape().with_channels(start + 2 * width + 4), x.stream(), activation_type(x.stream()));
+  const Tensors places{out.channels(0, start), out.channels(start, start + width),
+                       out.channels(start + width, start + 2 * width), out.last_channels(4)};
+  if (AtOnce) {
+    warp_into_places(x, both, flow, out, places);
+    return out;
+  }
+  assign(places[0], x);
+  warped(0, both, flow, places[1]);
+  warped(1, both, flow, places[2]);
+  assign(places[3], flow);
+  return out;
+}
+
+Tensor blend_by_ops(const Tensor& both, const Tensor& flow, const Tensor& mask, const Tensor& means,
+                    const Tensor& residual) {
+  return clamp(mask * warped(0, both, flow) + (1.0F - mask) * warped(1, both, flow) + means + residual, 0, 1);
+}
+
 Tensor blend_at_once(const Tensor& both, const Tensor& flow, const Tensor& mask, const Tensor& means,
                      const Tensor& residual) {
   const Op op("warp_and_blend", {flow, mask, residual, both, means});
@@ -128,59 +152,38 @@ Tensor blend_at_once(const Tensor& both, const Tensor& flow, const Tensor& mask,
 
 Tensor network_input(const Frames& frames, const InputFormat& format) {
   if (!are_plain_frames(frames.at(0)) || !are_plain_frames(frames.back())) return input_by_ops(frames, format);
-  return validate_fused(
-      "network input", frames, [&] { return input_at_once(frames, format); },
-      [&] { return input_by_ops(frames, format); });
+  const auto run = [&](size_t form, const Tensors& in) {
+    return Tensors{form == 0 ? input_at_once(in, format) : input_by_ops(in, format)};
+  };
+  return run_tuned("network input", frames, {{"fused", "composed"}, run})[0];
 }
 
 CentredFrames subtract_mean(const Tensor& first, const Tensor& last, const Padding& padding) {
-  const auto composed = [&] { return centre_by_ops(first, last, padding); };
-  const Tensors all =
-      are_plain_frames(first) && are_plain_frames(last) && first.shape() == last.shape()
-          ? validate_fused(
-                "mean subtraction", {first}, [&] { return centre_at_once(first, last, padding); }, composed)
-          : composed();
+  const auto fused = [&](const Tensor& a, const Tensor& b) { return centre_at_once(a, b, padding); };
+  const auto composed = [&](const Tensor& a, const Tensor& b) { return centre_by_ops(a, b, padding); };
+  const Tensors all = are_plain_frames(first) && are_plain_frames(last) && first.shape() == last.shape()
+                          ? fused_or_composed("mean subtraction", fused, composed, first, last)
+                          : composed(first, last);
   return {all[0], all[1], all[2]};
 }
 
 Tensor warp_and_concat(const Tensor& x, const Tensor& both, const Tensor& flow) {
-  const auto make = [&](bool at_once) {
-    const int64_t width = both.size(3);
-    const int64_t start = x.size(3);
-    Tensor out = empty_padded(x.shape().with_channels(start + 2 * width + 4), x.stream(), activation_type(x.stream()));
-    const Tensors places{out.channels(0, start), out.channels(start, start + width),
-                         out.channels(start + width, start + 2 * width), out.last_channels(4)};
-    if (at_once) {
-      warp_into_places(x, both, flow, out, places);
-      return out;
-    }
-    assign(places[0], x);
-    warped(0, both, flow, places[1]);
-    warped(1, both, flow, places[2]);
-    assign(places[3], flow);
-    return out;
-  };
   const bool fits = fuses(x) && flow.shape() == x.shape().with_channels(4) && flow.dtype() == DType::float32 &&
                     both.shape().with_channels(4) == flow.shape().with(0, 2 * flow.size(0));
-  if (!fits) return make(false);
-  return validate_fused(
-      "warp and concat", {x, both}, [&] { return make(true); }, [&] { return make(false); });
+  if (!fits) return join_warped<false>(x, both, flow);
+  return fused_or_composed("warp and concat", join_warped<true>, join_warped<false>, x, both, flow);
 }
 
 Tensor warp_and_blend(const Tensor& both, const Tensor& flow, const Tensor& mask, const Tensor& means,
                       const Tensor& residual) {
-  const auto composed = [&] {
-    return clamp(mask * warped(0, both, flow) + (1.0F - mask) * warped(1, both, flow) + means + residual, 0, 1);
-  };
   const auto has = [&](const Tensor& map, int64_t channels) {
     return map.dtype() == DType::float32 && map.layout().pitch() &&
            map.shape() == Shape{both.size(0) / 2, both.size(1), both.size(2), channels};
   };
   const bool fits = are_plain_frames(both) && has(flow, 4) && has(mask, 1) && has(residual, 3) && !needs_grad(means) &&
                     means.numel() == flow.size(0) && flow.layout().is_dense() && kernels::is_aligned(flow.read_bytes());
-  if (!fits) return composed();
-  return validate_fused(
-      "blend", {both}, [&] { return blend_at_once(both, flow, mask, means, residual); }, composed);
+  if (!fits) return blend_by_ops(both, flow, mask, means, residual);
+  return fused_or_composed("blend", blend_at_once, blend_by_ops, both, flow, mask, means, residual);
 }
 
 }  // namespace kinet

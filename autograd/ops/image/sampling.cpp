@@ -1,4 +1,5 @@
 #include <kinet/autograd/fusion.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/arithmetic.h>
@@ -75,10 +76,10 @@ Tensor resize(const Traced& x, const ResizeOptions& options) {
   const CalledFrom line(x.where);
   const Tensor& residual = options.residual;
   if (!residual.defined()) return resize_onto(x, options, {});
-  const auto composed = [&] { return residual + resize_onto(x, options, {}); };
-  if (!fuses(x) || residual.dtype() != x.dtype() || residual.rank() != 4) return composed();
-  return validate_fused(
-      "resize and add", {x, residual}, [&] { return resize_onto(x, options, residual); }, composed);
+  const auto fused = [&](const Tensor& image, const Tensor& added) { return resize_onto(image, options, added); };
+  const auto composed = [&](const Tensor& image, const Tensor& added) { return added + fused(image, {}); };
+  if (!fuses(x) || residual.dtype() != x.dtype() || residual.rank() != 4) return composed(x, residual);
+  return fused_or_composed("resize and add", fused, composed, x, residual);
 }
 
 Tensor repeat_pixels(const Traced& x, int factor) {

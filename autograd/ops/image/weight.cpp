@@ -12,8 +12,9 @@ namespace kinet {
 namespace {
 
 struct WorkingCopy {
-  bool swapped;
-  Tensor values;                    ///< [rows, taps, columns]
+  Tensor values;
+  kernels::WorkingCopy layout;      ///< Without its addresses.
+  int64_t offset = 0;               ///< Of the part of the storage that it is made from.
   std::optional<uint64_t> version;  ///< Of the storage, when it was made.
 };
 
@@ -31,16 +32,26 @@ Shape in_three_axes(const Storage& storage) {
 
 // Counts the copy as made.
 kernels::WorkingCopy order(const Storage& storage, WorkingCopy& copy) {
-  const Tensor& values = copy.values;
   copy.version = storage.version();
-  return {.source = reinterpret_cast<const float*>(storage.read()),
-          .rows = static_cast<int>(values.size(0)),
-          .taps = static_cast<int>(values.size(1)),
-          .columns = static_cast<int>(values.size(2)),
-          .swapped = copy.swapped,
-          .data = static_cast<float*>(values.write_bytes()),
-          .type = values.dtype(),
-          .pitch = static_cast<int>(values.layout().strides[1])};
+  kernels::WorkingCopy made = copy.layout;
+  made.source = reinterpret_cast<const float*>(storage.read()) + copy.offset;
+  made.data = static_cast<float*>(copy.values.write_bytes());
+  made.type = copy.values.dtype();
+  return made;
+}
+
+template <class Make>
+Tensor up_to_date(const Tensor& weight, const WeightCache::Key& key, const Make& make) {
+  if (weight.dtype() != DType::float32)
+    fail(current_call_site(), ": needs float32, got ", weight.dtype(), ". Use cast().");
+  Storage& storage = *weight.storage();
+  const std::lock_guard lock(copies_mutex());
+  const std::shared_ptr<WorkingCopy> copy = storage.cache().get(key, [&] { return std::make_shared<WorkingCopy>(make()); });
+  if (copy->version != storage.version() || storage.is_exposed()) {
+    const kernels::WorkingCopy single = order(storage, *copy);
+    weight.stream().launch(kernels::RefreshCopies{nullptr, 1, single, single.pieces(), single.bytes()});
+  }
+  return copy->values;
 }
 
 Tensor cached_clone(const Tensor& weight) {
@@ -63,7 +74,7 @@ Tensor copyable_weight(const Tensor& weight) {
 }
 
 kernels::Packing packing_of(const Tensor& weight, bool training) {
-  if (training && weight.device().is_cuda()) return {};
+  if (weight.device().is_cuda()) return {};
   return {&weight.storage()->cache(), !training};
 }
 
@@ -84,25 +95,32 @@ bool can_have_working_copy(const Tensor& weight) {
 }
 
 Tensor working_copy(const Tensor& weight, DType type, bool swapped) {
-  if (weight.dtype() != DType::float32)
-    fail(current_call_site(), ": needs float32, got ", weight.dtype(), ". Use cast().");
-  Storage& storage = *weight.storage();
-  const Shape whole = in_three_axes(storage);
-  const std::lock_guard lock(copies_mutex());
-  const WeightCache::Key key{WeightCache::Form::working_copy, {static_cast<int64_t>(type), swapped ? 1 : 0}};
-  const std::shared_ptr<WorkingCopy> copy = storage.cache().get(key, [&] {
-    const Shape shape = swapped ? Shape{whole[2], whole[1], whole[0]} : whole;
-    return std::make_shared<WorkingCopy>(WorkingCopy{swapped, empty_padded(shape, weight.stream(), type)});
+  const Shape whole = in_three_axes(*weight.storage());
+  const Tensor values = up_to_date(weight, {WeightCache::Form::working_copy, {static_cast<int64_t>(type), swapped ? 1 : 0}}, [&] {
+    const Tensor made = empty_padded(swapped ? Shape{whole[2], whole[1], whole[0]} : whole, weight.stream(), type);
+    const auto size = [&](int axis) { return static_cast<int>(made.size(axis)); };
+    return WorkingCopy{made, {.rows = size(0), .taps = size(1), .columns = size(2), .swapped = swapped, .pitch = static_cast<int>(made.layout().strides[1])}};
   });
-  if (copy->version != storage.version() || storage.is_exposed()) {
-    const kernels::WorkingCopy single = order(storage, *copy);
-    weight.stream().launch(kernels::RefreshCopies{nullptr, 1, single, single.pieces(), single.bytes()});
-  }
   const int64_t a = weight.layout().offset / (whole[1] * whole[2]);
   const int64_t b = weight.layout().offset % whole[2];
   const Tensor part =
-      copy->values.slice(swapped ? 2 : 0, a, a + weight.size(0)).slice(swapped ? 0 : 2, b, b + weight.size(3));
+      values.slice(swapped ? 2 : 0, a, a + weight.size(0)).slice(swapped ? 0 : 2, b, b + weight.size(3));
   return part.reshape({part.size(0), weight.size(1), weight.size(2), part.size(2)});
+}
+
+Tensor packed_copy(const Tensor& weight, DType type, const kernels::PackedFilters& packed) {
+  const auto& [first, second, third, fourth] = packed.source_channels;
+  const WeightCache::Key key{WeightCache::Form::working_copy,
+                             {static_cast<int64_t>(type), packed.down.transposed ? 3 : 2, weight.layout().offset, packed.taps,
+                              packed.groups, packed.step_slices, packed.down.size, packed.down.stride, packed.down.tap_step,
+                              packed.down.padding, packed.across.padding, packed.out_channels, first, second, third, fourth}};
+  if (packed.vec8s() > INT32_MAX) fail(current_call_site(), ": its weight is too large for 16 bits. Use tf32.");
+  return up_to_date(weight, key, [&] {
+    const Shape whole = in_three_axes(*weight.storage());
+    return WorkingCopy{Tensor::empty({1, 1, packed.vec8s(), kernels::vec8_size}, weight.stream(), type),
+                       {.rows = static_cast<int>(weight.size(0)), .taps = static_cast<int>(whole[1]), .columns = static_cast<int>(weight.size(3)), .pitch = static_cast<int>(whole[2]), .packed = packed},
+                       weight.layout().offset};
+  });
 }
 
 bool WorkingCopyRefresher::prepare(const std::vector<Tensor>& weights) {

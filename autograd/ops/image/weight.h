@@ -2,7 +2,7 @@
 
 #include <kinet/core/base/api.h>
 #include <kinet/core/tensor.h>
-#include <kinet/kernels/conv.h>
+#include <kinet/kernels/conv_tiles.h>
 
 #include <vector>
 
@@ -25,6 +25,9 @@ KINET_API bool can_have_working_copy(const Tensor& weight);
 
 /// A `copyable_weight` in `type`, as [B, height, width, A] if `swapped`. It is up to date, and carries no gradient.
 KINET_API Tensor working_copy(const Tensor& weight, DType type, bool swapped);
+
+/// The same in the order that a tile of a convolution reads.
+Tensor packed_copy(const Tensor& weight, DType type, const kernels::PackedFilters& packed);
 
 /// Brings the working copies of many weights up to date in one launch. An optimiser must do so after its step: a
 /// replayed graph reads the copies without asking for them.

@@ -38,12 +38,12 @@ void deform_conv(CpuStream& stream, const DeformConv& args) {
 void sample_columns(CpuStream& stream, const SampleColumns& args) {
   run_rows(stream, args, grain_for(args.deformation.depth()));
 }
-void spread_columns(CpuStream& stream, const SpreadColumns& args) {
+void spread_columns(CpuStream& stream, const DeformationBackward& args) {
   const int64_t pixels = std::min(args.deformation.mask.per_image(), args.d_columns.count);
   for_channel_groups(
       stream, args.d_columns.count / pixels,
       args.deformation.group_size(), [&](int64_t n, int begin, int end) HWY_ATTR __attribute__((flatten)) {
-        const SpreadColumns local = args;  // So that no store can change its fields.
+        const DeformationBackward local = args;  // So that no store can change its fields.
         for (int64_t index = n * pixels; index < (n + 1) * pixels; ++index) {
           local.deformation.for_samples(local.d_columns.first + index, [&](const Deformation::Sample& s) HWY_ATTR {
             const float* from = local.d_columns.data + index * local.deformation.depth() + s.column + begin;
@@ -59,7 +59,8 @@ void spread_columns(CpuStream& stream, const SpreadColumns& args) {
       });
 }
 void deformation_backward(CpuStream& stream, const DeformationBackward& args) {
-  run_rows(stream, args, grain_for(args.deformation.depth()));
+  if (args.d_x) spread_columns(stream, args);
+  if (args.d_offset || args.d_mask) run_rows(stream, args, grain_for(args.deformation.depth()));
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE
@@ -70,7 +71,6 @@ namespace kinet::kernels {
 
 KINET_DISPATCH(DeformConv, deform_conv)
 KINET_DISPATCH(SampleColumns, sample_columns)
-KINET_DISPATCH(SpreadColumns, spread_columns)
 KINET_DISPATCH(DeformationBackward, deformation_backward)
 
 }  // namespace kinet::kernels

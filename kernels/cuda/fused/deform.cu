@@ -1,3 +1,6 @@
+// A block makes all the output channels of 64 pixels, or 256 of them. It first works out the corners and weights of
+// every sample. Each step then blends some slices of the taps into the tile, where a convolution would copy them.
+
 #include <kinet/kernels/deform.h>
 
 #include <kinet/kernels/cuda/tensor_cores/conv_tile.cuh>
@@ -5,100 +8,137 @@
 namespace kinet::kernels {
 namespace {
 
-// Sampling makes a thread wait, so a third stage would gain nothing. Other blocks multiply meanwhile.
-using SampledTile = ConvTile<1, 2, 8, 2>;
+/// The pixels around a sample, and their weights as pairs of equal 16-bit values.
+struct SampleCorners {
+  uint4 pixels, weights;
+};
 
 struct TiledDeform {
   DeformInTiles operands;
+  int entries, steps, last_slice;  ///< An entry is a tap of a group.
   Places place;
-  Divisor channel_tiles, vec8s, taps_across, group_vec8s;
+  ShortDivisor column_tiles, vec8s, group_vec8s, taps, taps_across;
 };
 
-/// Channels c and on of what tap (i, j) of a pixel sees.
 template <DType Type>
-__device__ uint4 sample_vec8(const TiledDeform& args, int64_t pixel, int i, int j, int c) {
+__device__ SampleCorners find_corners(const TiledDeform& args, int64_t pixel, int group) {
   const Deformation& deformation = args.operands.deformation;
-  const auto group = static_cast<int>(args.group_vec8s.quotient(c / vec8_size));
+  int i = args.taps.split(group);
+  const int j = args.taps_across.split(i);
   Deformation::Sample s = deformation.sample(pixel, args.place(pixel), group, 0, i, j);
   if (args.operands.mask_is_logits) s.gain = logistic(s.gain);
-  uint4 corners[4];
-  const Pixels<const uint16_t> x{halves_of(deformation.x.data), deformation.x.batch,    deformation.x.height,
-                                 deformation.x.width,           deformation.x.channels, deformation.x.pitch};
-  KINET_UNROLL
-  for (int k = 0; k < 4; ++k) corners[k] = read_vec8(s.inside() ? s.corner(x, k) + c : x.data, s.inside());
   // An offset that is not finite comes from an overflow, which must reach the result to be noticed.
   const float spoiled = 0 * deformation.offset(pixel, 2 * s.entry) + 0 * deformation.offset(pixel, 2 * s.entry + 1);
-  Vec8 sum = Vec8::from([&](int /*e*/) { return spoiled; });
-  KINET_UNROLL
-  for (int k = 0; k < 4; ++k) {
-    const Vec8 values = widen_vec8(corners[k], Type);
-    const float weight = s.inside() ? s.weight(k) : 0;
-    sum = Vec8::from([&](int e) { return sum[e] + weight * values[e]; });
+  const auto number = [&](int y, int x) {
+    return s.inside() ? static_cast<unsigned>((s.n * deformation.x.height + y) * deformation.x.width + x) : 0U;
+  };
+  const auto weight = [&](int k) {
+    const float value = spoiled + (s.inside() ? s.weight(k) : 0);
+    return round_pair(value, value, Type);
+  };
+  return {{number(s.y.low, s.x.low), number(s.y.low, s.x.high), number(s.y.high, s.x.low), number(s.y.high, s.x.high)},
+          {weight(0), weight(1), weight(2), weight(3)}};
+}
+
+// Sampling makes a thread wait, so a third stage would gain nothing. Other blocks multiply meanwhile.
+template <DType Type, class Tile>
+__global__ void __launch_bounds__(tile_threads, 2) deform_kernel(KINET_IN_PLACE TiledDeform args) {
+  if constexpr (has_fused_kernels) {
+    using Input = typename Tile::Input;
+    constexpr int at_once = tile_threads / Input::slices;
+    const Activations<const float>& x = args.operands.deformation.x;
+    const Activations<float>& out = args.operands.out;
+    auto block = static_cast<int>(blockIdx.x);
+    const int column_tile = args.column_tiles.split(block);
+    const int first = block * Tile::pixels;
+    const auto count = static_cast<int>(out.count());
+
+    auto* const table = reinterpret_cast<SampleCorners*>(dynamic_shared<uint4>() + Tile::stages * Tile::stage_vec8s);
+    for (auto i = static_cast<int>(threadIdx.x); i < args.entries * Tile::pixels; i += tile_threads)
+      table[i] = find_corners<Type>(args, lesser(first + i % Tile::pixels, count - 1), i / Tile::pixels);
+    __syncthreads();
+
+    FilterCopier<Tile> filters(reinterpret_cast<const uint4*>(args.operands.filters.data) + int64_t{column_tile} * args.steps * Tile::filter_vec8s);
+    const auto own_pixel = static_cast<int>(threadIdx.x / Input::slices);
+    const auto fill = [&](SharedVec8 stage, int step) {
+      filters.copy_next(stage);
+      int tap = lesser(step * Input::slices + Input::own_slice(), args.last_slice);
+      int group = args.vec8s.split(tap);
+      const uint16_t* channels = halves_of(x.data) + group * vec8_size;
+      args.group_vec8s.split(group);
+      const SampleCorners* corners = table + (group * args.taps.value() + tap) * Tile::pixels + own_pixel;
+      uint4 values[Tile::pixels / at_once][4];
+      KINET_UNROLL
+      for (int k = 0; k < Tile::pixels / at_once; ++k) {
+        const uint4 pixels = corners[k * at_once].pixels;
+        KINET_UNROLL
+        for (int i = 0; i < 4; ++i) values[k][i] = read_vec8(channels + uint64_t{word_of(pixels, i)} * static_cast<unsigned>(x.pitch));
+      }
+      KINET_UNROLL
+      for (int k = 0; k < Tile::pixels / at_once; ++k) {
+        const uint4 weights = corners[k * at_once].weights;
+        uint4 sum{};
+        KINET_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          const uint32_t weight = word_of(weights, i);
+          sum = multiply_add<Type>(values[k][i], {weight, weight, weight, weight}, sum);
+        }
+        store_shared(stage + (Input::own_slice() * Input::plane + own_pixel) + k * at_once, sum);
+      }
+      return 0;
+    };
+    typename Tile::Sums sums = {};
+    multiply_steps<Type, Tile>(sums, args.steps, fill, [](SharedVec8 /*stage*/, int /*note*/) {});
+
+    const TileSums<Tile> result(sums);
+    result.template finish<Type>(args.operands.epilogue, out, column_tile * Tile::groups * 16 + result.own_column() * vec8_size,
+                                 [&](int p) { return first + p < count ? first + p : -1; });
   }
-  return round_vec8(sum, Type);
 }
 
 template <DType Type>
-__global__ void __launch_bounds__(tile_threads, 3) deform_kernel(KINET_IN_PLACE TiledDeform args) {
-  if constexpr (has_fused_kernels) {
-    using Tile = SampledTile;
-    const auto& weight = args.operands.weight_16bit;
-    const auto& epilogue = args.operands.epilogue;
-    const auto& out = args.operands.out;
-    int64_t block = blockIdx.x;
-    const int first_channel = Tile::channels * static_cast<int>(args.channel_tiles.split(block));
-    const int64_t first = block * Tile::pixels;
-    const FilterCopier<Tile> filters(weight, first_channel);
-    const auto depth = static_cast<int>(weight.per_image()) * (weight.channels / vec8_size);
-    int next = Tile::column();
-    Tile::Sums sums = {};
-    multiply_steps<Type, Tile>(sums, ceil_div(depth, int{Tile::depth}), out.count() - first, [&](uint4* stage) {
-      int64_t index = next;
-      const int c = vec8_size * static_cast<int>(args.vec8s.split(index));
-      filters.copy(weight, static_cast<int>(index), c, next < depth ? vec8_size : 0, stage);
-      const auto j = static_cast<int>(args.taps_across.split(index));
-      KINET_UNROLL
-      for (int k = 0; k < Tile::pixel_rows; ++k) {
-        const int64_t pixel = first + Tile::row(k);
-        const bool exists = next < depth && pixel < out.count();
-        const uint4 sampled = exists ? sample_vec8<Type>(args, pixel, static_cast<int>(index), j, c) : uint4{};
-        note_access(Tile::place(stage, k));
-        *Tile::place(stage, k) = sampled;
-      }
-      next += Tile::depth;
-    });
-    KINET_NO_UNROLL
-    for (int part = 0; part < 2; ++part) {
-      const int64_t pixel = first + row_of_part<Tile>(part);
-      KINET_UNROLL
-      for (int span = 0; span < Tile::spans; ++span) {
-        const int c = first_channel + channel_of_span(span);
-        if (pixel < out.count() && c < out.channels)
-          finish_vec8(vec8_of<Tile>(sums, part, span), fetch(epilogue.residual, pixel, c), epilogue, out, pixel, c);
-      }
-    }
+struct DeformLauncher {
+  CudaStream& stream;
+  const KernelCost& cost;
+  const Grid& grid;
+  const TiledDeform& args;
+
+  template <int Number>
+  void operator()() const {
+    constexpr ConvTile tile = deform_tiles[Number];
+    launch(stream, cost, deform_kernel<Type, TileOf<1, 1, 1, tile.groups, tile.depth, 1, tile.stages>>, grid, args);
   }
-}
+};
 
 }  // namespace
 
 void run(CudaStream& stream, const DeformInTiles& args) {
   const Deformation& deformation = args.deformation;
-  const int across = ceil_div(args.out.channels, SampledTile::channels);
+  require_32_bit_pixels(deformation.x);
+  require_32_bit_pixels(args.out.readable());
+  const int number = DeformInTiles::tile_for(args.out.channels);
+  const PackedFilters packed = DeformInTiles::packing(deformation.window, deformation.x.channels, args.out.channels);
+  const int taps = deformation.window.height * deformation.window.width;
   const TiledDeform tiled{args,
+                          deformation.mask.channels,
+                          packed.steps(),
+                          packed.slices() - 1,
                           Places(args.out),
-                          Divisor(across),
-                          Divisor(deformation.x.channels / vec8_size),
-                          Divisor(deformation.window.width),
-                          Divisor(deformation.group_size() / vec8_size)};
-  const Grid grid{dim3(ceil_div<int64_t>(args.out.count(), SampledTile::pixels) * across),
+                          ShortDivisor(packed.column_tiles()),
+                          ShortDivisor(packed.window_slices),
+                          ShortDivisor(deformation.group_size() / vec8_size),
+                          ShortDivisor(taps),
+                          ShortDivisor(deformation.window.width)};
+  const int pixels = deform_tiles.at(number).height() * tile_width;
+  const Grid grid{dim3(ceil_div<int64_t>(args.out.count(), pixels) * packed.column_tiles()),
                   {tile_threads},
-                  SampledTile::shared_bytes};
+                  DeformInTiles::shared_bytes(args.out.channels, tiled.entries)};
   const KernelCost cost("deformable_convolution",
-                        bytes_of(deformation.x, deformation.offset, deformation.mask, args.weight_16bit, args.out) +
-                            args.epilogue.bytes(args.out.channels));
-  with_half_type(stream, deformation.x.type,
-                 [&]<DType Type>() { launch(stream, cost, deform_kernel<Type>, grid, tiled); });
+                        bytes_of(deformation.x, deformation.offset, deformation.mask, args.out) +
+                            int64_t{2} * deformation.depth() * args.out.channels + args.epilogue.bytes(args.out.channels));
+  with_half_type(stream, deformation.x.type, [&]<DType Type>() {
+    with_constant<deform_tiles.size()>(number, DeformLauncher<Type>{stream, cost, grid, tiled});
+  });
 }
 
 }  // namespace kinet::kernels

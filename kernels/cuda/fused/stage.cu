@@ -1,5 +1,6 @@
-// A warp takes 16 pixels. Lane 4 g + q has pixels g and g + 8, and vec8 q of each span of their channels. The rows of
-// a weight are taken in an order that leaves a product's sums so too, so one product feeds the next with no exchange.
+// A block takes 4 x 8 pixels, and has four threads for each channel. For a depthwise convolution a thread makes a run of
+// four pixels, so that it loads each input once for all of their taps. For a product, a warp has half of the pixels and
+// 16 of the channels, and its operands come from the tile in shared memory. x stays in the registers of the products.
 
 #include <kinet/kernels/fused/stage.h>
 
@@ -10,282 +11,341 @@
 namespace kinet::kernels {
 namespace {
 
-/// One span of a lane's two pixels.
-struct SpanValues {
-  Vec8 rows[2];
+constexpr int stage_rows = StagePass::tile_height;
+constexpr int stage_columns = StagePass::tile_width;
+constexpr int stage_pixels = stage_rows * stage_columns;
+constexpr int run_length = 4;
 
-  /// Element i of row r is `value(r, i)`.
-  template <class Value>
-  __device__ static SpanValues from(const Value& value) {
-    return {{Vec8::from([&](int i) { return value(0, i); }), Vec8::from([&](int i) { return value(1, i); })}};
-  }
-  __device__ SpanValues operator+(const SpanValues& other) const {
-    return {{rows[0] + other.rows[0], rows[1] + other.rows[1]}};
-  }
-};
+/// Adjacent channels of 16 bits: two, or a vec8.
+template <class Words>
+__device__ Words read_words(const uint16_t* from, bool exists = true) {
+  if constexpr (std::is_same_v<Words, uint4>) return read_vec8(from, exists);
+  return exists ? *in_global_memory(reinterpret_cast<const Words*>(from)) : Words{};
+}
 
-/// A span's values, rounded to 16 bits for a product.
-struct SpanOperand {
-  uint4 rows[2];
-};
-
-using SpanSums = float[1][4][4];
-
-template <DType Type, int Spans>
-class WarpPixels {
- public:
-  using Values = SpanValues[Spans];
-  using Operands = SpanOperand[Spans];
-
-  // Pixels beyond the image's end repeat its last, and are not stored.
-  __device__ WarpPixels(const StagePass::Branch& branch, float epsilon, int tile) : branch_(branch), epsilon_(epsilon) {
-    const auto count = static_cast<int>(branch.x.per_image());
+/// The depthwise convolution of a run of pixels from (y, x) on, which goes down if the window is one pixel wide. The map
+/// is dense. `take(k, sums, own)` gets the sums of pixel k, and that pixel itself. The products are in 16 bits, and
+/// move into float32 after at most nine taps.
+template <DType Type, int Height, int Width, int Channels, class Words, class Take>
+__device__ void convolve_run(const Activations<const float>& map, const ChannelTaps& taps, int y, int x, int c, const Take& take) {
+  constexpr int count = sizeof(Words) / 2;
+  constexpr bool down = Width == 1;
+  constexpr int along = down ? Height : Width;
+  const uint16_t* centre = halves_of(map.data) + ((int64_t{blockIdx.y} * map.height + y) * map.width + x) * Channels + c;
+  const uint16_t* weights = halves_of(taps.weight.data) + c;
+  float sums[run_length][count];
+  Words halves[run_length] = {};
+  Words own[run_length];
+  KINET_UNROLL
+  for (int line = 0; line < (down ? 1 : Height); ++line) {
+    Words values[run_length + along - 1];
     KINET_UNROLL
-    for (int r = 0; r < 2; ++r) {
-      const int own = tile * StagePass::tile_pixels + 8 * r + lane() / 4;
-      const int within = lesser(own, count - 1);
-      exists_[r] = own < count;
-      y_[r] = within / branch.x.width;
-      x_[r] = within % branch.x.width;
-      pixels_[r] = int64_t{count} * blockIdx.y + within;
+    for (int k = 0; k < run_length + along - 1; ++k) {
+      const int i = (down ? k : line) - Height / 2;
+      const int j = down ? 0 : k - Width / 2;
+      values[k] = read_words<Words>(centre + (i * map.width + j) * Channels,
+                                    static_cast<unsigned>(y + i) < static_cast<unsigned>(map.height) && static_cast<unsigned>(x + j) < static_cast<unsigned>(map.width));
     }
-  }
-
-  __device__ SpanValues read(const Activations<const float>& map, int span) const {
-    return {{widen_vec8(read_vec8(address(map, 0, span)), Type), widen_vec8(read_vec8(address(map, 1, span)), Type)}};
-  }
-  __device__ void write(const SpanValues& values, const Activations<float>& map, int span) const {
     KINET_UNROLL
-    for (int r = 0; r < 2; ++r) {
-      auto* to =
-          reinterpret_cast<uint4*>(reinterpret_cast<uint16_t*>(map.data) + pixels_[r] * map.pitch + channel(span));
-      note_access(exists_[r] ? to : nullptr);
-      if (exists_[r]) *to = round_vec8(values.rows[r], Type);
-    }
-  }
-  __device__ static SpanOperand round(const SpanValues& values) {
-    return {{round_vec8(values.rows[0], Type), round_vec8(values.rows[1], Type)}};
-  }
-
-  /// The depthwise convolution of a span.
-  __device__ SpanValues convolve(const Activations<const float>& map, int span) const {
-    constexpr int batch = 3;  // Taps whose loads are in flight together.
-    const Pixels<const float>& weight = branch_.taps.weight;
-    const Vec8 bias = floats(branch_.taps.bias, span);
-    SpanValues sum{{bias, bias}};
-    KINET_NO_UNROLL
-    for (int i = 0, j = 0; i < weight.height;) {
-      SpanOperand values[batch];
-      Vec8 taps[batch];
+    for (int t = 0; t < along; ++t) {
+      const int tap = line * along + t;
+      const Words weight = *in_global_memory(reinterpret_cast<const Words*>(weights + tap * static_cast<int>(taps.weight.pitch)));
       KINET_UNROLL
-      for (int k = 0; k < batch; ++k) {
-        const int down = i - weight.height / 2;
-        const int right = j - weight.width / 2;
-        taps[k] = floats(weight.at(0, lesser(i, weight.height - 1), j), span);
+      for (int k = 0; k < run_length; ++k) {
+        if (tap == Height * Width / 2) own[k] = values[k + t];
+        halves[k] = multiply_add<Type>(values[k + t], weight, halves[k]);
+        if (tap % 9 != 8 && tap + 1 != Height * Width) continue;
         KINET_UNROLL
-        for (int r = 0; r < 2; ++r) {
-          const bool inside = i < weight.height &&
-                              static_cast<unsigned>(y_[r] + down) < static_cast<unsigned>(map.height) &&
-                              static_cast<unsigned>(x_[r] + right) < static_cast<unsigned>(map.width);
-          values[k].rows[r] =
-              read_vec8(address(map, r, span) + (inside ? (down * map.width + right) * map.pitch : 0), inside);
+        for (int i = 0; i < count; i += 2) {
+          const float2 pair = widen_pair(word_of(halves[k], i / 2), Type);
+          sums[k][i] = (tap < 9 ? taps.bias[c + i] : sums[k][i]) + pair.x;
+          sums[k][i + 1] = (tap < 9 ? taps.bias[c + i + 1] : sums[k][i + 1]) + pair.y;
         }
-        if (++j == weight.width) j = 0, ++i;
-      }
-      KINET_UNROLL
-      for (int k = 0; k < batch; ++k) {
-        const SpanValues seen{{widen_vec8(values[k].rows[0], Type), widen_vec8(values[k].rows[1], Type)}};
-        sum = SpanValues::from([&](int r, int e) { return sum.rows[r][e] + taps[k][e] * seen.rows[r][e]; });
+        halves[k] = Words{};
       }
     }
-    return sum;
+  }
+  KINET_UNROLL
+  for (int k = 0; k < run_length; ++k) take(k, sums[k], own[k]);
+}
+
+/// A lane's share of a product: four adjacent channels of two pixels, which are elements 0 to 3 and 4 to 7.
+using LaneValues = Vec8;
+
+template <DType Type, int Channels>
+class StageTile {
+ public:
+  static constexpr int channels = Channels;
+  static constexpr int groups = Channels / 16;
+  static constexpr int spans = Channels / span_size;
+  /// The tile's operands have rows of this many vec8s, which keeps two adjacent rows on different banks.
+  static constexpr int narrow_pitch = Channels / 64 * 8 + 4, wide_pitch = Channels / 2 + 4;
+  /// The wide operand, or two narrow ones. Then come a narrow one for the norm's result, and two sets of moments.
+  static constexpr int normalised_start = stage_pixels * wide_pitch;
+  static constexpr int moments_start = normalised_start + stage_pixels * narrow_pitch;
+  static constexpr size_t shared_bytes = sizeof(uint4) * (moments_start + stage_pixels * groups);
+
+  /// The weights that a lane needs for 16 channels of a layer's result, from `Channels` of its inputs.
+  struct Filters {
+    uint4 columns[spans][2];
+  };
+
+  __device__ StageTile(const StagePass::Branch& branch, float epsilon, int top, int left)
+      : branch_(branch), epsilon_(epsilon), top_(top), left_(left) {}
+
+  /// x + the vertical taps.
+  __device__ void spread() const {
+    const int x = left_ + thread() / (Channels / 2);
+    const int c = thread() % (Channels / 2) * 2;
+    convolve_run<Type, StagePass::long_taps, 1, Channels, uint32_t>(
+        branch_.x, branch_.taps, top_, x, c, [&](int k, const float* sums, uint32_t own) {
+          if (const int64_t pixel = pixel_at(top_ + k, x); pixel >= 0)
+            reinterpret_cast<uint32_t*>(branch_.next_x.data)[(pixel * Channels + c) / 2] = plus(sums, own);
+        });
   }
 
-  /// Adds what span `from` of a layer's input gives to span `to` of its result.
-  __device__ static void multiply(SpanSums& sums, const SpanOperand& in, const Pointwise& layer, int from, int to) {
+  /// Puts the maps + their horizontal taps into the first narrow operand.
+  __device__ void spread_across() const {
+    const int first = thread() / (Channels / 2) * run_length;
+    const int c = thread() % (Channels / 2) * 2;
+    convolve_run<Type, 1, StagePass::long_taps, Channels, uint32_t>(
+        branch_.maps, branch_.taps, top_ + first / stage_columns, left_ + first % stage_columns, c,
+        [&](int k, const float* sums, uint32_t own) {
+          reinterpret_cast<uint32_t*>(dynamic_shared<uint4>() + (first + k) * narrow_pitch)[c / 2] = plus(sums, own);
+        });
+  }
+
+  /// Puts the GELU of the maps' 3x3 taps into the wide operand.
+  __device__ void convolve_wide() const {
+    const int first = thread() / (Channels / 2) * run_length;
+    const int vec8 = thread() % (Channels / 2);
+    convolve_run<Type, 3, 3, 4 * Channels, uint4>(
+        branch_.maps, branch_.taps, top_ + first / stage_columns, left_ + first % stage_columns, vec8 * vec8_size,
+        [&](int k, const float* sums, const uint4& /*own*/) {
+          store_shared(dynamic_shared<uint4>() + (first + k) * wide_pitch + vec8, round_vec8(Vec8::from([&](int i) { return gelu(sums[i]); }), Type));
+        });
+  }
+
+  /// For this warp's channels from `out` on, and the inputs from `in` on.
+  __device__ static Filters fetch_filters(const Pointwise& layer, int out = 0, int in = 0) {
     const int g = lane() / 4;
-    uint4 columns[4];
+    Filters filters;
     KINET_UNROLL
-    for (int t = 0; t < 4; ++t) {
-      const int filter = to * span_size + g / 2 * vec8_size + 2 * t + g % 2;
-      columns[t] =
-          read_vec8(halves_of(layer.weight.data) + (filter * static_cast<int>(layer.weight.pitch) + channel(from)));
+    for (int k = 0; k < 2 * spans; ++k) {
+      const int filter = out + 16 * group() + g / 2 * 4 + k % 2 * 2 + g % 2;
+      filters.columns[k / 2][k % 2] = read_vec8(halves_of(layer.weight.data) + (filter * static_cast<int>(layer.weight.pitch) + in + k / 2 * span_size + lane() % 4 * vec8_size));
     }
-    multiply_span<Type>(sums, in.rows[0], in.rows[1], columns);
-  }
-  __device__ static SpanValues with_bias(const SpanSums& sums, const Pointwise& layer, int span) {
-    const Vec8 bias = floats(layer.bias, span);
-    return SpanValues::from([&](int r, int i) { return sums[0][i / 2][2 * r + i % 2] + bias[i]; });
-  }
-  /// One span of a layer's result.
-  __device__ static SpanValues apply(const Pointwise& layer, const Operands& in, int span) {
-    SpanSums sums = {};
-    KINET_UNROLL
-    for (int from = 0; from < Spans; ++from) multiply(sums, in[from], layer, from, span);
-    return with_bias(sums, layer, span);
+    return filters;
   }
 
-  /// Normalises x. With `twice`, it first stands for its own norm, and becomes that.
-  __device__ void normalise(Values& x, Values& normalised, bool twice) const {
-    float means[2] = {};
-    float gains[2] = {};
+  /// `start` + the product with `Channels` of an operand, whose first vec8 is `first`.
+  __device__ static LaneValues multiply(const LaneValues& start, const Filters& filters, int first, int pitch) {
+    float sums[1][2][4] = {{{start[0], start[1], start[4], start[5]}, {start[2], start[3], start[6], start[7]}}};
+    const uint4* upper = dynamic_shared<uint4>() + first + place(0) * pitch + lane() % 4;
+    KINET_UNROLL
+    for (int span = 0; span < spans; ++span) {
+      note_access(upper + 4 * span);
+      multiply_span<Type>(sums, upper[4 * span], upper[8 * pitch + 4 * span], filters.columns[span]);
+    }
+    return Vec8::from([&](int i) { return sums[0][i / 2 % 2][i / 4 * 2 + i % 2]; });
+  }
+
+  /// Makes the values a narrow operand, once the block has met.
+  __device__ static void share(const LaneValues& values, int first) {
+    KINET_UNROLL
+    for (int r = 0; r < 2; ++r)
+      reinterpret_cast<uint2*>(dynamic_shared<uint4>() + first + place(r) * narrow_pitch)[channel() / 4] = rounded(values, r);
+  }
+
+  __device__ static LaneValues per_channel(const float* values) {
+    const float4 four = *reinterpret_cast<const float4*>(values + channel());
+    return {{four.x, four.y, four.z, four.w, four.x, four.y, four.z, four.w}};
+  }
+
+  /// From a map of `Type` that is `is_vec8_aligned`. Pixels outside the image are zeros.
+  __device__ LaneValues read(const Activations<const float>& map) const {
+    const auto words = [&](int r) { return read_words<uint2>(halves_of(map.data) + pixel(r) * map.pitch + channel(), pixel(r) >= 0); };
+    const uint2 upper = words(0);
+    const uint2 lower = words(1);
+    return widen_vec8({upper.x, upper.y, lower.x, lower.y}, Type);
+  }
+  __device__ void write(const LaneValues& values, const Activations<float>& map, int first = 0) const {
+    KINET_UNROLL
+    for (int r = 0; r < 2; ++r) {
+      if (pixel(r) >= 0) reinterpret_cast<uint2*>(map.data)[(pixel(r) * map.pitch + first + channel()) / 4] = rounded(values, r);
+    }
+  }
+
+  /// For a layer norm: leaves the mean and the squared distances of this warp's channels in one of two sets.
+  __device__ void note_moments(const LaneValues& x, int set) const {
     KINET_UNROLL
     for (int r = 0; r < 2 && !branch_.moments; ++r) {
-      means[r] = mean_of(x, r, [](float value) { return value; });
-      gains[r] =
-          inverse_root(mean_of(x, r, [&](float value) { return (value - means[r]) * (value - means[r]); }) + epsilon_);
-    }
-    KINET_UNROLL
-    for (int span = 0; span < Spans; ++span) {
-      const float4 group = branch_.moments
-                               ? *reinterpret_cast<const float4*>(branch_.moments.at(blockIdx.y) + channel(span) / 2)
-                               : float4{};
-      const auto mean = [&](int r, int i) { return !branch_.moments ? means[r] : i < 4 ? group.x : group.z; };
-      const auto gain = [&](int r, int i) { return !branch_.moments ? gains[r] : i < 4 ? group.y : group.w; };
-      normalised[span] = SpanValues::from([&](int r, int i) { return (x[span].rows[r][i] - mean(r, i)) * gain(r, i); });
-      if (!twice) continue;
-      // A norm's result has the mean 0 and the variance 1 - epsilon gain^2.
-      x[span] = normalised[span];
-      normalised[span] = SpanValues::from([&](int r, int i) {
-        return x[span].rows[r][i] * inverse_root(greater(1 - epsilon_ * gain(r, i) * gain(r, i), 0.0F) + epsilon_);
-      });
+      const float mean = sum_of_group(x, r, [](float value) { return value; }) * (1.0F / 16);
+      const float squares = sum_of_group(x, r, [&](float value) { return (value - mean) * (value - mean); });
+      if (lane() % 4 == 0) moments(set, r)[group()] = {mean, squares};
     }
   }
 
-  __device__ void add_scaled(SpanValues& x, const SpanValues& change, int span) const {
-    const Vec8 scale = floats(branch_.scale, span);
-    x = SpanValues::from([&](int r, int i) { return x.rows[r][i] + scale[i] * change.rows[r][i]; });
+  /// Normalises x, once the block has met after `note_moments`. With `twice`, x first stands for its own norm, and
+  /// becomes that.
+  __device__ LaneValues normalise(LaneValues& x, int set, bool twice) const {
+    const float2 both[] = {mean_and_gain(set, 0), mean_and_gain(set, 1)};
+    const LaneValues once = Vec8::from([&](int i) { return (x[i] - both[i / 4].x) * both[i / 4].y; });
+    if (!twice) return once;
+    x = once;
+    // A norm's result has the mean 0 and the variance 1 - epsilon gain^2.
+    return Vec8::from([&](int i) { return once[i] * inverse_root(greater(1 - epsilon_ * both[i / 4].y * both[i / 4].y, 0.0F) + epsilon_); });
   }
 
-  __device__ void write_sums(const SpanValues& x, int tile, int span) const {
-    float sums[4] = {};
+  __device__ void write_sums(const LaneValues& x) const {
+    float2 sums{};
     KINET_UNROLL
-    for (int i = 0; i < 2 * vec8_size; ++i) {
-      const float value = exists_[i / vec8_size] ? x.rows[i / vec8_size][i % vec8_size] : 0;
-      sums[i % vec8_size / 4 * 2] += value;
-      sums[i % vec8_size / 4 * 2 + 1] += value * value;
+    for (int i = 0; i < vec8_size; ++i) {
+      if (pixel(i / 4) >= 0) sums.x += x[i], sums.y += x[i] * x[i];
     }
     KINET_UNROLL
-    for (int i = 0; i < 12; ++i) sums[i % 4] += __shfl_xor_sync(0xFFFFFFFFU, sums[i % 4], 4 << i / 4);
-    if (lane() < 4)
-      *reinterpret_cast<float4*>(branch_.sums.at(blockIdx.y, tile, 0) + channel(span) / 2) = {sums[0], sums[1], sums[2],
-                                                                                              sums[3]};
+    for (int bit = 4; bit < warp_size; bit *= 2) {
+      sums.x += __shfl_xor_sync(0xFFFFFFFFU, sums.x, bit);
+      sums.y += __shfl_xor_sync(0xFFFFFFFFU, sums.y, bit);
+    }
+    if (lane() < 4) *reinterpret_cast<float2*>(branch_.sums.at(blockIdx.y, 2 * blockIdx.x + half(), 0) + channel() / 2) = sums;
   }
 
-  __device__ void finish(SpanValues values, int span) const {
-    const int channels = branch_.out.channels;
-    KINET_UNROLL
-    for (int r = 0; r < 2; ++r) {
-      values.rows[r] = activate(values.rows[r], branch_.activation, channel(span), channels);
-      if (branch_.gate) {
-        const Vec8 previous = load(branch_.previous, pixels_[r], channel(span));
-        const Vec8 gate = load(branch_.gate, pixels_[r], channel(span));
-        values.rows[r] = Vec8::from([&](int i) { return previous[i] + gate[i] * (values.rows[r][i] - previous[i]); });
-      }
+  __device__ void finish(LaneValues values, int first) const {
+    values = activate(values, branch_.activation, Vec8{});
+    if (branch_.gate) {
+      const LaneValues previous = branch_.previous ? read(branch_.previous) : Vec8{};
+      const LaneValues gate = read(branch_.gate);
+      values = Vec8::from([&](int i) { return previous[i] + gate[i] * (values[i] - previous[i]); });
     }
-    write(values, branch_.out, span);
+    write(values, branch_.out, first);
   }
 
  private:
-  __device__ static int lane() { return static_cast<int>(threadIdx.x % warp_size); }
-  __device__ static int channel(int span) { return span * span_size + lane() % 4 * vec8_size; }
-  __device__ static Vec8 floats(const float* values, int span) {
-    return fetch<true>(ElementPointer<const float>{values + channel(span)}, vec8_size).widen(DType::float32);
+  __device__ static int thread() { return static_cast<int>(threadIdx.x); }
+  __device__ static int lane() { return thread() % warp_size; }
+  __device__ static int half() { return thread() / warp_size % 2; }
+  __device__ static int group() { return thread() / warp_size / 2; }
+  __device__ static int channel() { return 16 * group() + lane() % 4 * 4; }
+  /// Of the lane's pixel r: its number in the tile, and in the maps.
+  __device__ static int place(int r) { return 16 * half() + 8 * r + lane() / 4; }
+  __device__ int64_t pixel(int r) const { return pixel_at(top_ + place(r) / stage_columns, left_ + place(r) % stage_columns); }
+  __device__ int64_t pixel_at(int y, int x) const {
+    const Activations<const float>& map = branch_.x;
+    return y < map.height && x < map.width ? (int64_t{blockIdx.y} * map.height + y) * map.width + x : -1;
   }
-  __device__ const uint16_t* address(const Activations<const float>& map, int r, int span) const {
-    return halves_of(map.data) + pixels_[r] * map.pitch + channel(span);
+
+  __device__ static uint32_t plus(const float* sums, uint32_t own) {
+    const float2 pair = widen_pair(own, Type);
+    return round_pair(sums[0] + pair.x, sums[1] + pair.y, Type);
+  }
+  __device__ static uint2 rounded(const LaneValues& values, int r) {
+    return {round_pair(values[4 * r], values[4 * r + 1], Type), round_pair(values[4 * r + 2], values[4 * r + 3], Type)};
   }
 
   template <class Term>
-  __device__ static float mean_of(const Values& x, int r, const Term& term) {
-    float sum = 0;
-    KINET_UNROLL
-    for (int i = 0; i < Spans * vec8_size; ++i) sum += term(x[i / vec8_size].rows[r][i % vec8_size]);
+  __device__ static float sum_of_group(const LaneValues& x, int r, const Term& term) {
+    float sum = term(x[4 * r]) + term(x[4 * r + 1]) + term(x[4 * r + 2]) + term(x[4 * r + 3]);
     sum += __shfl_xor_sync(0xFFFFFFFFU, sum, 1);
-    return (sum + __shfl_xor_sync(0xFFFFFFFFU, sum, 2)) * (1.0F / (Spans * span_size));
+    return sum + __shfl_xor_sync(0xFFFFFFFFU, sum, 2);
+  }
+  __device__ static float2* moments(int set, int r) {
+    return reinterpret_cast<float2*>(dynamic_shared<uint4>() + moments_start) + (set * stage_pixels + place(r)) * groups;
+  }
+  __device__ float2 mean_and_gain(int set, int r) const {
+    if (branch_.moments) return *reinterpret_cast<const float2*>(branch_.moments.at(blockIdx.y) + channel() / 2);
+    const float2* parts = moments(set, r);
+    float mean = 0;
+    float squares = 0;
+    KINET_UNROLL
+    for (int i = 0; i < groups; ++i) mean += parts[i].x * (1.0F / groups);
+    KINET_UNROLL
+    for (int i = 0; i < groups; ++i) squares += parts[i].y + 16 * (parts[i].x - mean) * (parts[i].x - mean);
+    return {mean, inverse_root(squares * (1.0F / Channels) + epsilon_)};
   }
 
   const StagePass::Branch& branch_;
   float epsilon_;
-  bool exists_[2];
-  int y_[2], x_[2];
-  int64_t pixels_[2];
+  int top_, left_;
 };
 
-/// Calls `body(span)` with constants, so that what it indexes stays in registers.
-template <int Spans, class Body>
-__device__ void for_spans(const Body& body) {
-  KINET_UNROLL
-  for (int span = 0; span < Spans; ++span) body(span);
-}
-
-template <DType Type, int Spans>
-__device__ void run_pass(const StagePass& args, const StagePass::Branch& branch, int tile) {
-  using Warp = WarpPixels<Type, Spans>;
-  const Warp warp(branch, args.epsilon, tile);
-  typename Warp::Values x;
-  typename Warp::Values normalised;
-  typename Warp::Operands operands;
-
-  // Each start but the first has a depthwise convolution, and the last two multiply each span of it at once.
-  SpanSums sums[Spans] = {};
-  const bool attends = args.start == StagePass::attend;
-  const Activations<const float>& maps = args.start == StagePass::spread ? branch.x : branch.maps;
-  KINET_NO_UNROLL
-  for (int from = 0; from * span_size < maps.channels; ++from) {
-    SpanValues values = warp.convolve(maps, from);
-    values = args.start == StagePass::feed ? SpanValues::from([&](int r, int i) { return gelu(values.rows[r][i]); })
-                                           : values + warp.read(maps, from);
-    if (args.start == StagePass::spread) {
-      warp.write(values, branch.next_x, from);
-      continue;
+// A layer's weights are fetched ahead of the barrier that its operand waits for.
+template <StagePass::Start Start, class Tile>
+__device__ void run_pass(const Tile& tile, const StagePass::Branch& branch, bool normalises_x) {
+  constexpr int second_operand = stage_pixels * Tile::narrow_pitch;
+  LaneValues x;
+  LaneValues change;
+  if (Start == StagePass::attend) {
+    tile.spread_across();
+    x = tile.read(branch.x);
+    change = Tile::per_channel(branch.first.bias) + tile.read(branch.entering);
+    auto filters = Tile::fetch_filters(branch.first);
+    tile.note_moments(x, 0);
+    __syncthreads();
+    Tile::share(Tile::multiply(change, filters, 0, Tile::narrow_pitch), second_operand);
+    filters = Tile::fetch_filters(branch.second);
+    change = Tile::per_channel(branch.second.bias) + tile.normalise(x, 0, normalises_x);
+    __syncthreads();
+    change = Tile::multiply(change, filters, second_operand, Tile::narrow_pitch);
+  } else if (Start == StagePass::feed) {
+    tile.convolve_wide();
+    x = tile.read(branch.x);
+    change = Tile::per_channel(branch.second.bias);
+    auto filters = Tile::fetch_filters(branch.second);
+    __syncthreads();
+    KINET_UNROLL
+    for (int in = 0; in < 4 * Tile::channels; in += Tile::channels) {
+      if (in > 0) filters = Tile::fetch_filters(branch.second, 0, in);
+      change = Tile::multiply(change, filters, in / vec8_size, Tile::wide_pitch);
     }
-    const SpanOperand operand = Warp::round(values);
-    for_spans<Spans>(
-        [&](int to) { Warp::multiply(sums[to], operand, attends ? branch.first : branch.second, from, to); });
+  } else {
+    x = tile.read(branch.x);
   }
-  if (args.start == StagePass::spread) return;
-
-  for_spans<Spans>([&](int span) { x[span] = warp.read(branch.x, span); });
-  if (attends) {
-    for_spans<Spans>([&](int span) {
-      operands[span] = Warp::round(Warp::with_bias(sums[span], branch.first, span) + warp.read(branch.entering, span));
-    });
-    warp.normalise(x, normalised, args.normalises_x);
-    for_spans<Spans>([&](int span) {
-      warp.add_scaled(x[span], Warp::apply(branch.second, operands, span) + normalised[span], span);
-    });
-  } else if (args.start == StagePass::feed) {
-    for_spans<Spans>(
-        [&](int span) { warp.add_scaled(x[span], Warp::with_bias(sums[span], branch.second, span), span); });
+  if (Start != StagePass::keep) {
+    const LaneValues scale = Tile::per_channel(branch.scale);
+    x = Vec8::from([&](int i) { return x[i] + scale[i] * change[i]; });
   }
-  if (branch.next_x) for_spans<Spans>([&](int span) { warp.write(x[span], branch.next_x, span); });
-  if (branch.sums) return for_spans<Spans>([&](int span) { warp.write_sums(x[span], tile, span); });
+  if (branch.next_x) tile.write(x, branch.next_x);
+  if (branch.sums) return tile.write_sums(x);
 
-  warp.normalise(x, normalised, args.normalises_x && !attends);
-  for_spans<Spans>([&](int span) { operands[span] = Warp::round(normalised[span]); });
+  tile.note_moments(x, 1);
+  __syncthreads();
+  const LaneValues normalised = tile.normalise(x, 1, normalises_x && Start != StagePass::attend);
+  if (!branch.last.weight) return tile.finish(normalised, 0);
+  Tile::share(normalised, Tile::normalised_start);
+  auto filters = Tile::fetch_filters(branch.last);
+  __syncthreads();
   KINET_NO_UNROLL
-  for (int span = 0; span * span_size < branch.out.channels; ++span) {
-    SpanValues values = normalised[0];
-    for_spans<Spans>([&](int each) {
-      values = SpanValues::from(
-          [&](int r, int i) { return each == span ? normalised[each].rows[r][i] : values.rows[r][i]; });
-    });
-    warp.finish(branch.last.weight ? Warp::apply(branch.last, operands, span) : values, span);
+  for (int out = 0; out < branch.out.channels; out += Tile::channels) {
+    const LaneValues values = Tile::multiply(Tile::per_channel(branch.last.bias + out), filters, Tile::normalised_start, Tile::narrow_pitch);
+    if (out + Tile::channels < branch.out.channels) filters = Tile::fetch_filters(branch.last, out + Tile::channels);
+    tile.finish(values, out);
   }
 }
 
-// Asking for few blocks lets the compiler load far ahead. For Blackwell it then spills, so there it is not asked.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
-constexpr int least_stage_blocks = 0;
-#else
-[[maybe_unused]] constexpr int least_stage_blocks = 4;
-#endif
+template <DType Type, int Channels, StagePass::Start Start>
+__global__ void __launch_bounds__(4 * Channels, Channels > 64 && Start >= StagePass::attend ? 1 : 2) stage_kernel(KINET_IN_PLACE StagePass args, ShortDivisor across) {
+  if constexpr (has_fused_kernels) {
+    auto row = static_cast<int>(blockIdx.x);
+    const int column = across.split(row);
+    const StageTile<Type, Channels> tile(args.branches[blockIdx.z], args.epsilon, row * stage_rows, column * stage_columns);
+    if constexpr (Start == StagePass::spread) {
+      tile.spread();
+    } else {
+      run_pass<Start>(tile, args.branches[blockIdx.z], args.normalises_x);
+    }
+  }
+}
 
-// A block is one warp, since the maps are small and must still reach every multiprocessor.
-template <DType Type, int Spans>
-__global__ void __launch_bounds__(warp_size, least_stage_blocks) stage_kernel(KINET_IN_PLACE StagePass args) {
-  if constexpr (has_fused_kernels) run_pass<Type, Spans>(args, args.branches[blockIdx.z], static_cast<int>(blockIdx.x));
+template <DType Type, int Channels>
+void launch_pass(CudaStream& stream, const KernelCost& cost, const StagePass& args, unsigned branches) {
+  const Activations<const float>& x = args.branches[0].x;
+  const int across = ceil_div(x.width, stage_columns);
+  const std::array kernels{stage_kernel<Type, Channels, StagePass::keep>, stage_kernel<Type, Channels, StagePass::spread>,
+                           stage_kernel<Type, Channels, StagePass::attend>, stage_kernel<Type, Channels, StagePass::feed>};
+  launch(stream, cost, kernels.at(args.start),
+         Grid{dim3(ceil_div(x.height, stage_rows) * across, x.batch, branches), {4 * Channels}, StageTile<Type, Channels>::shared_bytes},
+         args, ShortDivisor(across));
 }
 
 // A block takes a group of an image.
@@ -311,15 +371,15 @@ __global__ void __launch_bounds__(block_size, resident_blocks) stage_moments_ker
 
 void run(CudaStream& stream, const StagePass& args) {
   const Activations<const float>& x = args.branches[0].x;
-  Grid grid{dim3(ceil_div<int64_t>(x.per_image(), StagePass::tile_pixels), x.batch, 0), {warp_size}};
+  unsigned branches = 0;
   KernelCost cost("stage");
   for (const StagePass::Branch& b : args.branches) {
-    grid.blocks.z += b.x ? 1 : 0;
+    branches += b.x ? 1 : 0;
     cost.bytes += bytes_of(b.x, b.moments, b.maps, b.entering, b.taps.weight, b.first.weight, b.second.weight, b.next_x,
                            b.sums, b.last.weight, b.gate, b.previous, b.out);
   }
   with_half_type(stream, x.type, [&]<DType Type>() {
-    launch(stream, cost, x.channels == 2 * span_size ? stage_kernel<Type, 2> : stage_kernel<Type, 3>, grid, args);
+    (x.channels == 64 ? launch_pass<Type, 64> : launch_pass<Type, 96>)(stream, cost, args, branches);
   });
 }
 

@@ -32,7 +32,6 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
     settings.architecture = architecture;
     settings.dry_run = true;
   });
-  const ScopedVariable untimed("KINET_TUNE", "0");  // A dry run's times would choose at random.
   const bool training = budget.trained_samples > 0;
   const ModelInfo& info = find_model(budget.model);
   const Stream stream = Stream::create(tested().device(), {.precision = precision});

@@ -14,7 +14,6 @@ class Captured : public ::testing::TestWithParam<std::string> {
     settings.architecture = 90;
     settings.dry_run = true;
   }};
-  const ScopedVariable untimed{"KINET_TUNE", "0"};
 };
 
 TEST_P(Captured, AtTheThirdCallInEveryPrecision) {

@@ -17,7 +17,6 @@ class CudnnPlans : public ::testing::TestWithParam<int> {
     settings.architecture = GetParam();
     settings.dry_run = true;
   }};
-  const ScopedVariable untimed{"KINET_TUNE", "0"};
 };
 
 void plan(const ModelInfo& info, Precision precision) {
@@ -59,17 +58,6 @@ TEST_P(CudnnPlans, TheWorkspaceIsCappedByTheSizeOfTheCard) {
 
 INSTANTIATE_TEST_SUITE_P(Sm, CudnnPlans, ::testing::Values(75, 80, 86, 89, 90, 120),
                          ::testing::PrintToStringParamName());
-
-TEST(GpuFaults, APlanThatFailsWhileItIsTimedIsPassedOver) {
-  const Reconfigured refusing([](Settings& settings) {
-    settings.dry_run = true;
-    settings.convolutions_until_refusal = 1;
-  });
-  const Stream stream = Stream::create(tested().device());
-  conv2d(Tensor::empty({1, 80, 80, 64}, stream), Tensor::empty({64, 3, 3, 64}, stream), {});
-  EXPECT_EQ(emulator::settings().convolutions_until_refusal, 0);
-  EXPECT_GT(emulator::statistics().convolutions, 1);
-}
 
 }  // namespace
 }  // namespace kinet::testing

@@ -71,7 +71,6 @@ void expect_one_wait(int64_t graphs, const Call& call) {
 // A dry run will do, and lets the frames be large.
 TEST_F(EmulatedReplay, APreparedCallHasOneWaitAndNoPageableCopy) {
   const emulator::Reconfigured dry([](emulator::Settings& settings) { settings.dry_run = true; });
-  const ScopedVariable untimed("KINET_TUNE", "0");
   const Image frame({640, 360});
   Image other = frame;
   other.set_level(0, 1);
@@ -93,8 +92,6 @@ TEST_F(EmulatedReplay, APreparedCallHasOneWaitAndNoPageableCopy) {
 }
 
 TEST_F(EmulatedReplay, NoKernelOfAWholeCallLeavesMostOfTheCardIdle) {
-  const ScopedVariable no_twins("KINET_TRIALS", "0");
-  const ScopedVariable untimed("KINET_TUNE", "0");
   const emulator::Reconfigured dry([](emulator::Settings& settings) { settings.dry_run = true; });
   for (const Size frames : {Size{1280, 720}, Size{1920, 1080}, Size{3840, 2160}}) {
     const Image frame(frames);

@@ -1,5 +1,6 @@
 #include <kinet/autograd/ops/image/frames.h>
-#include <kinet/core/fusion.h>
+#include <kinet/core/tuning.h>
+#include <kinet/kernels/conv_tiles.h>
 #include <kinet/layers/slk_fused.h>
 #include <kinet/runtime.h>
 #include <kinet/tests/emulator/emulator.h>
@@ -30,8 +31,6 @@ class FusionBudgets : public ::testing::Test {
 };
 
 TEST_F(FusionBudgets, HotKernelsHaveNoBankConflictsAndCoalesce) {
-  fusion_of(stream).tries = false;  // The twins are not held to this.
-  const Tensor large = image({1, 128, 128, 16});
   const Tensor small = image({1, 8, 16, 64});
   const Tensor weight = filters({64, 3, 3, 64});
   const Tensor gradient = image(small.shape()).detach();
@@ -40,11 +39,12 @@ TEST_F(FusionBudgets, HotKernelsHaveNoBankConflictsAndCoalesce) {
   expect_smooth("gradients", 0.02, [&] { backward(recorded, gradient); });
 
   const NoGrad unrecorded;
-  for (const int64_t channels : {32, 64, 96}) {
-    const Tensor each = filters({channels, 1, 1, 16});
-    expect_smooth("large tiles", 0, [&] { conv2d(large, each, {}); });
+  const Tensor wide = image({1, 24, 32, 64});
+  const Tensor filter = filters({192, 3, 3, 64});
+  for (const kernels::ConvTile& tile : kernels::conv_tiles) {
+    tuning_of(stream).preferred = kernels::name_of({kernels::ConvForm::tiles, static_cast<int>(&tile - kernels::conv_tiles.data())}, false);
+    expect_smooth(tuning_of(stream).preferred.c_str(), 0, [&] { conv2d(wide, filter, {}, {tile.stride, 1, 1}); });
   }
-  expect_smooth("small tile", 0, [&] { conv2d(small, weight, {}, {1, 1, 1}); });
   expect_smooth("attention", 0, [&] { attention(small, small, small); });
   expect_smooth("lookup", 0, [&] { Correlation(small, small, 4)(flow.channels(0, 2)); });
   expect_smooth("deformation", 0, [&] {
@@ -57,30 +57,6 @@ TEST_F(FusionBudgets, HotKernelsHaveNoBankConflictsAndCoalesce) {
   Parameters parameters(stream, 1);
   const SlkStage stage(Scope(parameters), 64, 64, padded(1));
   expect_smooth("stage", 0.02, [&] { stage(small, 64, {}); });
-}
-
-TEST_F(FusionBudgets, AWideConvolutionThatDiffersFromCudnnsIsNamed) {
-  const NoGrad unrecorded;
-  const emulator::Reconfigured wrong([](emulator::Settings& settings) { settings.wrong_above_pixels = 1000; });
-  const Tensor x = image({1, 41, 40, 120});
-  const Tensor weight = filters({120, 3, 3, 120});
-  const Tensor exact = conv2d(to_float32(x).copy_to(Device::cpu()), weight.copy_to(Device::cpu()), {}, {1, 1, 1});
-  EXPECT_LT(relative_error(conv2d(x, weight, {}, {1, 1, 1}), exact), 1e-3);
-  EXPECT_TRUE(mentions(fusion_of(stream).failure(), {"convolution of [1, 41, 40, 120]", "cuDNN", "0.11"}));
-}
-
-TEST_F(FusionBudgets, AKernelThatTheDeviceRefusesFailsItsTrialAndAFaultDoesNot) {
-  const NoGrad unrecorded;
-  const Tensor x = image({1, 8, 8, 32});
-  const Tensor exact = to_float32(x).copy_to(Device::cpu());
-  sum(zeros({100'000}, stream));  // This makes the stream's counters, so that the next launch is attention's own.
-  const emulator::Reconfigured refusing([](emulator::Settings& settings) { settings.launches_until_refusal = 1; });
-  EXPECT_LT(relative_error(attention(x, x, x), attention(exact, exact, exact)), 3e-3);
-  EXPECT_TRUE(mentions(fusion_of(stream).failure(), {"attention", "was refused", "unfused form is used"}));
-
-  const Tensor other = image({1, 4, 8, 32});
-  const emulator::Reconfigured faulting([](emulator::Settings& settings) { settings.launches_until_fault = 1; });
-  EXPECT_TRUE(fails_with([&] { attention(other, other, other).to_vector(); }, {"illegal memory access"}));
 }
 
 TEST_F(FusionBudgets, ABucketIsSummedBetweenTheGraphsOfAStep) {

@@ -9,7 +9,6 @@ namespace {
 // What it costs to double so many frames of 1080p, as `infer` does with no flags.
 emulator::Statistics cost_of(int frames) {
   const emulator::Reconfigured machine([](emulator::Settings& settings) { settings.dry_run = true; });
-  const ScopedVariable untimed("KINET_TUNE", "0");  // Only the first job of a process would time its layers.
   const Device device = tested().device();
   const VideoFormat format{.size = {1920, 1080}, .rate = {2, 1}};
   const ModelInfo& info = find_model("ifrnet-s");
