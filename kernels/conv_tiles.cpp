@@ -33,7 +33,9 @@ std::optional<TiledAxis> tile_axis(const ConvTile& tile, TiledAxis axis, bool jo
 
 // A rough count of a multiprocessor's cycles. It only orders the forms, so it matters only without tuning.
 double cycles(const GpuInfo& gpu, int64_t blocks, int64_t steps, int products, int copied_vec8s, int finish) {
-  return static_cast<double>(ceil_div<int64_t>(blocks, gpu.multiprocessors) * (steps * (2 * products + copied_vec8s / 2 + 200) + finish + 500));
+  // A block that is alone on its multiprocessor has no other to hide its waits.
+  const double turns = static_cast<double>(ceil_div<int64_t>(blocks, gpu.multiprocessors)) + 1;
+  return turns * static_cast<double>(steps * (2 * products + copied_vec8s / 2 + 200) + finish + 500);
 }
 
 std::vector<ConvForm> ranked(const std::multimap<double, ConvForm>& tiles, const ConvLayer& layer) {

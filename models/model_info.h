@@ -98,7 +98,9 @@ struct KINET_API ModelInfo {
   int stride;                   ///< Training crops are multiples of it.
   std::vector<Recipe> recipes;  ///< They come before those of its `recipe_file`. The first is the default.
   std::vector<SettingRule> rules;
-  /// A CPU replica takes no more pixels than these in one pass, unless told to. They need a few gigabytes.
+  /// Training on so many pixels in float32 needs up to `bytes_per_pass`. Unless told otherwise, a CPU replica takes no
+  /// more in one pass, and a GPU takes as many times that as it has room for.
+  static constexpr double bytes_per_pass = 4e9;
   int64_t pixels_per_pass;
   /// Makes the network, with its loss. The settings are complete, and have been checked.
   std::function<std::unique_ptr<Model>(const Stream& stream, std::optional<uint64_t> seed,

@@ -33,7 +33,7 @@ class TrackingModel : public Model {
   const TrackingModel& as_tracking_model() const final { return *this; }
   const TrackingConfig& tracking_config() const { return tracking_config_; }
 
-  /// The raw result of each of its `tracking_heads`, at a quarter of the size. Frames are as `normalise_colours` leaves
+  /// The raw result of each of its `tracking_heads`, at a quarter of the size. Frames are as `colour_means` describes
   /// them.
   virtual NamedTensors predict(const Tensor& frame, const Tensor& previous, const Tensor& previous_heatmap,
                                Phase phase) const = 0;

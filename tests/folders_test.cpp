@@ -35,7 +35,7 @@ TEST(Folders, EachUsesOnlyThoseBeforeIt) {
       if (!line.starts_with(start) || line.find('/', start.size()) == std::string::npos) return;
       const auto used = place_of(line.substr(start.size()));
       ASSERT_LE(used, place_of(top + "/")) << file << ": " << line;
-      EXPECT_TRUE(top != "data" || *used == "core" || *used == "data") << file << ": " << line;
+      EXPECT_TRUE(top != "data" || *used == "core" || *used == "kernels" || *used == "data") << file << ": " << line;
     });
   }
 }

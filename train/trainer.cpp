@@ -76,6 +76,7 @@ TrainResult train(TrainingJob job, const Placement& placement, TrainHooks hooks,
   const Precision precision = choose_precision(job.settings.precision, device, Precision::tf32);
   job.settings.precision = text(precision);
   if (cluster) require_one_run(job, *cluster, team->wait_callback());
+  job.mix.keep_decoded(placement.cache_bytes);
   const auto run = std::make_shared<Run>(Run{std::move(job), placement, std::move(hooks)});
   if (team->rank_of(0) == 0) {
     TrainSettings& settings = run->job.settings;

@@ -17,13 +17,10 @@ constexpr float largest_known = 1e9F;
 constexpr std::string_view npy_mark = "\x93NUMPY";
 
 template <class T>
-T read_value(std::string_view bytes, size_t offset, bool big_endian = false) {
+T read_value(std::string_view bytes, size_t offset) {
   if (bytes.size() < offset + sizeof(T)) fail(truncated);
-  std::array<char, sizeof(T)> copy{};
-  bytes.copy(copy.data(), sizeof(T), offset);
-  if (big_endian) std::reverse(copy.begin(), copy.end());
   T value;
-  std::memcpy(&value, copy.data(), sizeof(T));
+  std::memcpy(&value, bytes.data() + offset, sizeof(T));
   return value;
 }
 
@@ -62,11 +59,17 @@ FlowField decode_pfm(std::string_view bytes) {
   const double scale = parse_number<double>(take_word()).value_or(0);
   if (scale == 0) fail("its header is damaged. Write it again.");
   FlowField flow = field_for(width, height, bytes, 12);
-  for (int64_t i = 0; i < std::ssize(flow.valid); ++i) {
-    const int64_t stored = (height - 1 - i / width) * width + i % width;  // The bottom row comes first.
-    for (const int c : {0, 1})
-      flow.vectors[2 * i + c] = read_value<float>(bytes, 12 * stored + int64_t{4} * c, scale > 0);
-    if (read_value<float>(bytes, 12 * stored + 8, scale > 0) > 0.5F) flow.forget(i);
+  std::vector<std::array<float, 3>> row(width);
+  for (int64_t y = 0; y < height; ++y) {
+    auto* stored = reinterpret_cast<char*>(row.data());
+    bytes.copy(stored, row.size() * 12, (height - 1 - y) * row.size() * 12);  // The bottom row comes first.
+    for (size_t i = 0; scale > 0 && i < row.size() * 12; i += 4) std::reverse(stored + i, stored + i + 4);
+    for (int64_t i = y * width; const auto& [right, down, unknown] : row) {
+      flow.vectors[2 * i] = right;
+      flow.vectors[2 * i + 1] = down;
+      if (unknown > 0.5F) flow.forget(i);
+      ++i;
+    }
   }
   return flow;
 }

@@ -7,11 +7,12 @@
 
 namespace kinet {
 
-/// A loader whose batches arrive on a stream. For a GPU they are drawn into pinned memory and copied on a second
-/// stream into one of two buffers, so that a batch travels while the one before it is computed on.
+/// A loader whose batches arrive on a stream. For a GPU, samples are packed into pinned memory as decoded bytes, and
+/// copied on a second stream into one of two buffers, so that a batch travels while the one before it is computed on.
+/// The GPU then crops and augments them.
 class Feeder {
  public:
-  Feeder(Mix mix, const LoaderOptions& options, const Stream& stream);
+  Feeder(const Mix& mix, const LoaderOptions& options, const Stream& stream);
 
   /// Work on the previous batch must have been enqueued by now.
   LoadedBatch next(const WaitCallback& on_wait);
@@ -20,12 +21,14 @@ class Feeder {
 
  private:
   struct Buffer {
-    NamedTensors tensors;
+    Tensor packed;
     Event free;
   };
 
   Stream stream_;
+  SampleShapes shapes_;
   Loader loader_;
+  NamedTensors tensors_;
   std::array<Buffer, 2> buffers_;
   // These two are destroyed first: that waits for the copies, while their memory still exists.
   std::optional<Stream> copies_;

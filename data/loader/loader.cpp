@@ -1,6 +1,7 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
 #include <kinet/data/loader/loader.h>
+#include <kinet/data/sets/sample_writer.h>
 
 #include <algorithm>
 
@@ -9,20 +10,10 @@ namespace {
 
 constexpr size_t most_replacements = 100;
 
-uint64_t sample_bytes(const Mix& mix) {
+uint64_t sample_bytes(const SampleShapes& shapes) {
   uint64_t bytes = 0;
-  for (const auto& [name, shape] : mix.shapes()) bytes += shape.numel() * sizeof(float);
+  for (const auto& [name, shape] : shapes) bytes += shape.numel() * sizeof(float);
   return bytes;
-}
-
-NamedTensors allocate_batch(const Mix& mix, int count, const Stream& stream) {
-  NamedTensors tensors;
-  for (const auto& [name, shape] : mix.shapes()) {
-    Shape batched{count};
-    for (const int64_t size : shape) batched.push_back(size);
-    tensors[name] = Tensor::empty(batched, stream);
-  }
-  return tensors;
 }
 
 SampleBuffers writable(const NamedTensors& tensors) {
@@ -33,17 +24,28 @@ SampleBuffers writable(const NamedTensors& tensors) {
 
 }  // namespace
 
+NamedTensors allocate_batch(const SampleShapes& shapes, int count, const Stream& stream) {
+  NamedTensors tensors;
+  for (const auto& [name, shape] : shapes) {
+    Shape batched{count};
+    for (const int64_t size : shape) batched.push_back(size);
+    tensors[name] = Tensor::empty(batched, stream);
+  }
+  return tensors;
+}
+
 Loader::Loader(Mix mix, const LoaderOptions& options, const Stream& stream)
-    : mix_(std::move(mix)), options_(options), position_(options.start) {
+    : mix_(std::move(mix)), options_(options),
+ shapes_(options.packs ? SampleShapes{{"packed", {SampleWriter::packed_size(mix_.shapes()) / 4}}} : mix_.shapes()), position_(options.start) {
   if (mix_.size() == 0 || options.workers < 1 || options.count < 1 ||
       options.first + options.count > options.batch_size) {
     fail("a loader needs samples, a worker and a share of the batch");
   }
   // One batch is in use, one is ready, and the workers fill the others.
   const uint64_t useful = 2 + ceil_div(options.workers, options.count);
-  slots_.resize(std::clamp<uint64_t>(options.queue_bytes / (sample_bytes(mix_) * options.count), 2, useful));
+  slots_.resize(std::clamp<uint64_t>(options.queue_bytes / (sample_bytes(shapes_) * options.count), 2, useful));
   for (Slot& slot : slots_) {
-    slot.tensors = allocate_batch(mix_, options.count, stream);
+    slot.tensors = allocate_batch(shapes_, options.count, stream);
     slot.buffers = writable(slot.tensors);
   }
   try {
@@ -68,7 +70,7 @@ void Loader::close() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-uint64_t Loader::queue_bytes() const { return slots_.size() * options_.count * sample_bytes(mix_); }
+uint64_t Loader::queue_bytes() const { return slots_.size() * options_.count * sample_bytes(shapes_); }
 
 void Loader::plan(Slot& slot) {
   if (position_.offset > 0 && position_.offset + options_.batch_size > mix_.size()) {
@@ -88,11 +90,11 @@ void Loader::plan(Slot& slot) {
 
 void Loader::draw(const Slot& slot, int place, Sample& sample) const {
   SampleBuffers out = slot.buffers;
-  for (auto& [name, buffer] : out) buffer += place * mix_.shapes().at(name).numel();
+  for (auto& [name, buffer] : out) buffer += place * shapes_.at(name).numel();
   Random replacements = Random("replacement", options_.seed).fork(sample.key.epoch).fork(sample.key.index);
   while (true) {
     try {
-      return mix_.draw(options_.seed, sample.key, out);
+      return options_.packs ? mix_.pack(options_.seed, sample.key, out.begin()->second) : mix_.draw(options_.seed, sample.key, out);
     } catch (const OutOfMemory&) {
       throw;
     } catch (const Error& error) {
@@ -150,7 +152,7 @@ LoadedBatch Loader::next(const WaitCallback& on_wait) {
 }
 
 NamedTensors draw_alone(const Mix& mix, uint64_t seed, SampleKey key) {
-  NamedTensors tensors = allocate_batch(mix, 1, {});
+  NamedTensors tensors = allocate_batch(mix.shapes(), 1, {});
   mix.draw(seed, key, writable(tensors));
   return tensors;
 }

@@ -31,6 +31,8 @@ struct LoaderOptions {
   uint64_t queue_bytes = 0;
   /// Replaces a bad sample with another, chosen repeatably.
   bool skip_bad = false;
+  /// For the trainer: a batch is one tensor, with a row of `Mix::pack` for each sample.
+  bool packs = false;
 };
 
 struct LoadedBatch {
@@ -80,6 +82,7 @@ class KINET_API Loader {
 
   Mix mix_;
   LoaderOptions options_;
+  SampleShapes shapes_;
   std::vector<Slot> slots_;
   std::vector<std::thread> workers_;
 
@@ -93,6 +96,9 @@ class KINET_API Loader {
   int64_t taken_ = 0;
   bool closing_ = false;
 };
+
+/// Uninitialised tensors for so many samples.
+NamedTensors allocate_batch(const SampleShapes& shapes, int count, const Stream& stream);
 
 /// One sample as a batch of one, on the host.
 KINET_API NamedTensors draw_alone(const Mix& mix, uint64_t seed, SampleKey key);

@@ -1,6 +1,6 @@
 #include <kinet/core/base/error.h>
 #include <kinet/data/files/limits.h>
-#include <kinet/data/sets/dataset.h>
+#include <kinet/data/sets/sample_writer.h>
 
 #include <algorithm>
 
@@ -51,14 +51,29 @@ std::string Mix::describe(int64_t index) const {
 }
 
 void Mix::draw(uint64_t seed, SampleKey key, const SampleBuffers& out) const {
+  write(seed, key, SampleWriter(out, cache_.get()));
+}
+
+void Mix::pack(uint64_t seed, SampleKey key, void* packed) const {
+  write(seed, key, SampleWriter(shapes_, static_cast<std::byte*>(packed), cache_.get()));
+}
+
+void Mix::keep_decoded(uint64_t bytes) { cache_ = std::make_shared<DecodedCache>(bytes); }
+
+void Mix::write(uint64_t seed, SampleKey key, SampleWriter&& out) const {
   const Part& part = part_of(key.index);
-  for (const auto& [name, shape] : shapes_) {
-    if (!part.shapes.contains(name)) std::fill_n(out.at(name), shape.numel(), 0.0F);
-  }
   const int64_t index = (key.index - part.begin) % part.dataset->size();
   const int64_t group = key.index - index % part.dataset->group_size();
   const ScopedGenerator for_ops(Random("sample's ops", seed).fork(key.epoch).fork(key.index));
-  part.dataset->draw(index, Random("sample", seed).fork(key.epoch).fork(group), out);
+  const Random random = Random("sample", seed).fork(key.epoch).fork(group);
+  if (const auto* augmented = dynamic_cast<const AugmentedSet*>(part.dataset.get())) {
+    augmented->write(index, random, out);
+  } else {
+    part.dataset->draw(index, random, out.rest());
+  }
+  for (const auto& [name, shape] : shapes_) {
+    if (!part.shapes.contains(name)) std::fill_n(out.rest().at(name), shape.numel(), 0.0F);
+  }
 }
 
 }  // namespace kinet

@@ -11,6 +11,9 @@
 
 namespace kinet {
 
+class DecodedCache;
+class SampleWriter;
+
 /// The float32 tensors of one sample, by name.
 using SampleShapes = std::map<std::string, Shape>;
 using SampleBuffers = std::map<std::string, float*>;
@@ -52,6 +55,11 @@ class KINET_API Mix {
   std::string describe(int64_t index) const;
   /// The sample depends on the seed and the key alone.
   void draw(uint64_t seed, SampleKey key, const SampleBuffers& out) const;
+  /// For the trainer: the same sample as a GPU gets it, with its images still to be cropped and augmented.
+  void pack(uint64_t seed, SampleKey key, void* packed) const;
+
+  /// From now on, kinet's own sets keep up to so many bytes of decoded files. Copies of the mix share those.
+  void keep_decoded(uint64_t bytes);
 
  private:
   struct Part {
@@ -62,10 +70,12 @@ class KINET_API Mix {
   };
 
   const Part& part_of(int64_t index) const;
+  void write(uint64_t seed, SampleKey key, SampleWriter&& out) const;
 
   std::vector<Part> parts_;
   SampleShapes shapes_;
   int64_t size_ = 0;
+  std::shared_ptr<DecodedCache> cache_;
 };
 
 }  // namespace kinet

@@ -1,12 +1,18 @@
 #include <kinet/inference/video/device_pool.h>
 
+#include <algorithm>
 #include <future>
 
 namespace kinet {
 namespace {
 
-// A device gets at least so many new frames in a row, since the frame where its turn begins goes to two devices.
+// A worker gets at least so many new frames in a row, since the frames where its turn begins go to two workers.
 constexpr size_t frames_in_a_turn = 8;
+
+// One worker needs up to about 500 bytes for each pixel.
+bool has_room_for_two(Device device, Size frames) {
+  return device.is_cuda() && gpu_info(device).memory_bytes >= uint64_t{2000} * frames.width * frames.height;
+}
 
 // As the planes of `format`, or if that is null, as an image.
 SharedFrame make_frame(SpanInterpolator& device, const Span& span, float place, const VideoFormat* format) {
@@ -32,38 +38,48 @@ std::optional<Span> next_span(Timeline& timeline, const std::function<SharedFram
 }  // namespace
 
 DevicePool::DevicePool(const Weights& weights, InterpolatorOptions options, const std::vector<Device>& devices,
-                       std::optional<float> scene_threshold) {
-  for (const Device device : devices) {
-    options.device = device;
-    devices_.emplace_back(weights, options, scene_threshold);
-  }
+                       std::optional<float> scene_threshold)
+    : weights_(weights), options_(std::move(options)), scene_threshold_(scene_threshold), devices_(devices) {
+  for (const Device device : devices) add_worker(device);
+}
+
+void DevicePool::add_worker(Device device) {
+  options_.device = device;
+  workers_.emplace_back(weights_, options_, scene_threshold_);
 }
 
 int64_t DevicePool::cuts() const {
   int64_t count = 0;
-  for (const SpanInterpolator& device : devices_) count += device.cuts();
+  for (const SpanInterpolator& worker : workers_) count += worker.cuts();
   return count;
 }
 
 void DevicePool::run(Retiming retiming, const std::function<SharedFrame()>& read, FrameSink& sink,
                      const std::function<std::string(int64_t)>& name_of) {
-  const size_t count = devices_.size();
+  retiming.looks_ahead = true;
+  Timeline timeline(retiming);
+  std::optional<Span> next = next_span(timeline, read);
+  if (next && workers_.size() == devices_.size() &&
+      std::all_of(devices_.begin(), devices_.end(), [&](Device device) { return has_room_for_two(device, next->first->size()); })) {
+    for (const Device device : devices_) add_worker(device);
+  }
+  const size_t count = workers_.size();
   const size_t backlog = count == 1 ? 3 : 3 * frames_in_a_turn * count;
   sink.set_backlog(backlog);
   std::vector<TaskThread> threads(count);
   for (size_t i = 0; i < count; ++i) {
     threads[i].set_backlog(backlog);
-    threads[i].add([device = devices_[i].engine().stream().device()] { bind_thread(device); });
+    threads[i].add([device = workers_[i].engine().stream().device()] { bind_thread(device); });
   }
 
   // An error destroys this before the threads, which then skip the frames that are left.
   const auto running = std::make_shared<bool>();
 
-  retiming.looks_ahead = true;
-  Timeline timeline(retiming);
   size_t turn = 0;
   size_t in_turn = 0;
-  while (std::optional<Span> next = next_span(timeline, read)) {
+  // A GPU's second worker starts after the first one's first frame, so as not to disturb the tuner's timings.
+  std::vector<bool> started(count);
+  for (; next; next = next_span(timeline, read)) {
     in_turn += next->new_frames();
     const bool ends_turn = count > 1 && in_turn >= frames_in_a_turn;
     if (ends_turn) next->next_last = nullptr;
@@ -76,13 +92,15 @@ void DevicePool::run(Retiming retiming, const std::function<SharedFrame()>& read
         continue;
       }
       const auto task =
-          std::make_shared<std::packaged_task<SharedFrame()>>([&device = devices_[turn], span, slot, &sink] {
+          std::make_shared<std::packaged_task<SharedFrame()>>([&device = workers_[turn], span, slot, &sink] {
             return make_frame(device, *span, slot.place, sink.video());
           });
       const std::shared_future<SharedFrame> frame = task->get_future();
       threads[turn].add([task, job = std::weak_ptr(running)] {
         if (!job.expired()) (*task)();
       });
+      if (const size_t second = turn + devices_.size(); second < count && !started[turn]) threads[second].add([frame] { frame.wait(); });
+      started[turn] = true;
       sink.add(name, slot.moment, [frame] { return frame.get(); });
     }
     if (!ends_turn) continue;

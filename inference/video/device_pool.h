@@ -5,13 +5,14 @@
 
 namespace kinet {
 
-/// Shares a video's spans among devices, each with a thread. The result does not depend on their number.
+/// Shares a video's spans among workers, each with a thread and a stream. A GPU with the memory for it has two, so that
+/// it computes one frame while the other is copied or waited for. The result does not depend on their number.
 class DevicePool {
  public:
   DevicePool(const Weights& weights, InterpolatorOptions options, const std::vector<Device>& devices,
              std::optional<float> scene_threshold);
 
-  InterpolationEngine& engine() { return devices_.front().engine(); }
+  InterpolationEngine& engine() { return workers_.front().engine(); }
   int64_t cuts() const;
 
   /// Returns once the sink has written every frame. `read` gives the input's frames and then null, and `name_of` names
@@ -20,7 +21,13 @@ class DevicePool {
            const std::function<std::string(int64_t)>& name_of);
 
  private:
-  std::deque<SpanInterpolator> devices_;
+  void add_worker(Device device);
+
+  Weights weights_;
+  InterpolatorOptions options_;
+  std::optional<float> scene_threshold_;
+  std::vector<Device> devices_;
+  std::deque<SpanInterpolator> workers_;  // The first are one for each device.
 };
 
 }  // namespace kinet

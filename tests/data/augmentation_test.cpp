@@ -30,7 +30,8 @@ NamedTensors apply(const Augmentation& augmentation, Size crop) {
                       {"time", zeros({})},     {"has_flow", zeros({})}};
   SampleBuffers buffers;
   for (const auto& [name, tensor] : sample) buffers[name] = static_cast<float*>(tensor.write_bytes());
-  augmentation.apply(moving_ramps(), crop, buffers);
+  SampleWriter writer(buffers);
+  augmentation.apply(moving_ramps(), crop, true, writer);
   return sample;
 }
 

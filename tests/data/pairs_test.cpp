@@ -2,10 +2,10 @@
 #include <kinet/data/loader/loader.h>
 #include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/pairs/augmentation.h>
-#include <kinet/data/sets/pairs/colour_jitter.h>
 #include <kinet/data/sets/pairs/layouts.h>
 #include <kinet/models/catalogue.h>
 #include <kinet/tests/support/data_sets.h>
+#include <kinet/data/sets/sample_writer.h>
 #include <kinet/tests/support/support.h>
 #include <kinet/train/recipes/recipes.h>
 
@@ -205,13 +205,12 @@ TEST(PairAugmentation, HomographiesHaveExactFlow) {
 
 TEST(PairAugmentation, ColourJitterKnowsEachChange) {
   const auto changed = [](std::array<float, 4> amounts) {
-    std::vector<float> pixels{0.8F, 0.2F, 0.2F, 0.2F, 0.2F, 0.2F};
-    ColourJitter{amounts}.apply({pixels});
-    return pixels;
+    const kernels::ColourJitter jitter{.count = 4, .amounts = {amounts[0], amounts[1], amounts[2], amounts[3]}, .mean_grey = 0.3F};
+    return jitter({{0.8F, 0.2F, 0.2F}});
   };
   const float grey = 0.2989F * 0.8F + 0.701F * 0.2F;
   EXPECT_NEAR(changed({1.5, 1, 1, 0})[0], 1, 1e-6);
-  EXPECT_NEAR(changed({1, 0, 1, 0})[5], (grey + 0.2F) / 2, 1e-4);
+  EXPECT_NEAR(changed({1, 0, 1, 0})[2], 0.3, 1e-6);
   EXPECT_NEAR(changed({1, 1, 0, 0})[1], grey, 1e-6);
   EXPECT_NEAR(changed({1, 1, 1, 1.0F / 12})[1], 0.5, 1e-6);  // Towards yellow.
   EXPECT_NEAR(changed({1, 1, 1, -1.0F / 3})[2], 0.8, 1e-6);  // Blue.

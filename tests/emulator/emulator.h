@@ -44,6 +44,8 @@ struct Accesses {
 struct Statistics {
   int64_t launches = 0;
   int64_t graph_launches = 0;
+  int64_t kernels = 0;  ///< The launches that were not captured, and all that the launched graphs hold.
+  std::set<const void*> replaying_streams;
   int64_t captured = 0;  ///< Kernels, copies and calls of cuDNN or cuBLAS that went into graphs.
   int64_t allocations = 0;
   int64_t convolutions = 0;

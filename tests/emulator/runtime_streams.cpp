@@ -92,6 +92,7 @@ void kinet::emulator::launch(const void* kernel, dim3 blocks, dim3 threads, size
   on_stream(stream, [&](Machine& machine, const auto& queue) {
     if (const cudaError_t refusal = check_launch(machine, *queue, kernel, blocks, threads, shared_bytes)) return refusal;
     ++machine.statistics.launches;
+    machine.statistics.kernels += queue->capture ? 0 : 1;
     queue->spend(int64_t{blocks.x} * blocks.y * blocks.z * threads.x * threads.y * threads.z);
     const bool doomed = counts_down_to_zero(machine.settings.launches_until_fault);
     machine.enqueue_work(*queue, [=, &machine, device = queue->device, thread = std::move(thread)] {
@@ -253,6 +254,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return on_stream(stream, [&](Machine& machine, const auto& queue) {
     if (executable->device != queue->device) return machine.refuse(cudaErrorInvalidValue, "another device's graph");
     ++machine.statistics.graph_launches;
+    machine.statistics.kernels += static_cast<int64_t>(executable->nodes);
+    machine.statistics.replaying_streams.insert(stream);
     for (const kinet::emulator::Task& task : executable->tasks) Machine::enqueue(*queue, task);
     return cudaSuccess;
   });

@@ -139,8 +139,17 @@ TEST(DlaSamples, AreTheAuthorsForAMirroredCrop) {
   const ReferenceCase vectors("dla", "sample");
   const Image frame = to_image(vectors["in.frame"]);
   const Crop crop{109, 30, 217, {192, 64}};
-  EXPECT_TRUE(warp_frame(frame, crop, true) == to_image(vectors["out.image"]));
-  EXPECT_TRUE(warp_frame(frame, Crop::fitting(frame.size(), crop.size)) == to_image(vectors["out.test_image"]));
+  const auto warped = [&](const Crop& view, bool mirrors, bool normalises) {
+    const Tensor out = Tensor::empty({1, 64, 192, 3});
+    kernels::ColourChanges changes{.rounds = true};
+    if (normalises) normalise_after(changes);
+    const SampleBuffers buffers{{"frame", static_cast<float*>(out.write_bytes())}};
+    SampleWriter(buffers).colours("frame", frame, taps_of(view, frame.size(), mirrors), changes);
+    return out;
+  };
+  EXPECT_TRUE(to_image(warped(crop, true, false)) == to_image(vectors["out.image"]));
+  EXPECT_TRUE(to_image(warped(Crop::fitting(frame.size(), crop.size), false, false)) == to_image(vectors["out.test_image"]));
+  EXPECT_LT(relative_error(warped(crop, true, true), normalised(warped(crop, true, false))), 1e-6);
   NamedTensors expected = targets_of(vectors, "out.target.");
   expected["previous_heatmap"] = vectors["out.pre_hm"];
   const auto mirrored = [&](const char* key) {

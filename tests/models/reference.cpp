@@ -84,7 +84,10 @@ void ReferenceCase::expect_gradients(const Parameters& parameters, double limit,
 
 Tensor normalised(const Tensor& frame) {
   std::vector<float> values = frame.to_vector();
-  normalise_colours(values);
+  for (size_t i = 0; i < values.size(); i += 3) {
+    std::swap(values[i], values[i + 2]);
+    for (size_t c = 0; c < 3; ++c) values[i + c] = (values[i + c] - colour_means.at(c)) / colour_deviations.at(c);
+  }
   return Tensor::from(values, frame.shape(), tested());
 }
 

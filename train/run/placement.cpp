@@ -1,4 +1,5 @@
 #include <kinet/core/base/environment.h>
+#include <kinet/core/base/host_limits.h>
 #include <kinet/core/base/option.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/train/run/placement.h>
@@ -114,8 +115,11 @@ Placement place_replicas(const TrainSettings& settings, const ProcessPlace& proc
                             "none, or raise srun --cpus-per-task.");
   }
   placement.threads = std::max(settings.threads.value_or(cpus) / replicas, 1);
-  const int default_workers = on_gpu ? std::min(cpus - replicas, 32 * replicas) : cpus / 4;
+  const int default_workers = on_gpu ? cpus - replicas : cpus / 4;
   placement.workers = std::max(settings.workers.value_or(default_workers) / replicas, 1);
+  // On the CPU, decoding is a small part of a step.
+  const uint64_t default_cache = on_gpu ? available_host_memory() / 4 / process.count_on_host : 0;
+  placement.cache_bytes = settings.cache_mb ? *settings.cache_mb * 1000000 : default_cache;
 
   if (on_gpu) {
     placement.description = text(join(placement.devices), " (", gpu_info(placement.devices[0]).name, ")");

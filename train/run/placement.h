@@ -28,11 +28,12 @@ struct Placement {
   std::vector<Device> devices;
   int threads;
   int workers;
+  uint64_t cache_bytes;  ///< For decoded samples, in the whole process.
   std::string description;  ///< For people, with the reason if the choice was left open.
   std::string advice = {};  ///< A sentence for people, if the way that the process was started will slow it down.
 };
 
-/// Applies `device`, `gpus`, `replicas`, `threads` and `workers`.
+/// Applies `device`, `gpus`, `replicas`, `threads`, `workers` and `cache_mb`.
 KINET_API Placement place_replicas(const TrainSettings& settings, const ProcessPlace& process);
 
 /// Whether `place_replicas` will choose GPUs.

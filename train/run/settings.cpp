@@ -25,7 +25,7 @@ void require_range(const char* flag, const std::optional<Number>& value, double 
 
 bool is_placement_setting(const std::string& flag) {
   static const std::set<std::string> flags{"device",  "gpus",     "replicas", "threads",
-                                           "workers", "queue-mb", "timeout",  "no-graphs"};
+                                           "workers", "queue-mb", "cache-mb", "timeout",  "no-graphs"};
   return flags.contains(flag);
 }
 
@@ -47,6 +47,7 @@ void validate(const TrainSettings& s) {
   require_range("threads", s.threads, 1, 4096);
   require_range("workers", s.workers, 0, 4096);
   require_range("queue-mb", s.queue_mb, 1, 1e9);
+  require_range("cache-mb", s.cache_mb, 0, 1e9);
   require_range("timeout", s.timeout, 0.1);
   require_range("save-every", s.save_every, 0);
   require_range("log-every", s.log_every, 1);

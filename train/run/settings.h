@@ -48,6 +48,7 @@ struct TrainSettings {
   std::optional<int> threads;
   std::optional<int> workers;
   int64_t queue_mb = 512;
+  std::optional<int64_t> cache_mb;
   std::string precision = "fp32";  ///< Or "auto", as the command has it. A run stores what that came to.
   double timeout = 600;
 
@@ -102,6 +103,7 @@ void for_each_setting(Settings& s, const Visit& visit) {
   visit("threads", s.threads);
   visit("workers", s.workers);
   visit("queue-mb", s.queue_mb);
+  visit("cache-mb", s.cache_mb);
   visit("precision", s.precision);
   visit("timeout", s.timeout);
   visit("save-every", s.save_every);

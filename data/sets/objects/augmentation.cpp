@@ -28,12 +28,9 @@ Crop disturbed(Crop crop, const ObjectAugmentation& options, Random& random) {
 }
 
 // Brightness, contrast and saturation in any order, then noise along the principal colours. Nothing is clipped.
-void change_colours(std::span<float> rgb, Random& random) {
-  const auto grey = [&](size_t i) { return 0.299F * rgb[i] + 0.587F * rgb[i + 1] + 0.114F * rgb[i + 2]; };
-  double total = 0;
-  for (size_t i = 0; i < rgb.size(); i += 3) total += grey(i);
-  const auto mean = static_cast<float>(3 * total / static_cast<double>(rgb.size()));
-
+void change_colours(kernels::ColourChanges& changes, const kernels::Rgb& mean_rgb, Random& random) {
+  constexpr std::array grey{0.299F, 0.587F, 0.114F};
+  const float mean = grey[0] * mean_rgb[0] + grey[1] * mean_rgb[1] + grey[2] * mean_rgb[2];
   std::array order{0, 1, 2};
   for (int i = 2; i > 0; --i) std::swap(order.at(i), order.at(random.below(i + 1)));
   std::array<float, 3> shares{1, 0, 0};  // Of the value itself, the mean grey, and the pixel's grey.
@@ -50,13 +47,13 @@ void change_colours(std::span<float> rgb, Random& random) {
     const float amount = 0.1F * component[3] * random.normal();
     for (int c = 0; c < 3; ++c) light.at(c) += amount * component.at(c);
   }
-  for (size_t i = 0; i < rgb.size(); i += 3) {
-    const float added = shares[1] * mean + shares[2] * grey(i);
-    for (int c = 0; c < 3; ++c) rgb[i + c] = shares[0] * rgb[i + c] + added + light[c];
+  for (int c = 0; c < 3; ++c) {
+    for (int from = 0; from < 3; ++from) changes.matrix[c][from] = (from == c ? shares[0] : 0) + shares[2] * grey.at(from);
+    changes.matrix[c][3] = shares[1] * mean + light.at(c);
   }
 }
 
-class ObjectSamples final : public Dataset {
+class ObjectSamples final : public AugmentedSet {
  public:
   ObjectSamples(ObjectSet set, const ObjectAugmentation& options)
       : set_(std::move(set)), options_(options), places_(frame_places(set_)) {}
@@ -69,10 +66,10 @@ class ObjectSamples final : public Dataset {
     return set_.videos[places_[index].first].frames[places_[index].second].file;
   }
 
-  void draw(int64_t index, Random random, const SampleBuffers& out) const override {
-    if (!set_.generate) return draw(set_.videos[places_[index].first], places_[index].second, random, out);
+  void write(int64_t index, Random random, SampleWriter& out) const override {
+    if (!set_.generate) return write_frame(set_.videos[places_[index].first], places_[index].second, random, out);
     const Video video = set_.generate(random.fork(0));
-    draw(video, random.below(std::ssize(video.frames)), random.fork(1), out);
+    write_frame(video, random.below(std::ssize(video.frames)), random.fork(1), out);
   }
 
  private:
@@ -87,29 +84,34 @@ class ObjectSamples final : public Dataset {
     return video.frames[first + random.below(static_cast<int64_t>(last - first + 1))];
   }
 
-  void draw(const Video& video, size_t index, Random random, const SampleBuffers& out) const {
+  void write_frame(const Video& video, size_t index, Random random, SampleWriter& out) const {
     const AnnotatedFrame& current = video.frames[index];
     const AnnotatedFrame& previous = pick_previous(video, index, random);
-    const Image current_image = video.load_image(current);
+    const auto image_of = [&](const AnnotatedFrame& frame) {
+      const auto read = [&] { return video.load_image(frame); };
+      return video.draw ? std::make_shared<const Image>(read()) : out.decoded(&frame, 0, read);
+    };
+    const std::shared_ptr<const Image> current_image = image_of(current);
     // A scene is made at the wanted size, anew each time, so it needs no cropping.
     const Size size = options_.size;
     const Crop crop = video.draw ? Crop{size.width / 2.0, size.height / 2.0, static_cast<double>(size.width), size}
-                      : options_.augment ? random_crop(current_image.size(), size, random)
-                                         : Crop::fitting(current_image.size(), size);
+                      : options_.augment ? random_crop(current_image->size(), size, random)
+                                         : Crop::fitting(current_image->size(), size);
     const bool mirrored = options_.augment && random.chance(0.5);
     const bool same = !options_.augment || (options_.same_crop && &previous != &current);
 
-    const auto show = [&](const AnnotatedFrame& frame, const Image& image, const Crop& view, float* to) {
-      copy_colours(warp_frame(image, view, mirrored), to);
-      const std::span<float> pixels(to, size_t{3} * size.width * size.height);
-      if (options_.augment) change_colours(pixels, random);
-      normalise_colours(pixels);
+    const auto show = [&](const AnnotatedFrame& frame, const Image& image, const Crop& view, const char* name) {
+      const CropTaps taps = taps_of(view, image.size(), mirrored);
+      kernels::ColourChanges changes{.rounds = true};
+      if (options_.augment) change_colours(changes, mean_colour(image, taps, changes), random);
+      normalise_after(changes);
+      out.colours(name, image, taps, changes);
       return CroppedFrame{mirrored ? mirror(frame.annotations, image.size()) : frame.annotations, view};
     };
-    const CroppedFrame now = show(current, current_image, crop, out.at("frame"));
-    const CroppedFrame before = show(previous, &previous == &current ? current_image : video.load_image(previous),
-                                     same ? crop : disturbed(crop, options_, random), out.at("previous"));
-    draw_targets(now, before, options_.targets, random, out);
+    const CroppedFrame now = show(current, *current_image, crop, "frame");
+    const CroppedFrame before = show(previous, *(&previous == &current ? current_image : image_of(previous)),
+                                     same ? crop : disturbed(crop, options_, random), "previous");
+    draw_targets(now, before, options_.targets, random, out.rest());
   }
 
   ObjectSet set_;
@@ -118,6 +120,29 @@ class ObjectSamples final : public Dataset {
 };
 
 }  // namespace
+
+CropTaps taps_of(const Crop& crop, Size frame, bool mirrored) {
+  const auto tap = [](int position, int length, bool flip) {
+    const auto pixel = [&](int at) { return std::clamp(flip ? length - 1 - at : at, 0, length - 1); };
+    const auto weight = [&](int at, int in_32nds) { return at >= 0 && at < length ? static_cast<float>(in_32nds) / 32 : 0; };
+    const int low = position >> 5;
+    return kernels::Tap{pixel(low), pixel(low + 1), weight(low, 32 - (position & 31)), weight(low + 1, position & 31)};
+  };
+  CropTaps taps;
+  for (const int position : sample_positions(crop)) {
+    const bool across = std::ssize(taps.columns) < crop.size.width;
+    (across ? taps.columns : taps.rows).push_back(tap(position, across ? frame.width : frame.height, across && mirrored));
+  }
+  return taps;
+}
+
+void normalise_after(kernels::ColourChanges& changes) {
+  std::swap(changes.matrix[0], changes.matrix[2]);
+  for (int c = 0; c < 3; ++c) {
+    changes.matrix[c][3] -= colour_means.at(c);
+    for (float& entry : changes.matrix[c]) entry /= colour_deviations.at(c);
+  }
+}
 
 std::vector<Annotation> mirror(std::vector<Annotation> annotations, Size frame) {
   const auto last = static_cast<float>(frame.width - 1);

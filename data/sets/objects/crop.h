@@ -31,15 +31,8 @@ struct Crop {
 /// Where each column and then each row of the image lies in the frame, in 32nds of a pixel, rounded as OpenCV does.
 std::vector<int> sample_positions(const Crop& crop);
 
-/// RGB, black outside the frame, and for 8 bits the same as OpenCV's `warpAffine`. The frame is mirrored first, if
-/// asked.
-Image warp_frame(const Image& frame, const Crop& crop, bool mirrored = false);
-
-/// CenterNet's, of blue, green and red.
+/// The network takes BGR, less these means and over these deviations. They are CenterNet's.
 constexpr std::array<float, 3> colour_means{0.40789654F, 0.44719302F, 0.47026115F};
 constexpr std::array<float, 3> colour_deviations{0.28863828F, 0.27408164F, 0.27809835F};
-
-/// Turns RGB in [0, 1] into the network's input: BGR, less those means and over those deviations.
-void normalise_colours(std::span<float> pixels);
 
 }  // namespace kinet

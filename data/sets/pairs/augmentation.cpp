@@ -1,10 +1,8 @@
 #include <kinet/data/formats/flow.h>
 #include <kinet/data/sets/pairs/augmentation.h>
-#include <kinet/data/sets/pairs/colour_jitter.h>
-#include <kinet/data/sets/taps.h>
+#include <kinet/data/sets/sample_writer.h>
 
 #include <algorithm>
-#include <span>
 
 namespace kinet {
 namespace {
@@ -20,46 +18,19 @@ struct PairGeometry {
   bool flip_rows = false;
 };
 
-// Calls `visit(index in the crop, column, row)`.
-template <class Visit>
-void for_crop(const PairGeometry& g, Size size, const Visit& visit) {
+CropTaps taps_of(const PairGeometry& g, Size size) {
   const auto along = [&](int count, int start, bool flip, int resized, int length) {
     const bool aligned = g.aligned_corners && resized > 1 && length > 1;
     const double scale = aligned ? (resized - 1.0) / (length - 1) : 1.0 * resized / length;
     return taps_along(count, start, flip, scale, length, aligned ? 0 : 0.5);
   };
-  const std::vector<Tap> columns = along(g.crop.width, g.left, g.flip_columns, g.resized.width, size.width);
-  int64_t index = 0;
-  for (const Tap& row : along(g.crop.height, g.top, g.flip_rows, g.resized.height, size.height)) {
-    for (const Tap& column : columns) visit(index++, column, row);
-  }
+  return {along(g.crop.width, g.left, g.flip_columns, g.resized.width, size.width),
+ along(g.crop.height, g.top, g.flip_rows, g.resized.height, size.height)};
 }
 
 std::array<float, 2> gains_of(const PairGeometry& g, Size size) {
   return {static_cast<float>((g.flip_columns ? -1.0 : 1.0) * g.resized.width / size.width),
           static_cast<float>((g.flip_rows ? -1.0 : 1.0) * g.resized.height / size.height)};
-}
-
-// From and to [H, W, 3].
-void move_colours(const PairGeometry& g, std::span<const float> colours, Size size, float* out) {
-  for_crop(g, size, [&](int64_t i, const Tap& column, const Tap& row) {
-    for (int c = 0; c < 3; ++c)
-      out[3 * i + c] = blend(column, row, [&](int x, int y) { return colours[(int64_t{y} * size.width + x) * 3 + c]; });
-  });
-}
-
-// Dense flow is interpolated between its valid pixels, and is valid where the nearest one is.
-void move_dense(const PairGeometry& g, const FlowField& flow, float* vectors, float* valid) {
-  const std::array<float, 2> gains = gains_of(g, flow.size);
-  const auto known = [&](int x, int y) { return flow.valid[int64_t{y} * flow.size.width + x] != 0 ? 1.0F : 0.0F; };
-  for_crop(g, flow.size, [&](int64_t i, const Tap& column, const Tap& row) {
-    valid[i] = known(column.nearest(), row.nearest());
-    const float weight = valid[i] != 0 ? 1 / blend(column, row, known) : 0;
-    for (int c = 0; c < 2; ++c) {
-      const auto at = [&](int x, int y) { return flow.vectors[(int64_t{y} * flow.size.width + x) * 2 + c]; };
-      vectors[2 * i + c] = gains.at(c) * weight * blend(column, row, at);
-    }
-  });
 }
 
 // Each valid point goes to the nearest pixel. As in the published recipes, those that land in the first row or column
@@ -85,14 +56,6 @@ void move_sparse(const PairGeometry& g, const FlowField& flow, float* vectors, f
   }
 }
 
-using Colours = std::span<float>;
-
-std::vector<float> colours_of(const Image& image) {
-  std::vector<float> colours(Shape{image.size().height, image.size().width, 3}.numel());
-  copy_colours(image, colours.data());
-  return colours;
-}
-
 // Of the logarithm of the scale, to base 2.
 std::pair<double, double> scale_range(const std::string& key, const std::string& stage) {
   if (key == "chairs" || key == "autoflow") return {-0.1, 1};
@@ -101,34 +64,53 @@ std::pair<double, double> scale_range(const std::string& key, const std::string&
   return key == "hd1k" ? std::pair{-0.5, 0.2} : std::pair{-0.2, 0.6};
 }
 
-void jitter(Random& random, Colours first, Colours last, bool gentle, bool swapped) {
-  const auto draw = [&] {
-    return ColourJitter::draw(random, gentle ? 0.3F : 0.4F, (gentle ? 0.3F : 0.5F) / 3.14F, swapped);
-  };
-  if (gentle || !random.chance(0.2)) return draw().apply({first, last});
-  draw().apply({first});
-  draw().apply({last});
+using kernels::ColourChanges;
+using kernels::ColourJitter;
+
+// The factors are within 1 ± `spread`.
+ColourJitter draw_jitter(Random& random, float spread, float hue_spread, bool swapped) {
+  const auto factor = [&] { return random.uniform(1 - spread, 1 + spread); };
+  ColourJitter jitter{.amounts = {factor(), factor(), factor(), random.uniform(-hue_spread, hue_spread)}, .swapped = swapped};
+  for (int i = 3; i > 0; --i) std::swap(jitter.order[i], jitter.order[random.below(i + 1)]);
+  return jitter;
 }
 
-// Hides parts of the last frame under its mean colour, as an occluder would.
-void erase(Random& random, Colours frame, Size size, int most_rectangles, int longest) {
+// The frames share the mean that contrast is measured from. `region` is where that is taken.
+ColourJitter jitter_for(ColourJitter jitter, const std::vector<const Image*>& frames, const CropTaps& region) {
+  jitter.count = static_cast<int>(std::find(jitter.order, jitter.order + 4, ColourJitter::contrast) - jitter.order);
+  float total = 0;
+  for (const Image* frame : frames) total += jitter.grey(mean_colour(*frame, region, {.jitter = jitter}));
+  jitter.mean_grey = total / static_cast<float>(frames.size());
+  jitter.count = 4;
+  return jitter;
+}
+
+void jitter(Random& random, const FlowPair& pair, const CropTaps& region, bool gentle, bool swapped, std::array<ColourChanges, 2>& changes) {
+  const auto draw = [&](const std::vector<const Image*>& frames) {
+    return jitter_for(draw_jitter(random, gentle ? 0.3F : 0.4F, (gentle ? 0.3F : 0.5F) / 3.14F, swapped), frames, region);
+  };
+  const auto& [first, last] = pair.frames;
+  const bool together = gentle || !random.chance(0.2);
+  changes[0].jitter = together ? draw({&first, &last}) : draw({&first});
+  changes[1].jitter = together ? changes[0].jitter : draw({&last});
+}
+
+// Hides parts of a frame under the mean colour of `region`, in which they lie.
+void erase(Random& random, const Image& frame, const CropTaps& region, int most_patches, int longest, ColourChanges& changes) {
   if (!random.chance(0.5)) return;
-  std::array<double, 3> mean{};
-  for (size_t i = 0; i < frame.size(); ++i) mean.at(i % 3) += frame[i] * 3.0 / static_cast<double>(frame.size());
-  for (int64_t count = 1 + random.below(most_rectangles); count > 0; --count) {
-    const auto span = [&](int length) {
-      const int64_t begin = random.below(length);
-      return std::pair(begin, std::min<int64_t>(begin + 50 + random.below(longest - 49), length));
-    };
-    const auto [left, right] = span(size.width);
-    const auto [top, bottom] = span(size.height);
-    for (int64_t y = top; y < bottom; ++y) {
-      for (int64_t x = left; x < right; ++x) std::copy(mean.begin(), mean.end(), &frame[(y * size.width + x) * 3]);
-    }
+  changes.patch_colour = mean_colour(frame, region, changes);
+  const auto span = [&](const Taps& axis) {
+    const auto begin = static_cast<int>(random.below(std::ssize(axis)));
+    return std::pair(begin, begin + 50 + static_cast<int>(random.below(longest - 49)));
+  };
+  for (int64_t i = random.below(most_patches); i >= 0; --i) {
+    const auto [left, right] = span(region.columns);
+    const auto [top, bottom] = span(region.rows);
+    changes.patches[i] = {left, right, top, bottom};
   }
 }
 
-class PairSamples final : public Dataset {
+class PairSamples final : public AugmentedSet {
  public:
   PairSamples(PairSet set, Size crop, std::string style, std::string stage)
       : set_(std::move(set)),
@@ -145,34 +127,33 @@ class PairSamples final : public Dataset {
     return {{"first", frame}, {"last", frame}, {"flow", frame.with_channels(2)}, {"valid", frame.with_channels(1)}};
   }
 
-  void draw(int64_t index, Random random, const SampleBuffers& out) const override {
-    const FlowPair pair = set_.read(index, random.fork(0));
+  void write(int64_t index, Random random, SampleWriter& out) const override {
+    const auto read = [&] { return set_.read(index, random.fork(0)); };
+    const auto decoded = set_.is_generated ? std::make_shared<const FlowPair>(read()) : out.decoded(this, index, read);
+    const FlowPair& pair = *decoded;
     const bool photometric = style_ != "none" && set_.files;  // Synthetic scenes vary enough as they are.
     const Size size = pair.flow.size;
-    std::array colours{colours_of(pair.frames[0]), colours_of(pair.frames[1])};
-    if (photometric && raft_) {
-      jitter(random, colours[0], colours[1], pair.sparse, false);
-      if (style_ == "raft") erase(random, colours[1], size, 2, 99);
+    std::array<ColourChanges, 2> changes{};
+    if (photometric && raft_) {  // It goes by the whole frames.
+      const CropTaps whole = CropTaps::whole(size);
+      jitter(random, pair, whole, pair.sparse, false, changes);
+      changes[1].patches_in_source = true;
+      if (style_ == "raft") erase(random, pair.frames[1], whole, 2, 99, changes[1]);
     }
-
     const PairGeometry geometry = draw_geometry(random, size, pair.sparse);
-    move_colours(geometry, colours[0], size, out.at("first"));
-    move_colours(geometry, colours[1], size, out.at("last"));
-    if (pair.sparse) {
-      move_sparse(geometry, pair.flow, out.at("flow"), out.at("valid"));
-    } else {
-      move_dense(geometry, pair.flow, out.at("flow"), out.at("valid"));
+    const CropTaps taps = taps_of(geometry, size);
+    if (photometric && !raft_) {
+      jitter(random, pair, taps, false, true, changes);  // PTLFlow takes its BGR for RGB.
+      const float deviation = random.uniform(0, 0.02);
+      for (ColourChanges& each : changes) each.noise = deviation, each.noise_key = static_cast<uint32_t>(random.next());
+      erase(random, pair.frames[1], taps, ColourChanges::most_patches, 100, changes[1]);
     }
-    if (!photometric || raft_) return;
 
-    const size_t count = shapes().at("first").numel();
-    const std::array frames{Colours(out.at("first"), count), Colours(out.at("last"), count)};
-    jitter(random, frames[0], frames[1], false, true);  // PTLFlow takes its BGR for RGB.
-    const float deviation = random.uniform(0, 0.02);
-    for (const Colours frame : frames) {
-      for (float& value : frame) value = std::clamp(value + deviation * random.normal(), 0.0F, 1.0F);
-    }
-    erase(random, frames[1], crop_, 3, 100);
+    out.colours("first", pair.frames[0], taps, changes[0]);
+    out.colours("last", pair.frames[1], taps, changes[1]);
+    if (pair.sparse) return move_sparse(geometry, pair.flow, out.rest().at("flow"), out.rest().at("valid"));
+    out.valid("valid", pair.flow, taps);
+    out.flow("flow", 0, 2, pair.flow, false, taps, gains_of(geometry, size));
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <kinet/core/base/random.h>
 #include <kinet/data/formats/flow.h>
+#include <kinet/data/sets/decoded_cache.h>
 #include <kinet/data/sets/hold_out.h>
 #include <kinet/data/sets/source.h>
 
@@ -16,6 +17,10 @@ struct FlowPair {
   FlowField flow;
   bool sparse = false;  ///< The flow is known at scattered points, so it cannot be interpolated.
 };
+
+inline uint64_t decoded_bytes(const FlowPair& pair) {
+  return decoded_bytes(pair.frames[0]) + decoded_bytes(pair.frames[1]) + decoded_bytes(pair.flow);
+}
 
 struct PairSet {
   std::string name;

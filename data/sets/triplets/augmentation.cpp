@@ -1,4 +1,3 @@
-#include <kinet/data/sets/taps.h>
 #include <kinet/data/sets/triplets/augmentation.h>
 
 #include <algorithm>
@@ -10,7 +9,7 @@ namespace {
 // What is cut from the frames, before any transposition.
 Size window_of(Size crop, bool transpose) { return transpose ? Size{crop.height, crop.width} : crop; }
 
-class TripletSamples final : public Dataset {
+class TripletSamples final : public AugmentedSet {
  public:
   TripletSamples(TripletSet set, Size crop, bool augmented)
       : set_(std::move(set)), crop_(crop), augmented_(augmented) {}
@@ -26,10 +25,11 @@ class TripletSamples final : public Dataset {
     return shapes;
   }
 
-  void draw(int64_t index, Random random, const SampleBuffers& out) const override {
-    const Triplet triplet = set_.read(index, random);
-    (set_.is_synthetic ? Augmentation() : Augmentation::draw(random, triplet.frames[0].size(), crop_, augmented_))
-        .apply(triplet, crop_, out);
+  void write(int64_t index, Random random, SampleWriter& out) const override {
+    const auto read = [&] { return set_.read(index, random); };
+    if (set_.is_synthetic) return Augmentation().apply(read(), crop_, set_.has_flows, out);
+    const auto triplet = out.decoded(this, index, read);
+    Augmentation::draw(random, triplet->frames[0].size(), crop_, augmented_).apply(*triplet, crop_, set_.has_flows, out);
   }
 
  private:
@@ -58,44 +58,22 @@ Augmentation Augmentation::draw(Random random, Size frames, Size crop, bool augm
   return drawn;
 }
 
-void Augmentation::apply(const Triplet& triplet, Size crop, const SampleBuffers& out) const {
+void Augmentation::apply(const Triplet& triplet, Size crop, bool labels, SampleWriter& out) const {
   const Size frames = triplet.frames[0].size();
   const Size window = window_of(crop, transpose);
-  const std::vector<Tap> columns = taps_along(window.width, left, flip_columns, scale, frames.width);
-  const std::vector<Tap> rows = taps_along(window.height, top, flip_rows, scale, frames.height);
-  const auto for_pixels = [&](float* to, int pitch, const auto& write) {
-    for (int y = 0; y < crop.height; ++y) {
-      for (int x = 0; x < crop.width; ++x, to += pitch) write(to, columns[transpose ? y : x], rows[transpose ? x : y]);
-    }
-  };
-
+  const CropTaps taps{taps_along(window.width, left, flip_columns, scale, frames.width),
+                      taps_along(window.height, top, flip_rows, scale, frames.height), transpose};
+  kernels::ColourChanges changes{.rounds = true};  // The authors enlarge whole levels into whole levels.
+  if (reverse_channels) std::swap(changes.matrix[0], changes.matrix[2]);
   static constexpr std::array names{"first", "middle", "last"};
-  for (int i = 0; i < 3; ++i) {
-    const Image& frame = triplet.frames.at(reverse_time ? 2 - i : i);
-    for_pixels(out.at(names.at(i)), 3, [&](float* pixel, const Tap& column, const Tap& row) {
-      for (int c = 0; c < 3; ++c) {
-        const float level = blend(column, row, [&](int x, int y) { return static_cast<float>(frame.colour(x, y, c)); });
-        // The authors enlarge whole levels into whole levels.
-        pixel[reverse_channels ? 2 - c : c] = std::floor(level + 0.5F) / static_cast<float>(frame.white());
-      }
-    });
-  }
-  *out.at("time") = reverse_time ? 1 - triplet.time : triplet.time;
+  for (int i = 0; i < 3; ++i) out.colours(names.at(i), triplet.frames.at(reverse_time ? 2 - i : i), taps, changes);
 
-  if (!out.contains("flow")) return;
-  *out.at("has_flow") = triplet.flows.empty() ? 0 : 1;
-  if (triplet.flows.empty()) std::fill_n(out.at("flow"), int64_t{4} * crop.width * crop.height, 0.0F);
-  const std::array gains{static_cast<float>(flip_columns ? -scale : scale),
-                         static_cast<float>(flip_rows ? -scale : scale)};
-  for (size_t i = 0; i < triplet.flows.size(); ++i) {
-    const std::vector<float>& vectors = triplet.flows[reverse_time ? 1 - i : i].vectors;
-    for_pixels(out.at("flow") + 2 * i, 4, [&](float* pixel, const Tap& column, const Tap& row) {
-      for (int c = 0; c < 2; ++c) {
-        const auto at = [&](int x, int y) { return vectors[(int64_t{y} * frames.width + x) * 2 + c]; };
-        pixel[transpose ? 1 - c : c] = gains[c] * blend(column, row, at);
-      }
-    });
-  }
+  const bool has_flow = labels && !triplet.flows.empty();
+  const std::array gains{static_cast<float>(flip_columns ? -scale : scale), static_cast<float>(flip_rows ? -scale : scale)};
+  for (int i = 0; i < 2 && has_flow; ++i) out.flow("flow", 2 * i, 4, triplet.flows.at(reverse_time ? 1 - i : i), true, taps, gains);
+  *out.rest().at("time") = reverse_time ? 1 - triplet.time : triplet.time;
+  if (labels) *out.rest().at("has_flow") = has_flow ? 1 : 0;
+  if (labels && !has_flow) std::fill_n(out.rest().at("flow"), int64_t{4} * crop.width * crop.height, 0.0F);
 }
 
 std::shared_ptr<const Dataset> training_samples(TripletSet set, Size crop, bool augmented) {

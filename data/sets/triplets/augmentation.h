@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kinet/data/sets/dataset.h>
+#include <kinet/data/sets/sample_writer.h>
 #include <kinet/data/sets/triplets/triplet_set.h>
 
 namespace kinet {
@@ -19,8 +19,8 @@ struct Augmentation {
   /// With the recipe's probabilities. Frames that are smaller than the crop are enlarged to cover it.
   static Augmentation draw(Random random, Size frames, Size crop, bool augmented = true);
 
-  /// Writes `first`, `middle`, `last` and `time`, and if `out` has them, `flow` and `has_flow`.
-  void apply(const Triplet& triplet, Size crop, const SampleBuffers& out) const;
+  /// Writes `first`, `middle`, `last` and `time`, and with `labels`, `flow` and `has_flow`.
+  void apply(const Triplet& triplet, Size crop, bool labels, SampleWriter& out) const;
 };
 
 /// The set's samples, cropped and augmented for training. Synthetic scenes are varied enough as they are.

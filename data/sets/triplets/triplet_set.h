@@ -3,6 +3,7 @@
 #include <kinet/core/base/random.h>
 #include <kinet/data/formats/flow.h>
 #include <kinet/data/formats/image.h>
+#include <kinet/data/sets/decoded_cache.h>
 #include <kinet/data/sets/hold_out.h>
 #include <kinet/data/sets/source.h>
 
@@ -19,6 +20,10 @@ struct Triplet {
   /// None, or the flows from the middle frame to the first and to the last.
   std::vector<FlowField> flows;
 };
+
+inline uint64_t decoded_bytes(const Triplet& triplet) {
+  return decoded_bytes(triplet.frames[0]) + decoded_bytes(triplet.frames[1]) + decoded_bytes(triplet.frames[2]) + (triplet.flows.empty() ? 0 : 2 * decoded_bytes(triplet.flows[0]));
+}
 
 /// How IFRNet's authors score a benchmark.
 struct Protocol {

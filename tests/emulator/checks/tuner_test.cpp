@@ -82,13 +82,13 @@ TEST_F(Tuner, ItLeavesGradientsAndRandomNumbersAlone) {
   const auto actual = outcome(exact);
   const auto expected = outcome(Device::cpu());
   for (int i = 0; i < 3; ++i) EXPECT_LT(relative_error(actual.at(i), expected.at(i)), 1e-5) << i;
-  EXPECT_EQ(tuning_of(exact).log().size(), 4) << tuning_of(exact).log().back().work;
+  EXPECT_EQ(tuning_of(exact).log().size(), 3);
 }
 
 TEST_F(Tuner, APlanOfCudnnThatIsWrongOrFailsIsPassedOver) {
   const NoGrad unrecorded;
-  const Tensor x = random_tensor({1, 12, 12, 16}, 1);
-  const Tensor weight = random_tensor({16, 3, 3, 16}, 2);
+  const Tensor x = random_tensor({1, 12, 12, 16}, 1).copy_to(Device::cpu());
+  const Tensor weight = random_tensor({16, 3, 3, 16}, 2).copy_to(Device::cpu());
   for (const Stream& on : {stream, new_stream(Precision::tf32)}) {
     const emulator::Reconfigured wrong([](emulator::Settings& settings) {
       settings.wrong_above_pixels = 10;

@@ -7,8 +7,8 @@ namespace kinet::testing {
 namespace {
 
 // What it costs to double so many frames of 1080p, as `infer` does with no flags.
-emulator::Statistics cost_of(int frames) {
-  const emulator::Reconfigured machine([](emulator::Settings& settings) { settings.dry_run = true; });
+emulator::Statistics cost_of(int frames, uint64_t gigabytes) {
+  const emulator::Reconfigured machine([&](emulator::Settings& settings) { settings.dry_run = true; settings.memory_bytes = gigabytes * 1000000000; });
   const Device device = tested().device();
   const VideoFormat format{.size = {1920, 1080}, .rate = {2, 1}};
   const ModelInfo& info = find_model("ifrnet-s");
@@ -32,14 +32,25 @@ emulator::Statistics cost_of(int frames) {
 }
 
 TEST(VideoBudgets, ANewFrameCostsOneUploadOneDownloadAndAtMostOneWait) {
-  const emulator::Statistics brief = cost_of(10);
-  const emulator::Statistics longer = cost_of(20);
+  const emulator::Statistics brief = cost_of(10, 2);
+  const emulator::Statistics longer = cost_of(20, 2);
   EXPECT_EQ(longer.uploads - brief.uploads, 10);
   EXPECT_EQ(longer.downloads - brief.downloads, 10);
   EXPECT_LE(longer.host_waits - brief.host_waits, 10);
   EXPECT_EQ(longer.pageable_copies, brief.pageable_copies);
   EXPECT_EQ(longer.thin_launches, std::set<std::string>());
   EXPECT_EQ(longer.graph_launches - brief.graph_launches, 30);  // Analysis, network and cubic motion.
+  EXPECT_LE(longer.kernels - brief.kernels, 10 * 300);
+}
+
+// Both of its workers have replayed their graphs by then.
+TEST(VideoBudgets, ALargerCardHasTwoFramesInFlight) {
+  const emulator::Statistics brief = cost_of(33, 8);
+  const emulator::Statistics longer = cost_of(49, 8);
+  EXPECT_EQ(longer.replaying_streams.size(), 2);
+  EXPECT_EQ(longer.downloads - brief.downloads, 16 + 2);  // Each turn starts with an analysis of its own,
+  EXPECT_EQ(longer.uploads - brief.uploads, 16 + 2 * 3);  // and with three frames that the other worker has too.
+  EXPECT_EQ(longer.thin_launches, std::set<std::string>());
 }
 
 }  // namespace
