@@ -68,7 +68,7 @@ SlkGru::SlkGru(const Scope& scope, int in, int width)
 
 Tensor SlkGru::operator()(const Tensor& h, const Cat& x) const {
   for (const SlkStage* gate : {&update_, &reset_, &candidate_}) {
-    if (!supports_fused_stage(*gate, h, h.size(3), {}) || any_needs_grad(x.parts)) return composed(h, x);
+    if (!supports_fused_stage(*gate, h, h.size(3), {}) || is_trained(*gate, h) || any_needs_grad(x.parts)) return composed(h, x);
   }
   std::vector<Tensor> inputs{h};
   inputs.insert(inputs.end(), x.parts.begin(), x.parts.end());

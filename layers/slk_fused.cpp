@@ -5,6 +5,7 @@
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/profiler.h>
 #include <kinet/kernels/fused/stage.h>
+#include <kinet/layers/slk_backward.h>
 #include <kinet/layers/slk_fused.h>
 
 #include <kinet/autograd/ops/image/weight.h>
@@ -23,10 +24,19 @@ struct StageMaps {
   Tensor spread;
 };
 
+std::vector<Tensor> with_parameters(std::vector<Tensor> tensors, const SlkStage& stage) {
+  for (const SlkBlock& block : stage.blocks) {
+    tensors.insert(tensors.end(), {block.attention_scale, block.mlp_scale});
+    const auto add = [&](const auto&... layers) { (tensors.insert(tensors.end(), {layers.weight(), layers.bias()}), ...); };
+    add(block.project_in, block.vertical, block.horizontal, block.mix, block.project_out, block.widen, block.local, block.narrow);
+  }
+  return tensors;
+}
+
 class FusedBlocks {
  public:
   FusedBlocks(const std::vector<StageCall>& calls, const std::vector<Tensor>& projected, SlkNorm norm)
-      : op_("slk_stage", projected),
+      : op_("slk_stage", with_parameters(projected, calls[0].stage)),
         calls_(calls),
         norm_(norm),
         shape_(projected[0].shape()),
@@ -44,6 +54,7 @@ class FusedBlocks {
     std::vector<Tensor> results;
     results.reserve(maps_.size());
     for (const StageMaps& maps : maps_) results.push_back(maps.entering);
+    if (op_.recording()) record_stage(op_, calls_[0].stage, passes_, results[0]);
     return results;
   }
 
@@ -85,11 +96,22 @@ class FusedBlocks {
     return next;
   }
 
+  // The ending adds the rest.
+  void keep(StagePass::Start start, StagePass::Branch& branch) {
+    KeptPass& kept = passes_.emplace_back(KeptPass{.x = start == StagePass::spread ? maps_[0].spread : maps_[0].x});
+    if (start < StagePass::attend) return;
+    const Shape shape = shape_.with_channels((start == StagePass::feed ? 4 : 1) * shape_[3]);
+    branch.kept.operand = write(kept.operand = op_.result(shape, type_));
+    branch.kept.mixed = write(kept.mixed = op_.result(shape, type_));
+    branch.kept.change = write(kept.change = op_.result(shape_, type_));
+  }
+
   void launch(StagePass::Start start, size_t block, const Ending& end) {
     const std::vector<StageMaps> inputs = maps_;  // No result may get the memory of one.
     StagePass pass{start, is_projection_, SlkNorm::epsilon};
     for (size_t i = 0; i < calls_.size(); ++i) {
       maps_[i].x = begin(start, calls_[i].stage.blocks.at(block), maps_[i], pass.branches[i]);
+      if (op_.recording()) keep(start, pass.branches[i]);
       end(pass.branches[i], i);
     }
     op_.run(pass);
@@ -104,9 +126,13 @@ class FusedBlocks {
       if (layer != nullptr) {
         branch.last = pointwise(calls_[i].stage.blocks.at(next).*layer, shape_[3], channels);
         branch.activation.kind = layer == &SlkBlock::project_in ? ActivationKind::gelu : ActivationKind::none;
+        if (!op_.recording()) return;
+        passes_.back().out = maps_[i].entering;
+        branch.kept.normalised = write(passes_.back().normalised = op_.result(shape_, type_));
+        if (branch.activation) branch.kept.before_gelu = write(passes_.back().before_gelu = op_.result(shape_, type_));
         return;
       }
-      branch.next_x = {};
+      if (!op_.recording()) branch.next_x = {};
       branch.activation.kind = calls_[i].activation;
       branch.gate = read(calls_[i].gate);
       branch.previous = read(calls_[i].previous);
@@ -132,26 +158,20 @@ class FusedBlocks {
   Shape shape_;
   DType type_;
   std::vector<StageMaps> maps_;
+  std::vector<KeptPass> passes_;  // In training, which takes one stage at a time.
   bool is_projection_ = true;  // Until the first block has attended, x is the projection, not yet normalised.
 };
 
-bool is_trained(const SlkBlock& block) {
-  const auto any_trained = [](const auto&... layers) {
-    return ((needs_grad(layers.weight()) || needs_grad(layers.bias())) || ...);
-  };
-  return needs_grad(block.attention_scale) || needs_grad(block.mlp_scale) ||
-         any_trained(block.project_in, block.vertical, block.horizontal, block.mix, block.project_out, block.widen,
-                     block.local, block.narrow);
-}
-
 }  // namespace
+
+bool is_trained(const SlkStage& stage, const Cat& x) {
+  return any_needs_grad(with_parameters(x.parts, stage)) || any_needs_grad({stage.projection.weight(), stage.projection.bias()});
+}
 
 bool supports_fused_stage(const SlkStage& stage, const Cat& x, int64_t width, SlkNorm norm) {
   const Tensor& first = x.parts[0];
-  const bool recorded = any_needs_grad(x.parts) ||
-                        any_needs_grad({stage.projection.weight(), stage.projection.bias()}) ||
-                        std::any_of(stage.blocks.begin(), stage.blocks.end(), is_trained);
-  return (is_half(first.dtype()) ? fuses(first) : fuses_on_cpu(first)) && !recorded && StagePass::takes(width) &&
+  if (is_trained(stage, x) && (!is_half(first.dtype()) || norm.groups > 0)) return false;
+  return (is_half(first.dtype()) ? fuses(first) : fuses_on_cpu(first)) && StagePass::takes(width) &&
          first.size(0) <= 65535 && (norm.groups == 0 || width % (int64_t{4} * norm.groups) == 0);
 }
 

@@ -187,10 +187,16 @@ bool has_flow_extension(const Path& path) {
 FlowField read_flow(const Path& path) {
   const std::string bytes = read_file(path);
   FlowField flow = naming_file(path, [&] { return decode(bytes); });
-  for (int64_t i = 0; i < std::ssize(flow.vectors); ++i) {
-    if (!(std::abs(flow.vectors[i]) <= largest_known)) flow.forget(i / 2);
-  }
+  forget_longer(flow, largest_known);
   return flow;
+}
+
+void forget_longer(FlowField& flow, float longest) {
+  const auto is_longer = [longest](float value) { return !(std::abs(value) <= longest); };
+  if (std::count_if(flow.vectors.begin(), flow.vectors.end(), is_longer) == 0) return;  // This pass is vectorised.
+  for (int64_t i = 0; i < std::ssize(flow.vectors); ++i) {
+    if (is_longer(flow.vectors[i])) flow.forget(i / 2);
+  }
 }
 
 int64_t write_flow(const Path& path, const FlowField& flow) {

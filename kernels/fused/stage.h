@@ -46,10 +46,19 @@ struct StagePass {
     /// four channels of each tile of the new x.
     Pixels<float> sums;
     /// Or out = previous + gate (activation(last(norm(x))) - previous), as in a GRU. Each step may be left out.
+    /// After `last`, the activation can only be GELU, and there is no gate.
     Pointwise last;
     Nonlinearity activation;
     Activations<const float> gate, previous;
     Activations<float> out;
+
+    /// For training on a GPU. Each may be left out.
+    struct {
+      Activations<float> operand;  ///< What the pass's first product takes.
+      Activations<float> mixed;    ///< In `attend` what the second takes, and in `feed` the input of the GELU.
+      Activations<float> change;   ///< What x gains, before the scale.
+      Activations<float> normalised, before_gelu;  ///< The input and the result of `last`.
+    } kept;
   };
 
   static constexpr int long_taps = 23;
@@ -70,6 +79,42 @@ struct StagePass {
   Branch branches[most_branches];  ///< The last may be left out.
 };
 KINET_DECLARE_RUN(StagePass);
+
+/// The data gradients of a stage with layer norms, from one depthwise convolution back to the next. Its layers have
+/// their weights transposed, and no bias. It stores the gradients that those of the weights are made from.
+struct StageBackwardPass {
+  /// Each but `spread` ends in the gradient of a norm's result, which it takes back to x.
+  enum Start : uint8_t {
+    leave,   ///< That is `d_x` itself: the stage's last norm.
+    spread,  ///< d_maps = x + horizontal taps(x), and nothing follows.
+    feed,    ///< d_maps = 3x3 taps(maps), and the gradient is to_norm(d_maps).
+    /// d_maps = (maps + vertical taps(maps) + d_entering) gelu'(before_gelu), and the gradient is to_norm(d_maps) +
+    /// d_attended.
+    attend
+  };
+
+  Start start;
+  bool normalises_x;  ///< x stands for its own norm, which the gradient then passes too.
+  float epsilon;
+  Activations<const float> x, d_x;
+  Activations<const float> maps, d_entering, before_gelu, d_attended;
+  ChannelTaps taps;
+  Pointwise to_norm;
+  Activations<float> d_maps;
+  Activations<float> next_d_x;
+
+  /// Unless `scale` is null, x was made as an earlier x + scale change, and the pass goes on into that.
+  const float* scale;
+  Activations<const float> change;
+  float* d_scale;  ///< Accumulates. It may be left out.
+  Activations<float> d_change;
+  /// After `feed`, d_first = first(d_change) and d_second = second(d_first). Otherwise d_first = first(d_change)
+  /// gelu'(wide_before_gelu).
+  Pointwise first, second;
+  Activations<const float> wide_before_gelu;
+  Activations<float> d_first, d_second;
+};
+KINET_DECLARE_FUSED(StageBackwardPass)
 
 /// From the `sums` of a pass to the `moments` of the next. A group has a multiple of four channels.
 struct StageMoments {

@@ -173,6 +173,22 @@ TEST_P(FusedOps, RpknetsStagesRunInPasses) {
   }
 }
 
+TEST_P(FusedOps, AStageWithLayerNormsTrainsInPasses) {
+  for (const int width : {64, 96}) {
+    leaves.clear();
+    Parameters parameters(stream, 1);
+    const SlkStage stage(Scope(parameters), 16, 96, padded(1));
+    for (const auto& [name, value] : parameters.list()) {
+      const NoGrad unrecorded;
+      if (name.find("layer_scale") != std::string::npos) assign(value, seeded_uniform(name, value.shape(), {0, 1}, 1).copy_to(stream));
+      leaves.push_back(value);
+    }
+    const Tensor x = values({2, 5, 11, 11});
+    // The second call adds to the gradients of the first.
+    EXPECT_GT(expect_twins(training, "stage_backward", [&] { return Results{stage(slice_of(x), width, {}) + stage(slice_of(-x), width, {})}; }), 50);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Gpus, FusedOps, ::testing::Values(Precision::fp16, Precision::bf16),
                          ::testing::PrintToStringParamName());
 

@@ -8,6 +8,7 @@
 #include <kinet/data/synthetic/animation.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 
 namespace kinet {
@@ -63,9 +64,7 @@ FlowPair read_pair(const PairFiles& files, float limit) {
   FlowPair pair{{read_image(files[0]), read_image(files[1])}, read_flow(files[2]), extension_of(files[2]) == ".png"};
   require_sample_size(files[1], pair.frames[1].size(), files[0], pair.frames[0].size());
   require_sample_size(files[2], pair.flow.size, files[0], pair.frames[0].size());
-  for (int64_t i = 0; i < std::ssize(pair.flow.vectors); ++i) {
-    if (std::abs(pair.flow.vectors[i]) >= limit) pair.flow.forget(i / 2);
-  }
+  forget_longer(pair.flow, std::nextafter(limit, 0.0F));
   return pair;
 }
 
