@@ -54,8 +54,7 @@ const Command command{
             rare},
            no_graphs_flag(),
            {"no-fusion", nullptr, "On a GPU, run each fused op as the separate ops that it is composed of"},
-           {"trials", nullptr,
-            "On a GPU, tune every op anew, and add the time of each of its forms to the JSON", rare},
+           {"trials", nullptr, "On a GPU, tune every op anew, and add the time of each of its forms to the JSON", rare},
            {"list", nullptr, "Print the names of the models and exit"}}}},
     .model_flags = ModelFlags::inference};
 

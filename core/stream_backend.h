@@ -1,8 +1,8 @@
 #pragma once
 
-#include <kinet/core/tuning.h>
 #include <kinet/core/memory/memory_pool.h>
 #include <kinet/core/stream.h>
+#include <kinet/core/tuning.h>
 
 namespace kinet {
 
@@ -15,8 +15,12 @@ class Event::Mark {
 /// What `Stream` needs from a kind of device.
 class StreamBackend {
  public:
-  StreamBackend(Device device, std::unique_ptr<SystemMemory> memory, Precision precision = Precision::fp32, GpuInfo gpu = {})
-      : device_(device), precision_(precision), pool_(std::make_shared<MemoryPool>(std::move(memory))), gpu_(std::move(gpu)) {}
+  StreamBackend(Device device, std::unique_ptr<SystemMemory> memory, Precision precision = Precision::fp32,
+                GpuInfo gpu = {})
+      : device_(device),
+        precision_(precision),
+        pool_(std::make_shared<MemoryPool>(std::move(memory))),
+        gpu_(std::move(gpu)) {}
   virtual ~StreamBackend() = default;
 
   Device device() const { return device_; }

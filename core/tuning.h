@@ -45,7 +45,9 @@ class ChoiceFile;
 /// A stream's settings for the tuner, and its choices.
 class Tuning {
  public:
-  bool fuses = false;    ///< Ops may offer their fused forms.
+  bool fuses = false;  ///< Ops may offer their fused forms.
+  /// Convolutions may offer sums in fp16. Only GeForce chips are faster with those.
+  bool sums_in_half = false;
   bool recalls = false;  ///< A work takes the form that was chosen for it before.
   bool enabled = false;  ///< A work without one is tuned. Otherwise it takes its first form.
   /// For tests: without tuning, a work takes the first form whose name contains this, if it has one.

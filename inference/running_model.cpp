@@ -1,6 +1,6 @@
 #include <kinet/core/base/host_limits.h>
-#include <kinet/core/tuning.h>
 #include <kinet/core/precision.h>
+#include <kinet/core/tuning.h>
 #include <kinet/inference/flow_refinement.h>
 #include <kinet/inference/running_model.h>
 #include <kinet/inference/weights/shared_models.h>

@@ -47,7 +47,8 @@ struct ColourJitter {
     for (int i = 0; i < count; ++i) {
       const float amount = amounts[order[i]];
       const float from = order[i] == brightness ? 0 : order[i] == contrast ? mean_grey : grey(rgb);
-      rgb = order[i] == hue ? turned(rgb, 6 * amount) : Rgb::from([&](int c) { return within_unit(from + amount * (rgb[c] - from)); });
+      rgb = order[i] == hue ? turned(rgb, 6 * amount)
+                            : Rgb::from([&](int c) { return within_unit(from + amount * (rgb[c] - from)); });
     }
     return rgb;
   }
@@ -57,7 +58,9 @@ struct ColourJitter {
     const float high = greater(greater(rgb[0], rgb[1]), rgb[2]);
     const float chroma = high - lesser(lesser(rgb[0], rgb[1]), rgb[2]);
     if (chroma == 0) return rgb;
-    const float turn = high == rgb[0] ? rgb[1] - rgb[2] : high == rgb[1] ? 2 * chroma + rgb[2] - rgb[0] : 4 * chroma + rgb[0] - rgb[1];
+    const float turn = high == rgb[0]   ? rgb[1] - rgb[2]
+                       : high == rgb[1] ? 2 * chroma + rgb[2] - rgb[0]
+                                        : 4 * chroma + rgb[0] - rgb[1];
     const float hue_place = quotient(turn, chroma) + sixths;
     return Rgb::from([&](int c) {
       const float place = hue_place + static_cast<float>(11 - 2 * c);
@@ -86,7 +89,8 @@ struct ColourChanges {
   /// The sum of four uniform bytes, which is nearly normal and has the same bits on every device.
   KINET_HOST_DEVICE float normal(uint32_t index) const {
     const uint32_t bits = Generate::scramble(Generate::scramble(index) ^ noise_key);
-    return (static_cast<float>((bits & 255) + (bits >> 8 & 255) + (bits >> 16 & 255) + (bits >> 24)) - 510) * (1 / 147.8F);
+    return (static_cast<float>((bits & 255) + (bits >> 8 & 255) + (bits >> 16 & 255) + (bits >> 24)) - 510) *
+           (1 / 147.8F);
   }
 };
 
@@ -123,12 +127,14 @@ struct Resampling {
   uintptr_t columns = 0, rows = 0;  ///< Their `Tap`s, as addresses like the sources'.
   int64_t pixels = 0;
   int width = 1;
-  bool transposes = false;  ///< The result's rows are the columns, and a flow's components change places.
+  bool transposes = false;           ///< The result's rows are the columns, and a flow's components change places.
   int first_channel = 0, pitch = 1;  ///< In the tensor.
   float gains[2] = {1, 1};           ///< Of a flow.
   ColourChanges changes;
 
-  KINET_HOST_DEVICE int channels() const { return kind == copy ? source.channels : kind == colours ? 3 : kind == flow ? 2 : 1; }
+  KINET_HOST_DEVICE int channels() const {
+    return kind == copy ? source.channels : kind == colours ? 3 : kind == flow ? 2 : 1;
+  }
 
   /// The changed colour of a pixel of the result.
   KINET_HOST_DEVICE Rgb colour(uintptr_t base, const Tap& column, const Tap& row, int x, int y) const {
@@ -137,7 +143,9 @@ struct Resampling {
       const float level = blend(base, source, column, row, source.channels < 3 ? 0 : c);
       return (changes.rounds ? floorf(level + 0.5F) : level) / white;
     }));
-    if (changes.noise > 0) rgb = Rgb::from([&](int c) { return within_unit(rgb[c] + changes.noise * changes.normal(3U * (y * width + x) + c)); });
+    if (changes.noise > 0)
+      rgb = Rgb::from(
+          [&](int c) { return within_unit(rgb[c] + changes.noise * changes.normal(3U * (y * width + x) + c)); });
     if (changes.patches_in_source) x = column.place, y = row.place;
     for (const ColourChanges::Patch& patch : changes.patches) {
       if (x >= patch.left && x < patch.right && y >= patch.top && y < patch.bottom) rgb = changes.patch_colour;
@@ -158,18 +166,25 @@ struct Resampling {
     } else if (kind == mask) {
       *out = source(base, column.nearest(), row.nearest(), 0) != 0 ? 1 : 0;
     } else {
-      const float share = known.width == 0 ? 1 : known(base, column.nearest(), row.nearest(), 0) != 0 ? 1 / blend(base, known, column, row, 0) : 0;
+      const float share = known.width == 0 ? 1
+                          : known(base, column.nearest(), row.nearest(), 0) != 0
+                              ? 1 / blend(base, known, column, row, 0)
+                              : 0;
       for (int c = 0; c < 2; ++c) out[transposes ? 1 - c : c] = gains[c] * share * blend(base, source, column, row, c);
     }
   }
 
-  KINET_HOST_DEVICE static float blend(uintptr_t base, const SampleSource& image, const Tap& column, const Tap& row, int c) {
-    const auto across = [&](int y) { return column.low_weight * image(base, column.low, y, c) + column.high_weight * image(base, column.high, y, c); };
+  KINET_HOST_DEVICE static float blend(uintptr_t base, const SampleSource& image, const Tap& column, const Tap& row,
+                                       int c) {
+    const auto across = [&](int y) {
+      return column.low_weight * image(base, column.low, y, c) + column.high_weight * image(base, column.high, y, c);
+    };
     return row.low_weight * across(row.low) + row.high_weight * across(row.high);
   }
 };
 
-/// Makes one tensor of a batch from packed samples. Each starts with `most_parts` `Resampling`s for each of its tensors.
+/// Makes one tensor of a batch from packed samples. Each starts with `most_parts` `Resampling`s for each of its
+/// tensors.
 struct UnpackSamples {
   static constexpr int most_parts = 2;
 

@@ -1,7 +1,7 @@
 #include <kinet/kernels/conv_tiles.h>
 
-#include <utility>
 #include <map>
+#include <utility>
 
 namespace kinet::kernels {
 namespace {
@@ -48,9 +48,6 @@ std::vector<ConvForm> ranked(const std::multimap<double, ConvForm>& tiles, const
   return forms;
 }
 
-// The others multiply as fast with sums in float32.
-bool is_geforce_chip(const GpuInfo& gpu) { return gpu.architecture != 80 && (gpu.architecture < 90 || gpu.architecture >= 120); }
-
 }  // namespace
 
 std::optional<PackedFilters> PackedFilters::of(const ConvTile& tile, const Window& window, bool transposed,
@@ -92,13 +89,15 @@ std::vector<ConvForm> conv_forms(const ConvLayer& layer, const GpuInfo& gpu) {
   for (int number = 0; number < std::ssize(conv_tiles) && is_half(layer.type); ++number) {
     const ConvTile& tile = conv_tiles.at(number);
     const auto packed = PackedFilters::of(tile, layer.window, layer.transposed, size(3), layer.source_channels);
-    const PositionTiles positions(layer.window, size(0), ceil_div(size(1), phases), ceil_div(size(2), phases), tile.height());
+    const PositionTiles positions(layer.window, size(0), ceil_div(size(1), phases), ceil_div(size(2), phases),
+                                  tile.height());
     if (!packed || tile.shared_bytes() > gpu.shared_bytes || (positions.flat && tile.taps > 1) ||
-        (tile.half_sums && !(layer.may_sum_in_half && is_geforce_chip(gpu))))
+        (tile.half_sums && !layer.may_sum_in_half))
       continue;
     const int64_t blocks = positions.count() * packed->phases_apart * packed->phases_apart * packed->column_tiles();
     // A tile with half sums follows its twin, so that only a timing gives up digits.
-    tiles.emplace(cycles(gpu, blocks, packed->steps(), tile.filter_vec8s() * tile.height() / 16, tile.stage_vec8s(), tile.sums_plane()),
+    tiles.emplace(cycles(gpu, blocks, packed->steps(), tile.filter_vec8s() * tile.height() / 16, tile.stage_vec8s(),
+                         tile.sums_plane()),
                   ConvForm{ConvForm::tiles, number});
   }
   return ranked(tiles, layer);
@@ -129,7 +128,9 @@ std::vector<ConvForm> weight_gradient_forms(const ConvLayer& layer, const GpuInf
 std::string name_of(const ConvForm& form, bool weight_gradient) {
   if (form.kind == ConvForm::direct) return "direct";
   if (form.kind == ConvForm::cudnn) return text("cuDNN's plan ", form.number + 1);
-  const auto window = [](const auto& tile) { return text(tile.taps, "x", tile.taps, tile.stride > 1 ? "/2" : "", " tile "); };
+  const auto window = [](const auto& tile) {
+    return text(tile.taps, "x", tile.taps, tile.stride > 1 ? "/2" : "", " tile ");
+  };
   if (weight_gradient) {
     const GradientTile& tile = gradient_tiles.at(form.number);
     return text(window(tile), tile.filters(), "x", tile.input().slices * vec8_size, " in ", form.parts, " parts");

@@ -161,7 +161,8 @@ struct PackedFilters {
     Origin found{column % phase_columns(), y * across.size + x, 0, 0};
     if (y < 0 || x < 0 || slice >= slices() || joined >= phases_joined * phases_joined || found.output >= out_channels)
       return found;
-    for (int source = 0, c = slice % window_slices * vec8_size, before = 0; source < ConvOperands::most_sources; ++source) {
+    for (int source = 0, c = slice % window_slices * vec8_size, before = 0; source < ConvOperands::most_sources;
+         ++source) {
       if (c >= 0 && c < source_channels[source]) found.input = before + c, found.count = source_channels[source] - c;
       c -= round_up(source_channels[source], vec8_size);
       before += source_channels[source];

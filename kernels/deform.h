@@ -203,7 +203,8 @@ struct DeformInTiles {
   /// Behind the stages lie 32 bytes for each pixel and each of the mask's `entries`.
   static size_t shared_bytes(int64_t outputs, int64_t entries) {
     const ConvTile& tile = deform_tiles.at(tile_for(outputs));
-    return std::max<size_t>(tile.shared_bytes(), 16 * (int64_t{tile.stages} * tile.stage_vec8s() + entries * 2 * tile.height() * tile_width));
+    return std::max<size_t>(tile.shared_bytes(), 16 * (int64_t{tile.stages} * tile.stage_vec8s() +
+                                                       entries * 2 * tile.height() * tile_width));
   }
 };
 KINET_DECLARE_FUSED(DeformInTiles)

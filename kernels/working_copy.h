@@ -20,7 +20,9 @@ struct WorkingCopy {
   /// If it has taps, the three sizes are those of the part at `source`, and `pitch` is the source's.
   PackedFilters packed = {};
 
-  KINET_HOST_DEVICE int64_t count() const { return packed.taps > 0 ? packed.vec8s() * vec8_size : int64_t{rows} * taps * columns; }
+  KINET_HOST_DEVICE int64_t count() const {
+    return packed.taps > 0 ? packed.vec8s() * vec8_size : int64_t{rows} * taps * columns;
+  }
   int64_t pieces() const { return ceil_div<int64_t>(count(), piece); }
   int64_t bytes() const { return int64_t{rows} * taps * columns * (4 + size_of(type)); }
   KINET_HOST_DEVICE float value(int64_t row, int64_t tap, int64_t column) const {

@@ -1,7 +1,7 @@
 #include <kinet/autograd/fusion.h>
-#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/layers/slk.h>
 #include <kinet/layers/slk_fused.h>
 
@@ -58,7 +58,8 @@ Tensor SlkStage::operator()(const Cat& x, int64_t width, SlkNorm norm) const {
   const auto run = [&](size_t form, const std::vector<Tensor>& in) {
     return form == 0 ? run_fused_stages({{*this}}, Cat::of(in), width, norm) : std::vector{plain(Cat::of(in))};
   };
-  return run_tuned(text("SLK stage to ", width, " channels in ", norm.groups, " groups"), x.parts, {{"fused", "composed"}, run})[0];
+  return run_tuned(text("SLK stage to ", width, " channels in ", norm.groups, " groups"), x.parts,
+                   {{"fused", "composed"}, run})[0];
 }
 
 SlkGru::SlkGru(const Scope& scope, int in, int width)
@@ -68,7 +69,8 @@ SlkGru::SlkGru(const Scope& scope, int in, int width)
 
 Tensor SlkGru::operator()(const Tensor& h, const Cat& x) const {
   for (const SlkStage* gate : {&update_, &reset_, &candidate_}) {
-    if (!supports_fused_stage(*gate, h, h.size(3), {}) || is_trained(*gate, h) || any_needs_grad(x.parts)) return composed(h, x);
+    if (!supports_fused_stage(*gate, h, h.size(3), {}) || is_trained(*gate, h) || any_needs_grad(x.parts))
+      return composed(h, x);
   }
   std::vector<Tensor> inputs{h};
   inputs.insert(inputs.end(), x.parts.begin(), x.parts.end());
@@ -91,8 +93,8 @@ Tensor SlkGru::composed(const Tensor& h, const Cat& x) const {
 Tensor SlkGru::fused(const Tensor& state, const Cat& x) const {
   const Tensor h = operand(state, state.dtype());
   const int64_t width = h.size(3);
-  const std::vector<Tensor> z_and_rh =
-      run_fused_stages({{update_, ActivationKind::sigmoid}, {reset_, ActivationKind::sigmoid, h}}, cat({h, x}), width, {});
+  const std::vector<Tensor> z_and_rh = run_fused_stages(
+      {{update_, ActivationKind::sigmoid}, {reset_, ActivationKind::sigmoid, h}}, cat({h, x}), width, {});
   return run_fused_stages({{candidate_, ActivationKind::tanh, z_and_rh[0], h}}, cat({z_and_rh[1], x}), width, {})[0];
 }
 

@@ -17,11 +17,16 @@ struct SavedLayer {
 
   SavedLayer(const Conv2d& layer, const Tensor& x, int64_t out)
       : SavedLayer(x, layer.weight().slice(0, 0, out).channels(0, x.size(3)), layer.bias()) {}
-  SavedLayer(const DepthwiseConv2d& layer, const Tensor& x) : SavedLayer(x, layer.weight().slice(0, 0, x.size(3)), layer.bias()) {}
+  SavedLayer(const DepthwiseConv2d& layer, const Tensor& x)
+      : SavedLayer(x, layer.weight().slice(0, 0, x.size(3)), layer.bias()) {}
   SavedLayer(const Tensor& x, const Tensor& used, const Tensor& biases)
-      : input(Op::save_if(needs_grad(used), "input", x)), weight(Op::save("weight", used)), bias(Op::target(biases.slice(0, 0, used.size(0)))) {}
+      : input(Op::save_if(needs_grad(used), "input", x)),
+        weight(Op::save("weight", used)),
+        bias(Op::target(biases.slice(0, 0, used.size(0)))) {}
 
-  kernels::Activations<const float> transposed(const Backward& b, DType type) const { return read(working_copy(b.value(weight), type, true)); }
+  kernels::Activations<const float> transposed(const Backward& b, DType type) const {
+    return read(working_copy(b.value(weight), type, true));
+  }
 
   /// Adds to the gradients of the weight and the bias.
   void learn(Backward& b, const Tensor& d_out) const {
@@ -34,7 +39,8 @@ struct SavedLayer {
     } else if (height * width == 1) {
       run_weight_gradient(b, {1, 1, 1, 0, 0}, b.value(input), d_out, d_weight, d_bias);
     } else {
-      b.run(kernels::DepthwiseWeightGradient{b.read(input), read(d_out), 1, height / 2, width / 2, write(d_weight.permute({3, 1, 2, 0})), write(d_bias)});
+      b.run(kernels::DepthwiseWeightGradient{b.read(input), read(d_out), 1, height / 2, width / 2,
+                                             write(d_weight.permute({3, 1, 2, 0})), write(d_bias)});
     }
   }
 };
@@ -44,7 +50,9 @@ struct SavedSum {
   Saved x, scale, change;
 
   SavedSum(const KeptPass& pass, const Tensor& scales)
-      : x(Op::save("block's state", pass.x)), scale(Op::save("scale", scales.slice(0, 0, pass.x.size(3)))), change(Op::save("change", pass.change)) {}
+      : x(Op::save("block's state", pass.x)),
+        scale(Op::save("scale", scales.slice(0, 0, pass.x.size(3)))),
+        change(Op::save("change", pass.change)) {}
 };
 
 struct SavedBlock {
@@ -73,12 +81,14 @@ SavedBlock save_block(const SlkBlock& block, const KeptPass* passes) {
 
 class StageGradient {
  public:
-  StageGradient(Backward& b, const Tensor& like) : b_(b), shape_(like.shape()), type_(like.dtype()), d_x_(operand(b.d_out(), type_)) {}
+  StageGradient(Backward& b, const Tensor& like)
+      : b_(b), shape_(like.shape()), type_(like.dtype()), d_x_(operand(b.d_out(), type_)) {}
 
   /// Returns the gradient of the projection.
   Tensor run(const Saved& projection, const std::vector<SavedBlock>& blocks) {
     finish_into(pass_from(StageBackwardPass::leave, blocks.back().fed.x), &blocks.back());
-    for (size_t i = blocks.size(); i-- > 0;) pass_block(blocks[i], i > 0 ? blocks[i - 1].fed.x : projection, i > 0 ? &blocks[i - 1] : nullptr);
+    for (size_t i = blocks.size(); i-- > 0;)
+      pass_block(blocks[i], i > 0 ? blocks[i - 1].fed.x : projection, i > 0 ? &blocks[i - 1] : nullptr);
     return d_x_;
   }
 
@@ -135,7 +145,10 @@ class StageGradient {
     block.horizontal.learn(b_, d_spread_twice);
 
     const Tensor d_spread = map();
-    b_.run(StageBackwardPass{.start = StageBackwardPass::spread, .x = read(d_spread_twice), .taps = {block.horizontal.transposed(b_, type_)}, .d_maps = write(d_spread)});
+    b_.run(StageBackwardPass{.start = StageBackwardPass::spread,
+                             .x = read(d_spread_twice),
+                             .taps = {block.horizontal.transposed(b_, type_)},
+                             .d_maps = write(d_spread)});
     block.vertical.learn(b_, d_spread);
 
     const Tensor d_projected = map();

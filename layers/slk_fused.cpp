@@ -27,8 +27,11 @@ struct StageMaps {
 std::vector<Tensor> with_parameters(std::vector<Tensor> tensors, const SlkStage& stage) {
   for (const SlkBlock& block : stage.blocks) {
     tensors.insert(tensors.end(), {block.attention_scale, block.mlp_scale});
-    const auto add = [&](const auto&... layers) { (tensors.insert(tensors.end(), {layers.weight(), layers.bias()}), ...); };
-    add(block.project_in, block.vertical, block.horizontal, block.mix, block.project_out, block.widen, block.local, block.narrow);
+    const auto add = [&](const auto&... layers) {
+      (tensors.insert(tensors.end(), {layers.weight(), layers.bias()}), ...);
+    };
+    add(block.project_in, block.vertical, block.horizontal, block.mix, block.project_out, block.widen, block.local,
+        block.narrow);
   }
   return tensors;
 }
@@ -142,8 +145,9 @@ class FusedBlocks {
     const int64_t pixels = shape_[1] * shape_[2];
     std::vector<Tensor> sums;
     launch(start, block, [&](StagePass::Branch& branch, size_t /*i*/) {
-      branch.sums = write(sums.emplace_back(op_.empty({shape_[0], StagePass::tiles(shape_[1], shape_[2], is_half(type_)), 1,
-                                                       StagePass::moment_channels(shape_[3], is_half(type_))})));
+      branch.sums =
+          write(sums.emplace_back(op_.empty({shape_[0], StagePass::tiles(shape_[1], shape_[2], is_half(type_)), 1,
+                                             StagePass::moment_channels(shape_[3], is_half(type_))})));
     });
     for (size_t i = 0; i < sums.size(); ++i) {
       maps_[i].moments = op_.empty(sums[i].shape().with(1, 1));
@@ -159,13 +163,14 @@ class FusedBlocks {
   DType type_;
   std::vector<StageMaps> maps_;
   std::vector<KeptPass> passes_;  // In training, which takes one stage at a time.
-  bool is_projection_ = true;  // Until the first block has attended, x is the projection, not yet normalised.
+  bool is_projection_ = true;     // Until the first block has attended, x is the projection, not yet normalised.
 };
 
 }  // namespace
 
 bool is_trained(const SlkStage& stage, const Cat& x) {
-  return any_needs_grad(with_parameters(x.parts, stage)) || any_needs_grad({stage.projection.weight(), stage.projection.bias()});
+  return any_needs_grad(with_parameters(x.parts, stage)) ||
+         any_needs_grad({stage.projection.weight(), stage.projection.bias()});
 }
 
 bool supports_fused_stage(const SlkStage& stage, const Cat& x, int64_t width, SlkNorm norm) {

@@ -3,7 +3,7 @@
 
 It needs cuobjdump and nvdisasm on PATH.
 
-tests/machine_code.py build/libkinet.a 80 90 120 --launches build/tests/kinet_tests_emulated launches.txt
+tests/machine_code.py build/libkinet.a 80 89 90 120 --launches build/tests/kinet_tests_emulated launches.txt
 
 With --launches, the emulated program has written that log, as `gpu-check --emulated` makes it do. Every kernel must be
 in the log, and each of its launches must fit every architecture of the library.
@@ -29,7 +29,7 @@ STREAMING: tuple[str, ...] = (
 )
 STREAMING += ("epilogue_kernel", "layer_norm_kernel", "apply_moments_kernel", "blend_frames_kernel")
 TILED: tuple[str, ...] = ("conv_kernel", "weight_gradient_kernel", "deform_kernel", "attention_kernel")
-IN_REGISTERS: tuple[str, ...] = ("stage_kernel", "lookup_kernel")
+IN_REGISTERS: tuple[str, ...] = ("stage_kernel", "stage_backward_kernel", "lookup_kernel")
 OTHERS: tuple[str, ...] = (
     "depthwise_kernel",
     "depthwise_gradient_kernel",
@@ -39,9 +39,20 @@ OTHERS: tuple[str, ...] = (
 OTHERS += ("channel_sums_kernel", "group_moments_kernel", "read_frames_kernel", "blend_frames_backward_kernel")
 OTHERS += ("feature_census_backward_kernel", "warp_image_gradient_kernel", "warp_flow_gradient_kernel")
 OTHERS += ("sums_kernel<PairSeries>", "sums_kernel<AxisSeries>", "sums_kernel<FeatureCensus>")
+OTHERS += ("window_products_kernel", "window_gradient_kernel", "deformation_backward_kernel")
 OTHERS += ("rows_kernel<32, ConvexUpsample>", "rows_kernel<32, Collect>", "rows_kernel<32, PixelGrid>")
 
-SHARED_BYTES = 48 * 1024  # Static and dynamic together, unless a kernel opts in to more.
+# The most instructions for each HMMA in a kernel's main loop, on sm_80 to sm_90. The first pattern that fits holds.
+MOST_PER_HMMA = (
+    (r"(conv|weight_gradient)_kernel<.*Of<[23],", 2.5),
+    (r"conv_kernel<", 9.0),
+    (r"weight_gradient_kernel<", 9.0),
+    (r"deform_kernel<", 8.5),
+    (r"attention_kernel<", 19.0),
+)
+
+SHARED_BYTES = 48 * 1024  # Static and dynamic together, unless a kernel has only dynamic ones.
+OPTED_SHARED_BYTES = 99 * 1024  # Then every card from sm_80 on has these. Turing is offered only what it has room for.
 REGISTERS = 64 * 1024  # Of a block.
 
 INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@!?U?P\d+\s+)?([A-Z0-9_.]+)([^;]*);")
@@ -89,7 +100,7 @@ class Kernel:
         ]
         return any(first <= call < last for first, last in self.loops() for call in calls)
 
-    def faults(self) -> Iterator[str]:
+    def faults(self, architecture: int) -> Iterator[str]:
         if self.stack > 0:
             yield f"a stack of {self.stack} bytes"
         if self.has(r"(LD|ST)(\.|$)"):
@@ -100,12 +111,17 @@ class Kernel:
             yield "a call in a loop"
         if self.name.startswith(STREAMING) and self.registers > 64:
             yield f"{self.registers} registers"
-        if self.name.startswith(STREAMING + IN_REGISTERS) and not self.has(r"LDG.*\.128"):
+        only_spreads = "Start)1>" in self.name  # That pass of a stage has no product.
+        if self.name.startswith(STREAMING + IN_REGISTERS) and not only_spreads and not self.has(r"LDG.*\.128"):
             yield "no 128-bit load"
         wanted = ("HMMA", "LDSM", "LDGSTS") if self.name.startswith(TILED) else ()
         for opcode in ("HMMA",) if self.name.startswith(IN_REGISTERS) else wanted:
-            if not self.has(opcode):
+            if not only_spreads and not self.has(opcode):
                 yield f"no {opcode}"
+        most = next((limit for pattern, limit in MOST_PER_HMMA if re.match(pattern, self.name)), None)
+        length, products = self.main_loop()
+        if most and architecture <= 90 and length > most * products:
+            yield f"{length} instructions for {products} HMMAs in its main loop"
 
 
 def output_of(*words: str, given: str = "") -> str:
@@ -138,7 +154,7 @@ def faults_for(library: str, architecture: str) -> list[str]:
     faults = []
     for name in STREAMING + TILED + IN_REGISTERS + OTHERS:
         found = [kernel for kernel in kernels if kernel.name.startswith(name)]
-        faults += [f"{kernel.name} has {fault}" for kernel in found for fault in kernel.faults()]
+        faults += [f"{kernel.name} has {fault}" for kernel in found for fault in kernel.faults(int(architecture))]
         faults += [] if found else [f"{name} is missing"]
     return [f"sm_{architecture}: {fault}" for fault in faults]
 
@@ -174,7 +190,7 @@ def launch_faults(library: str, architecture: str, launches: dict[str, set[tuple
         static = max(int(counted) - reserved, 0)
         faults += [] if name in launches else [f"{name} was never launched"]
         for threads, dynamic in launches.get(name, ()):
-            if static + dynamic > SHARED_BYTES:
+            if static + dynamic > (SHARED_BYTES if static else OPTED_SHARED_BYTES):
                 faults.append(f"{name} has {static} static and {dynamic} dynamic bytes of shared memory")
             if threads > bounds.get(symbol, 1024) or threads * int(registers) > REGISTERS:
                 faults.append(f"{name} cannot run {threads} threads a block")

@@ -3,8 +3,7 @@
 #include <kinet/train/job.h>
 #include <kinet/train/replica.h>
 
-#include <kinet/autograd/precision.h>
-#include <kinet/core/stream_backend.h>
+#include <kinet/core/tuning.h>
 #include <kinet/train/recipes/recipes.h>
 #include <algorithm>
 #include <utility>
@@ -67,12 +66,8 @@ LoaderOptions Replica::loader_options() const {
 }
 
 int Replica::passes(int64_t samples) const {
-  if (settings_.accumulate) return *settings_.accumulate;
-  // A tenth of a GPU is left for its context and workspaces. In 16 bits, a pass needs under two thirds of the memory.
-  const double room = stream_.device().is_cuda() ? 0.9 * static_cast<double>(stream_.backend().gpu().memory_bytes) / ModelInfo::bytes_per_pass * (is_half(activation_type(stream_)) ? 1.5 : 1) : 1;
-  const Size crop = settings_.crop.value();
-  const auto fitting = static_cast<int64_t>(room * static_cast<double>(job_.model.pixels_per_pass) / crop.width / crop.height);
-  return static_cast<int>(ceil_div(samples, std::max<int64_t>(fitting, 1)));
+  return settings_.accumulate ? *settings_.accumulate
+                              : passes_that_fit(job_.model, stream_, samples, settings_.crop.value());
 }
 
 // A run that names no set is not held up at its end for one that it never asked for.
@@ -88,9 +83,11 @@ void Replica::start() {
   const uint64_t cache = run_.placement.cache_bytes;
   run_.hooks.notice(text("Each replica's loader has ", loader.workers(), loader.workers() == 1 ? " thread" : " threads",
                          " and a queue of at most ", format_bytes(loader.queue_bytes()), ".",
-   cache > 0 ? text(" Up to ", format_bytes(cache), " of decoded samples are kept.") : ""));
-  if (const int split = passes(loader_options().count); split > 1 && !settings_.accumulate && stream_.device().is_cuda())
-    run_.hooks.notice(text("Each step runs in ", split, " passes, to fit the GPU's memory. Set that with ", option("accumulate", "N"), "."));
+                         cache > 0 ? text(" Up to ", format_bytes(cache), " of decoded samples are kept.") : ""));
+  if (const int split = passes(loader_options().count);
+      split > 1 && !settings_.accumulate && stream_.device().is_cuda())
+    run_.hooks.notice(text("Each step runs in ", split, " passes, to fit the GPU's memory. Set that with ",
+                           option("accumulate", "N"), "."));
   // Also on resuming: new settings are kept from now on, and a kill may have left the weights behind the checkpoint.
   save();
   folder_->start_logs(state_.step);

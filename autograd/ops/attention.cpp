@@ -1,9 +1,9 @@
 #include <kinet/autograd/fusion.h>
-#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops.h>
 #include <kinet/autograd/profiler.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/kernels/attention.h>
 
 #include <algorithm>
@@ -90,8 +90,11 @@ Tensor scaled_dot_product_attention(const Traced& query, const Tensor& key, cons
          " do not fit");
   const float scale = options.scale.value_or(1 / std::sqrt(static_cast<float>(query.size(-1))));
   const auto fused = [&](const Tensor& q, const Tensor& k, const Tensor& v) { return attend_at_once(q, k, v, scale); };
-  const auto composed = [&](const Tensor& q, const Tensor& k, const Tensor& v) { return attend_by_scores(q, k, v, scale, options); };
-  if (!is_plain({query, key, value}, options) || !(scale > 0) || !fits_one_kernel(query, key, value)) return composed(query, key, value);
+  const auto composed = [&](const Tensor& q, const Tensor& k, const Tensor& v) {
+    return attend_by_scores(q, k, v, scale, options);
+  };
+  if (!is_plain({query, key, value}, options) || !(scale > 0) || !fits_one_kernel(query, key, value))
+    return composed(query, key, value);
   return fused_or_composed("attention", fused, composed, query, key, value);
 }
 

@@ -1,10 +1,10 @@
 #include <kinet/autograd/fusion.h>
-#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/arithmetic.h>
 #include <kinet/autograd/ops/indexing.h>
 #include <kinet/autograd/ops/losses.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/kernels/indexing.h>
 #include <kinet/kernels/losses.h>
 
@@ -94,7 +94,9 @@ Tensor census_loss(const Traced& a, const Tensor& b, int radius) {
     });
   };
   if (!fuses(a) || a.shape() != b.shape() || a.numel() == 0 || a.size(3) < kernels::vec8_size) return composed(a, b);
-  const auto fused = [radius](const Tensor& first, const Tensor& second) { return census_of_features(first, second, radius); };
+  const auto fused = [radius](const Tensor& first, const Tensor& second) {
+    return census_of_features(first, second, radius);
+  };
   return fused_or_composed(text("census loss with radius ", radius), fused, composed, a, b);
 }
 

@@ -111,7 +111,8 @@ cudaError_t try_launch(cudaStream_t stream, void (*kernel)(Parameters...), const
 #ifdef __CUDACC__
   kernel<<<grid.blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);
 #else
-  emulator::launch(reinterpret_cast<const void*>(kernel), grid.blocks, grid.threads, grid.shared_bytes, stream, [=] { kernel(arguments...); });
+  emulator::launch(reinterpret_cast<const void*>(kernel), grid.blocks, grid.threads, grid.shared_bytes, stream,
+                   [=] { kernel(arguments...); });
 #endif
   return cudaGetLastError();
 }

@@ -85,7 +85,7 @@ VendorLibrary::VendorLibrary(const char* title, const std::vector<std::string>& 
     }
   }
   fail<Unavailable>("cannot load ", title, " (", file_names.front(), "): ", reason,
-       ". Install it, activate an environment that has PyTorch, or set KINET_CUDA_LIBS to its folder.");
+                    ". Install it, activate an environment that has PyTorch, or set KINET_CUDA_LIBS to its folder.");
 }
 
 void* VendorLibrary::symbol(const char* name) const {

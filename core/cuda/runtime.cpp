@@ -99,7 +99,7 @@ GpuInfo gpu_info(Device device) {
           .architecture = properties.major * 10 + properties.minor,
           .multiprocessors = properties.multiProcessorCount,
           .memory_bytes = properties.totalGlobalMem,
- .shared_bytes = properties.sharedMemPerBlockOptin};
+          .shared_bytes = properties.sharedMemPerBlockOptin};
 }
 
 void bind_thread(Device device) {

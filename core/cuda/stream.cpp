@@ -65,8 +65,10 @@ std::string tuning_file(const GpuInfo& gpu) {
   if (env::cache_folder().empty()) return "";
   int driver = 0;
   check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
-  std::string name = text(gpu.name, " sm", gpu.architecture, "x", gpu.multiprocessors, " driver", driver, " " KINET_KERNELS_HASH);
-  std::replace_if(name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
+  std::string name =
+      text(gpu.name, " sm", gpu.architecture, "x", gpu.multiprocessors, " driver", driver, " " KINET_KERNELS_HASH);
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
   return text(env::cache_folder(), "/tuning/", name, ".tsv");
 }
 
@@ -92,6 +94,8 @@ std::shared_ptr<StreamBackend> make_cuda_stream(Device device, Precision precisi
   Tuning& tuning = stream->tuning();
   tuning.fuses = (precision == Precision::fp16 || precision == Precision::bf16) &&
                  compiled_architecture(device) >= 80 && env::fusion();
+  const int architecture = stream->gpu().architecture;
+  tuning.sums_in_half = architecture != 80 && (architecture < 90 || architecture >= 120);
   if (env::tune()) tuning.share(tuning_file(stream->gpu()));
   tuning.enabled = env::tune() && env::pool() && !env::sync();  // The other two put waits between the kernels.
   return stream;

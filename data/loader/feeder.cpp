@@ -18,7 +18,8 @@ Feeder::Feeder(const Mix& mix, const LoaderOptions& options, const Stream& strea
   if (!stream.device().is_cuda()) return;
   copies_ = Stream::create(stream.device());
   tensors_ = allocate_batch(shapes_, options.count, stream);
-  for (Buffer& buffer : buffers_) buffer.packed = Tensor::empty({options.count, SampleWriter::packed_size(shapes_)}, stream, DType::uint8);
+  for (Buffer& buffer : buffers_)
+    buffer.packed = Tensor::empty({options.count, SampleWriter::packed_size(shapes_)}, stream, DType::uint8);
   buffers_[1].free = stream_.record();  // The pool may have given out memory that queued work still uses.
   buffers_[0].free = buffers_[1].free;
 }
@@ -35,7 +36,8 @@ LoadedBatch Feeder::next(const WaitCallback& on_wait) {
   const auto* pinned = static_cast<const std::byte*>(batch.tensors.begin()->second.read_bytes());
   auto* packed = static_cast<std::byte*>(buffer.packed.write_bytes_once());
   copies_->wait(buffer.free);
-  for (int64_t at = 0; at < count * size; at += size) copies_->copy(packed + at, pinned + at, SampleWriter::used_size(shapes_, pinned + at));
+  for (int64_t at = 0; at < count * size; at += size)
+    copies_->copy(packed + at, pinned + at, SampleWriter::used_size(shapes_, pinned + at));
   copied_ = copies_->record();
   stream_.wait(copied_);
   int number = 0;

@@ -35,8 +35,10 @@ NamedTensors allocate_batch(const SampleShapes& shapes, int count, const Stream&
 }
 
 Loader::Loader(Mix mix, const LoaderOptions& options, const Stream& stream)
-    : mix_(std::move(mix)), options_(options),
- shapes_(options.packs ? SampleShapes{{"packed", {SampleWriter::packed_size(mix_.shapes()) / 4}}} : mix_.shapes()), position_(options.start) {
+    : mix_(std::move(mix)),
+      options_(options),
+      shapes_(options.packs ? SampleShapes{{"packed", {SampleWriter::packed_size(mix_.shapes()) / 4}}} : mix_.shapes()),
+      position_(options.start) {
   if (mix_.size() == 0 || options.workers < 1 || options.count < 1 ||
       options.first + options.count > options.batch_size) {
     fail("a loader needs samples, a worker and a share of the batch");
@@ -94,7 +96,8 @@ void Loader::draw(const Slot& slot, int place, Sample& sample) const {
   Random replacements = Random("replacement", options_.seed).fork(sample.key.epoch).fork(sample.key.index);
   while (true) {
     try {
-      return options_.packs ? mix_.pack(options_.seed, sample.key, out.begin()->second) : mix_.draw(options_.seed, sample.key, out);
+      return options_.packs ? mix_.pack(options_.seed, sample.key, out.begin()->second)
+                            : mix_.draw(options_.seed, sample.key, out);
     } catch (const OutOfMemory&) {
       throw;
     } catch (const Error& error) {

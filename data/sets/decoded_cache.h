@@ -22,7 +22,8 @@ class DecodedCache {
   auto get(const void* owner, int64_t index, const Read& read) {
     using Decoded = const decltype(read());
     std::unique_lock lock(mutex_);
-    if (const auto found = kept_.find({owner, index}); found != kept_.end()) return std::static_pointer_cast<Decoded>(found->second);
+    if (const auto found = kept_.find({owner, index}); found != kept_.end())
+      return std::static_pointer_cast<Decoded>(found->second);
     lock.unlock();
     std::shared_ptr<Decoded> decoded = std::make_shared<Decoded>(read());
     const uint64_t bytes = decoded_bytes(*decoded) + 256;  // With the allocations' own.

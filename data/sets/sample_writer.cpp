@@ -15,9 +15,12 @@ constexpr int64_t packing_unit = 16;  // Each piece of a packed sample starts at
 uintptr_t address_of(const void* data) { return reinterpret_cast<uintptr_t>(data); }
 
 SampleSource source_of(const Image& image) {
-  return {address_of(image.data()), image.size().width, image.channels(), image.bits() == 8 ? DType::uint8 : DType::uint16};
+  return {address_of(image.data()), image.size().width, image.channels(),
+          image.bits() == 8 ? DType::uint8 : DType::uint16};
 }
-SampleSource known_of(const FlowField& field) { return {address_of(field.valid.data()), field.size.width, 1, DType::uint8}; }
+SampleSource known_of(const FlowField& field) {
+  return {address_of(field.valid.data()), field.size.width, 1, DType::uint8};
+}
 
 Resampling on_host(Resampling part, const CropTaps& taps) {
   part.columns = address_of(taps.columns.data());
@@ -57,7 +60,8 @@ struct UsedPixels {
       ++runs.back().second;
     }
     for (kernels::Tap& tap : taps) {
-      for (int* pixel : {&tap.low, &tap.high}) *pixel = static_cast<int>(std::lower_bound(used.begin(), used.end(), *pixel) - used.begin());
+      for (int* pixel : {&tap.low, &tap.high})
+        *pixel = static_cast<int>(std::lower_bound(used.begin(), used.end(), *pixel) - used.begin());
     }
   }
 };
@@ -69,7 +73,8 @@ void gather(const SampleSource& source, const UsedPixels& columns, const UsedPix
   for (const auto& [top, height] : rows.runs) {
     for (int64_t y = top; y < top + height; ++y) {
       for (const auto& [left, width] : columns.runs)
-        to = std::copy_n(SampleSource::at<std::byte>(0, source.address) + (y * source.width + left) * bytes, width * bytes, to);
+        to = std::copy_n(SampleSource::at<std::byte>(0, source.address) + (y * source.width + left) * bytes,
+                         width * bytes, to);
     }
   }
 }
@@ -79,7 +84,8 @@ void gather(const SampleSource& source, const UsedPixels& columns, const UsedPix
 Taps taps_along(int count, int start, bool flip, double scale, int length, double centre) {
   Taps taps;
   for (int i = 0; i < count; ++i) {
-    const double position = std::clamp((start + (flip ? count - 1 - i : i) + centre) / scale - centre, 0.0, length - 1.0);
+    const double position =
+        std::clamp((start + (flip ? count - 1 - i : i) + centre) / scale - centre, 0.0, length - 1.0);
     const auto low = static_cast<int>(position);
     const auto fraction = static_cast<float>(position - low);
     kernels::Tap& tap = taps.emplace_back(kernels::Tap{low, fraction > 0 ? low + 1 : low, 1 - fraction, fraction});
@@ -107,13 +113,18 @@ kernels::Rgb mean_colour(const Image& image, const CropTaps& taps, const kernels
 }
 
 SampleWriter::SampleWriter(const SampleShapes& shapes, std::byte* packed, DecodedCache* cache)
-    : cache_(cache), shapes_(&shapes), packed_(packed), used_(new(packed + header_size(shapes) - 8) int64_t(header_size(shapes))), allowed_(*used_) {
+    : cache_(cache),
+      shapes_(&shapes),
+      packed_(packed),
+      used_(new (packed + header_size(shapes) - 8) int64_t(header_size(shapes))),
+      allowed_(*used_) {
   std::uninitialized_default_construct_n(reinterpret_cast<Resampling*>(packed), shapes.size() * most_parts);
 }
 
 int64_t SampleWriter::packed_size(const SampleShapes& shapes) {
   int64_t bytes = header_size(shapes);
-  for (const auto& [name, shape] : shapes) bytes += round_up<int64_t>(4 * shape.numel(), packing_unit) + most_parts * packing_unit;
+  for (const auto& [name, shape] : shapes)
+    bytes += round_up<int64_t>(4 * shape.numel(), packing_unit) + most_parts * packing_unit;
   return bytes;
 }
 
@@ -121,13 +132,21 @@ int64_t SampleWriter::used_size(const SampleShapes& shapes, const std::byte* pac
   return *reinterpret_cast<const int64_t*>(packed + header_size(shapes) - 8);
 }
 
-void SampleWriter::colours(const std::string& name, const Image& image, const CropTaps& taps, const kernels::ColourChanges& changes) {
+void SampleWriter::colours(const std::string& name, const Image& image, const CropTaps& taps,
+                           const kernels::ColourChanges& changes) {
   add(name, {.kind = Resampling::colours, .source = source_of(image), .pitch = 3, .changes = changes}, taps);
 }
 
-void SampleWriter::flow(const std::string& name, int first_channel, int channels, const FlowField& field, bool dense, const CropTaps& taps, std::array<float, 2> gains) {
-  add(name, {.kind = Resampling::flow, .source = {address_of(field.vectors.data()), field.size.width, 2}, .known = dense ? SampleSource() : known_of(field),
-             .first_channel = first_channel, .pitch = channels, .gains = {gains[0], gains[1]}}, taps);
+void SampleWriter::flow(const std::string& name, int first_channel, int channels, const FlowField& field, bool dense,
+                        const CropTaps& taps, std::array<float, 2> gains) {
+  add(name,
+      {.kind = Resampling::flow,
+       .source = {address_of(field.vectors.data()), field.size.width, 2},
+       .known = dense ? SampleSource() : known_of(field),
+       .first_channel = first_channel,
+       .pitch = channels,
+       .gains = {gains[0], gains[1]}},
+      taps);
 }
 
 void SampleWriter::valid(const std::string& name, const FlowField& field, const CropTaps& taps) {
@@ -159,7 +178,8 @@ bool SampleWriter::pack(Resampling& part, const CropTaps& taps) {
   const UsedPixels rows(taps.rows);
   const int64_t pixels = int64_t{columns.count} * rows.count;
   const int64_t tap_bytes = (std::ssize(taps.columns) + std::ssize(taps.rows)) * int64_t{sizeof(kernels::Tap)};
-  if (*used_ + pixels * (pixel_bytes(part.source) + pixel_bytes(part.known)) + tap_bytes + 4 * packing_unit > allowed_) return false;
+  if (*used_ + pixels * (pixel_bytes(part.source) + pixel_bytes(part.known)) + tap_bytes + 4 * packing_unit > allowed_)
+    return false;
   for (SampleSource* source : {&part.source, &part.known}) {
     if (source->width == 0) continue;
     std::byte* to = take(pixels * pixel_bytes(*source));
@@ -169,12 +189,15 @@ bool SampleWriter::pack(Resampling& part, const CropTaps& taps) {
   }
   for (const auto& [address, table] : {std::pair{&part.columns, &columns.taps}, {&part.rows, &rows.taps}}) {
     *address = *used_;
-    std::uninitialized_copy(table->begin(), table->end(), reinterpret_cast<kernels::Tap*>(take(std::ssize(*table) * int64_t{sizeof(kernels::Tap)})));
+    std::uninitialized_copy(table->begin(), table->end(),
+                            reinterpret_cast<kernels::Tap*>(take(std::ssize(*table) * int64_t{sizeof(kernels::Tap)})));
   }
   return true;
 }
 
-std::byte* SampleWriter::take(int64_t bytes) { return packed_ + std::exchange(*used_, *used_ + round_up(bytes, packing_unit)); }
+std::byte* SampleWriter::take(int64_t bytes) {
+  return packed_ + std::exchange(*used_, *used_ + round_up(bytes, packing_unit));
+}
 
 Resampling* SampleWriter::parts_of(const std::string& name) {
   return reinterpret_cast<Resampling*>(packed_) + most_parts * std::distance(shapes_->begin(), shapes_->find(name));

@@ -47,9 +47,11 @@ class SampleWriter {
     return cache_ != nullptr ? cache_->get(owner, index, read) : std::make_shared<const decltype(read())>(read());
   }
 
-  void colours(const std::string& name, const Image& image, const CropTaps& taps, const kernels::ColourChanges& changes);
+  void colours(const std::string& name, const Image& image, const CropTaps& taps,
+               const kernels::ColourChanges& changes);
   /// Writes two of the tensor's channels. Unless the flow is `dense`, unknown pixels count for nothing.
-  void flow(const std::string& name, int first_channel, int channels, const FlowField& field, bool dense, const CropTaps& taps, std::array<float, 2> gains);
+  void flow(const std::string& name, int first_channel, int channels, const FlowField& field, bool dense,
+            const CropTaps& taps, std::array<float, 2> gains);
   void valid(const std::string& name, const FlowField& field, const CropTaps& taps);
   /// The tensors that none of the above has written, for the host to fill. None of those may follow.
   const SampleBuffers& rest();

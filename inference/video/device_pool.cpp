@@ -59,8 +59,9 @@ void DevicePool::run(Retiming retiming, const std::function<SharedFrame()>& read
   retiming.looks_ahead = true;
   Timeline timeline(retiming);
   std::optional<Span> next = next_span(timeline, read);
-  if (next && workers_.size() == devices_.size() &&
-      std::all_of(devices_.begin(), devices_.end(), [&](Device device) { return has_room_for_two(device, next->first->size()); })) {
+  if (next && workers_.size() == devices_.size() && std::all_of(devices_.begin(), devices_.end(), [&](Device device) {
+        return has_room_for_two(device, next->first->size());
+      })) {
     for (const Device device : devices_) add_worker(device);
   }
   const size_t count = workers_.size();
@@ -99,7 +100,8 @@ void DevicePool::run(Retiming retiming, const std::function<SharedFrame()>& read
       threads[turn].add([task, job = std::weak_ptr(running)] {
         if (!job.expired()) (*task)();
       });
-      if (const size_t second = turn + devices_.size(); second < count && !started[turn]) threads[second].add([frame] { frame.wait(); });
+      if (const size_t second = turn + devices_.size(); second < count && !started[turn])
+        threads[second].add([frame] { frame.wait(); });
       started[turn] = true;
       sink.add(name, slot.moment, [frame] { return frame.get(); });
     }

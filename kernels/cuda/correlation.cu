@@ -11,7 +11,8 @@ constexpr int region_pixels = WindowTile::region_side * WindowTile::region_side;
 constexpr int window_channels = 128;  // At a time.
 
 // A thread takes a pixel of the region, and multiplies it with all of the tile's, which lie in shared memory.
-__global__ void __launch_bounds__(region_pixels, resident_blocks) window_products_kernel(KINET_IN_PLACE WindowProducts args) {
+__global__ void __launch_bounds__(region_pixels, resident_blocks)
+    window_products_kernel(KINET_IN_PLACE WindowProducts args) {
   constexpr int vec8s = window_channels / vec8_size;
   static_assert(WindowTile::pixels * vec8s == region_pixels);
   KINET_SHARED(SearchWindow::Corner, corners, WindowTile::pixels);
@@ -43,16 +44,23 @@ __global__ void __launch_bounds__(region_pixels, resident_blocks) window_product
         }
       }
     }
-    tile.for_taps<WindowTile::pixels>(region, thread, 0, 1, [&](int p, int tap) { args.out(tile.pixel(p), tap) = sums[p]; });
+    // Unrolled, this loop would hold on to many addresses. So the sums move down instead.
+    KINET_NO_UNROLL
+    for (int p = 0; p < WindowTile::pixels; ++p) {
+      tile.for_taps<1>(region, thread, p, 0, [&](int /*first*/, int tap) { args.out(tile.pixel(p), tap) = sums[0]; });
+      KINET_UNROLL
+      for (int k = 1; k < WindowTile::pixels; ++k) sums[k - 1] = sums[k];
+    }
   });
 }
 
 // A thread takes a channel. It keeps the tile's values and gradients in registers, so each pixel of the region gets one
 // atomic for the whole tile.
-__global__ void __launch_bounds__(window_channels, 4) window_gradient_kernel(KINET_IN_PLACE WindowProductsBackward args) {
+__global__ void __launch_bounds__(window_channels, 4)
+    window_gradient_kernel(KINET_IN_PLACE WindowProductsBackward args) {
   constexpr int quads = WindowTile::pixels / 4;
   KINET_SHARED(SearchWindow::Corner, corners, WindowTile::pixels);
-  KINET_SHARED(float4, gradients, quads* region_pixels);
+  KINET_SHARED(float4, gradients, quads * region_pixels);
   KINET_SHARED(int, others, region_pixels);
   const WindowTile tile(args.window, args.a, corners);
   const auto c = static_cast<int>(blockIdx.y * window_channels + threadIdx.x);
@@ -60,17 +68,21 @@ __global__ void __launch_bounds__(window_channels, 4) window_gradient_kernel(KIN
   float a[WindowTile::pixels];
   float d_a[WindowTile::pixels] = {};
   KINET_UNROLL
-  for (int p = 0; p < WindowTile::pixels; ++p) a[p] = exists && tile.pixel(p) >= 0 ? elements(args.a)(tile.pixel(p), c) : 0;
+  for (int p = 0; p < WindowTile::pixels; ++p)
+    a[p] = exists && tile.pixel(p) >= 0 ? elements(args.a)(tile.pixel(p), c) : 0;
   tile.for_regions([&](const WindowTile::Region& region) {
     __syncthreads();
     for (auto i = static_cast<int>(threadIdx.x); i < quads * region.count; i += window_channels) {
       float four[4] = {};
-      tile.for_taps<4>(region, i / quads, i % quads * 4, 1, [&](int k, int tap) { four[k] = args.d_out(tile.pixel(i % quads * 4 + k), tap); });
+      tile.for_taps<4>(region, i / quads, i % quads * 4, 1,
+                       [&](int k, int tap) { four[k] = args.d_out(tile.pixel(i % quads * 4 + k), tap); });
       gradients[i] = {four[0], four[1], four[2], four[3]};
       if (i % quads == 0) others[i / quads] = tile.pixel(region, i / quads);
     }
     __syncthreads();
-    const auto value_at = [&](int k) { return k < region.count && others[k] >= 0 ? elements(args.b)(others[k], c) : 0; };
+    const auto value_at = [&](int k) {
+      return k < region.count && others[k] >= 0 ? elements(args.b)(others[k], c) : 0;
+    };
     float ahead[] = {exists ? value_at(0) : 0, exists ? value_at(1) : 0};
     KINET_NO_UNROLL
     for (int k = 0; k < region.count && exists; ++k) {
@@ -106,8 +118,10 @@ void run(CudaStream& stream, const WindowProducts& args) {
 }
 
 void run(CudaStream& stream, const WindowProductsBackward& args) {
-  launch(stream, {"window_gradient", bytes_of(args.window.flow, args.a, args.b, args.d_out) + 2 * bytes_of(args.d_a, args.d_b)},
-         window_gradient_kernel, Grid{dim3(WindowTile::blocks(args.a), ceil_div(args.a.channels, window_channels)), {window_channels}}, args);
+  launch(stream,
+         {"window_gradient", bytes_of(args.window.flow, args.a, args.b, args.d_out) + 2 * bytes_of(args.d_a, args.d_b)},
+         window_gradient_kernel,
+         Grid{dim3(WindowTile::blocks(args.a), ceil_div(args.a.channels, window_channels)), {window_channels}}, args);
 }
 
 KINET_RUN_ROWS(PickProducts, bytes_of(args.window.flow, args.from, args.to))

@@ -46,7 +46,8 @@ __global__ void __launch_bounds__(block_size, resident_blocks)
 constexpr int sample_lanes = 8;
 
 // Eight lanes take a sample. They read its gradient and its corners once, for all three results.
-__global__ void __launch_bounds__(block_size, resident_blocks) deformation_backward_kernel(DeformationBackward args, ColumnVectors all) {
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    deformation_backward_kernel(DeformationBackward args, ColumnVectors all) {
   const Deformation& deformation = args.deformation;
   for (const int64_t sample : grid_stride_y(round_up<int64_t>(all.count, block_size / sample_lanes))) {
     int64_t index = lesser(sample, all.count - 1);  // Idle lanes still join the shuffles.
@@ -61,14 +62,16 @@ __global__ void __launch_bounds__(block_size, resident_blocks) deformation_backw
       RawVec8 corners[4];
       KINET_UNROLL
       for (int k = 0; k < 4; ++k) corners[k] = fetch(s.corner(elements(deformation.x), k) + c, channels - c);
-      const Vec8 gradient = load(elements(deformation.as_pixels(args.d_columns)).at(index) + (s.column + c), channels - c);
+      const Vec8 gradient =
+          load(elements(deformation.as_pixels(args.d_columns)).at(index) + (s.column + c), channels - c);
       KINET_UNROLL
       for (int k = 0; k < 4; ++k) {
         const Vec8 values = corners[k].widen(deformation.x.type);
         KINET_UNROLL
         for (int e = 0; e < vec8_size; ++e) products[k] += gradient[e] * values[e];
         if (args.d_x && s.weight(k) != 0)
-          add_atomically(Vec8::from([&](int e) { return s.weight(k) * gradient[e]; }), s.corner(args.d_x, k) + c, channels - c);
+          add_atomically(Vec8::from([&](int e) { return s.weight(k) * gradient[e]; }), s.corner(args.d_x, k) + c,
+                         channels - c);
       }
     }
     KINET_UNROLL
@@ -79,8 +82,13 @@ __global__ void __launch_bounds__(block_size, resident_blocks) deformation_backw
 
 ColumnVectors vectors_of(const Deformation& deformation, int64_t columns, int vec8s) {
   const auto& [x, offset, mask, window, dilation, groups] = deformation;
-  return {columns * window.height * window.width * groups * vec8s, deformation.group_size(), Divisor(vec8s), Divisor(groups),
-          Divisor(window.width), Divisor(window.height), Places(mask)};
+  return {columns * window.height * window.width * groups * vec8s,
+          deformation.group_size(),
+          Divisor(vec8s),
+          Divisor(groups),
+          Divisor(window.width),
+          Divisor(window.height),
+          Places(mask)};
 }
 
 template <class T>
@@ -92,7 +100,8 @@ int64_t column_bytes(const Deformation& deformation, const Columns<T>& columns) 
 
 void run(CudaStream& stream, const DeformationBackward& args) {
   const ColumnVectors all = vectors_of(args.deformation, args.d_columns.count, 1);
-  const int64_t gradients = bytes_of(args.d_x, args.d_offset, args.d_mask) / args.deformation.mask.count() * args.d_columns.count;
+  const int64_t gradients =
+      bytes_of(args.d_x, args.d_offset, args.d_mask) / args.deformation.mask.count() * args.d_columns.count;
   launch(stream, {"deformation_backward", column_bytes(args.deformation, args.d_columns) + 2 * gradients},
          deformation_backward_kernel, Grid::over(sample_lanes, all.count), args, all);
 }

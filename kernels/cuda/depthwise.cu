@@ -104,16 +104,16 @@ ChannelConv keeping_size(const Depthwise& args) {
 /// One axis of a weight's gradient.
 struct TapAxis {
   int taps, padding;
-  int inputs, outputs;            ///< The lengths of the two maps.
-  int input_step, output_step;    ///< In pixels.
+  int inputs, outputs;          ///< The lengths of the two maps.
+  int input_step, output_step;  ///< In pixels.
   int64_t weight_step;
 };
 
 constexpr int sliding_taps = 3;
 constexpr int gradient_run = 16;
 
-/// A thread walks a run of pixels `along` the window's longer axis. It has three taps that lie a stride apart, and their
-/// inputs slide through its registers, so it loads each pixel once for all three.
+/// A thread walks a run of pixels `along` the window's longer axis. It has three taps that lie a stride apart, and
+/// their inputs slide through its registers, so it loads each pixel once for all three.
 struct TapGradients {
   DepthwiseWeightGradient operands;
   TapAxis along, across;
@@ -130,7 +130,8 @@ __device__ void add_tap_gradients(const TapGradients& all, int layer, int c) {
   const DepthwiseWeightGradient& args = all.operands;
   const int channels = args.output.channels;
   const int tap_across = layer / all.groups;
-  const int first_tap = layer % all.groups % args.stride + layer % all.groups / args.stride * args.stride * sliding_taps;
+  const int first_tap =
+      layer % all.groups % args.stride + layer % all.groups / args.stride * args.stride * sliding_taps;
   Vec8 sums[sliding_taps] = {};
   Vec8 bias{};
   for (const int64_t run : grid_stride_y(c < channels ? all.runs : 0)) {
@@ -145,7 +146,9 @@ __device__ void add_tap_gradients(const TapGradients& all, int layer, int c) {
     KINET_NO_UNROLL
     for (int at = begin + 1 - sliding_taps; at < lesser(begin + gradient_run, all.along.outputs); ++at) {
       const int from = (at + sliding_taps - 1) * args.stride + first_tap - all.along.padding;
-      const RawVec8 input = exists && from >= 0 && from < all.along.inputs ? fetch(args.input, inputs + int64_t{from} * all.along.input_step, c) : RawVec8{};
+      const RawVec8 input = exists && from >= 0 && from < all.along.inputs
+                                ? fetch(args.input, inputs + int64_t{from} * all.along.input_step, c)
+                                : RawVec8{};
       const Vec8 output = at >= begin ? load(args.output, outputs + int64_t{at} * all.along.output_step, c) : Vec8{};
       KINET_UNROLL
       for (int k = 0; k < sliding_taps; ++k) {
@@ -160,18 +163,21 @@ __device__ void add_tap_gradients(const TapGradients& all, int layer, int c) {
     const int tap = first_tap + k * args.stride;
     if (tap >= all.along.taps) continue;
     float* to = args.d_weight.data + tap * all.along.weight_step + tap_across * all.across.weight_step;
-    finish_columns(sums[k], c, channels, [&](int channel, float total) { atomicAdd(to + channel * all.channel_step, total); });
+    finish_columns(sums[k], c, channels,
+                   [&](int channel, float total) { atomicAdd(to + channel * all.channel_step, total); });
   }
   if (layer == 0 && args.d_bias != nullptr)
     finish_columns(bias, c, channels, [&](int channel, float total) { atomicAdd(args.d_bias + channel, total); });
 }
 
 // The layers of the grid also share out the pixels of the data gradient.
-__global__ void __launch_bounds__(block_size, resident_blocks) depthwise_gradient_kernel(KINET_IN_PLACE TapGradients all) {
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    depthwise_gradient_kernel(KINET_IN_PLACE TapGradients all) {
   for_columns(all.data.out.channels, [&](int c) {
     const int64_t layer = int64_t{gridDim.y} * blockDim.y;
     const int64_t first = blockIdx.z * layer + blockIdx.y * blockDim.y + threadIdx.y;
-    for (const int64_t pixel : StridedRange(first, layer * gridDim.z, c < all.data.out.channels ? all.data.out.count() : 0))
+    for (const int64_t pixel :
+         StridedRange(first, layer * gridDim.z, c < all.data.out.channels ? all.data.out.count() : 0))
       convolve_vec8(all.data, all.aligned, all.place(pixel), pixel, c);
   });
   for (auto layer = static_cast<int>(blockIdx.z); layer < all.layers; layer += static_cast<int>(gridDim.z))
@@ -198,13 +204,23 @@ void run(CudaStream& stream, const DepthwiseWeightGradient& args) {
   const Activations<const float>& input = args.input;
   const Activations<const float>& output = args.output;
   TapAxis along{static_cast<int>(shape[2]), args.pad_x, input.width, output.width, 1, 1, strides[2]};
-  TapAxis across{static_cast<int>(shape[1]), args.pad_y, input.height, output.height, input.width, output.width, strides[1]};
+  TapAxis across{
+      static_cast<int>(shape[1]), args.pad_y, input.height, output.height, input.width, output.width, strides[1]};
   if (across.taps > along.taps) std::swap(along, across);
   const int groups = args.stride * ceil_div(along.taps, args.stride * sliding_taps);
   const int parts = ceil_div(along.outputs, gradient_run);
   const ChannelConv also = keeping_size(args.also);
-  const TapGradients all{args, along, across, groups, groups * across.taps, int64_t{output.batch} * across.outputs * parts,
-                         Places(across.outputs, parts), Places(output), also, has_whole_vec8s(also), strides[3]};
+  const TapGradients all{args,
+                         along,
+                         across,
+                         groups,
+                         groups * across.taps,
+                         int64_t{output.batch} * across.outputs * parts,
+                         Places(across.outputs, parts),
+                         Places(output),
+                         also,
+                         has_whole_vec8s(also),
+                         strides[3]};
   Grid grid = Grid::over(vec8s_in(output.channels), all.runs);
   grid.blocks.y = lesser<unsigned>(grid.blocks.y, ceil_div(8 * stream.gpu().multiprocessors, all.layers));
   grid.blocks.z = Grid::capped(all.layers);

@@ -81,11 +81,14 @@ __global__ void __launch_bounds__(block_size, 1) direct_gradient_kernel(ConvWeig
       const Vec8 input = load(elements(args.input).at(from) + (group * inputs + c), inputs - c);
       const Vec8 output = load(elements(args.output).at(pixel) + (group * outputs + o), outputs - o);
       KINET_UNROLL
-      for (int k = 0; k < vec8_size; ++k) sums[k] = Vec8::from([&](int e) { return sums[k][e] + output[k] * input[e]; });
+      for (int k = 0; k < vec8_size; ++k)
+        sums[k] = Vec8::from([&](int e) { return sums[k][e] + output[k] * input[e]; });
     }
     KINET_UNROLL
     for (int k = 0; k < vec8_size; ++k) {
-      if (o + k < outputs) add_atomically(sums[k], args.d_weight.at(int64_t{group * outputs + o + k} * taps + rest % taps) + c, inputs - c);
+      if (o + k < outputs)
+        add_atomically(sums[k], args.d_weight.at(int64_t{group * outputs + o + k} * taps + rest % taps) + c,
+                       inputs - c);
     }
   }
 }

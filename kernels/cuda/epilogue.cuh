@@ -57,7 +57,8 @@ class ChannelEpilogue {
 
   __device__ bool has_whole_vec8s(DType type) const {
     const auto fits = [&](const auto& image) {
-      return !image || (image.type == type && is_aligned(image.data) && image.pitch % vec8_size == 0 && image.pitch < 1 << 30);
+      return !image ||
+             (image.type == type && is_aligned(image.data) && image.pitch % vec8_size == 0 && image.pitch < 1 << 30);
     };
     return count_ >= vec8_size && fits(out_) && fits(epilogue_.residual) && fits(epilogue_.before);
   }
@@ -76,7 +77,8 @@ class ChannelEpilogue {
  private:
   template <class T, class Words = std::conditional_t<std::is_const_v<T>, const uint4, uint4>>
   __device__ Words* whole(const Activations<T>& image, int pixel) const {
-    return reinterpret_cast<Words*>(image.data) + c_ / vec8_size + uint64_t{static_cast<unsigned>(pixel)} * static_cast<unsigned>(image.pitch / vec8_size);
+    return reinterpret_cast<Words*>(image.data) + c_ / vec8_size +
+           uint64_t{static_cast<unsigned>(pixel)} * static_cast<unsigned>(image.pitch / vec8_size);
   }
 
   const Epilogue& epilogue_;

@@ -4,8 +4,8 @@
 
 #include <kinet/kernels/cuda/divisor.cuh>
 
-// Flow is mostly smooth, so the search windows of neighbouring pixels overlap. A block takes 4 x 4 pixels, and meets each
-// pixel of the region under their windows once for all of them. Windows that lie apart get regions of their own.
+// Flow is mostly smooth, so the search windows of neighbouring pixels overlap. A block takes 4 x 4 pixels, and meets
+// each pixel of the region under their windows once for all of them. Windows that lie apart get regions of their own.
 namespace kinet::kernels {
 
 class WindowTile {
@@ -16,7 +16,7 @@ class WindowTile {
 
   struct Region {
     int top, left, width, count;
-    unsigned members;  ///< A bit for each of the tile's pixels that it serves.
+    unsigned members;             ///< A bit for each of the tile's pixels that it serves.
     int first_row, first_column;  ///< Of the part of their windows.
   };
 
@@ -44,8 +44,8 @@ class WindowTile {
     return k < region.count ? pixel_at(region.top + k / region.width, region.left + k % region.width) : -1;
   }
 
-  /// Of `Count` pixels of the tile, `step` apart from `first` on: calls `visit(which of them, tap)` for each whose window
-  /// has pixel k of the region as that tap.
+  /// Of `Count` pixels of the tile, `step` apart from `first` on: calls `visit(which of them, tap)` for each whose
+  /// window has pixel k of the region as that tap.
   template <int Count, class Visit>
   __device__ void for_taps(const Region& region, int k, int first, int step, const Visit& visit) const {
     const int y = region.top + k / region.width;
@@ -56,7 +56,8 @@ class WindowTile {
       if (k >= region.count || (region.members >> p & 1U) == 0) continue;
       const int i = y - corners_[p].top;
       const int j = x - corners_[p].left;
-      if (i >= region.first_row && i < lesser(region.first_row + part_side, window_side_) && j >= region.first_column && j < lesser(region.first_column + part_side, window_side_))
+      if (i >= region.first_row && i < lesser(region.first_row + part_side, window_side_) && j >= region.first_column &&
+          j < lesser(region.first_column + part_side, window_side_))
         visit(each, i * window_side_ + j);
     }
   }
@@ -97,8 +98,11 @@ class WindowTile {
     for (int p = 0; p < pixels; ++p) {
       if ((pending >> p & 1U) == 0) continue;
       const auto [top, left] = corners_[p];
-      const Cluster grown{near.members | 1U << p, {lesser(near.low.top, top), lesser(near.low.left, left)}, {greater(near.high.top, top), greater(near.high.left, left)}};
-      if (greater(grown.high.top - grown.low.top, grown.high.left - grown.low.left) <= region_side - part_side) near = grown;
+      const Cluster grown{near.members | 1U << p,
+                          {lesser(near.low.top, top), lesser(near.low.left, left)},
+                          {greater(near.high.top, top), greater(near.high.left, left)}};
+      if (greater(grown.high.top - grown.low.top, grown.high.left - grown.low.left) <= region_side - part_side)
+        near = grown;
     }
     return near;
   }

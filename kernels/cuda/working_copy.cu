@@ -12,7 +12,8 @@ __device__ void pack_filters(const WorkingCopy& copy, int64_t index) {
   const bool transposed = copy.packed.down.transposed;
   const int64_t row = int64_t{copy.taps} * copy.pitch;
   const int64_t first = (transposed ? input : output) * row + tap * copy.pitch + (transposed ? output : input);
-  const Vec8 values = Vec8::from([&](int i) { return i < count ? in_global_memory(copy.source)[first + i * (transposed ? row : 1)] : 0; });
+  const Vec8 values = Vec8::from(
+      [&](int i) { return i < count ? in_global_memory(copy.source)[first + i * (transposed ? row : 1)] : 0; });
   in_global_memory(reinterpret_cast<uint4*>(copy.data))[index] = round_vec8(values, copy.type);
 }
 

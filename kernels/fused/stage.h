@@ -65,7 +65,8 @@ struct StagePass {
   /// The CPU's tiles are runs of pixels. Those of a GPU's `sums` are the halves of its blocks' rectangles.
   static constexpr int tile_pixels = 16, tile_height = 4, tile_width = 8;
   static int64_t tiles(int64_t height, int64_t width, bool on_gpu) {
-    return on_gpu ? 2 * ceil_div<int64_t>(height, tile_height) * ceil_div<int64_t>(width, tile_width) : ceil_div<int64_t>(height * width, tile_pixels);
+    return on_gpu ? 2 * ceil_div<int64_t>(height, tile_height) * ceil_div<int64_t>(width, tile_width)
+                  : ceil_div<int64_t>(height * width, tile_pixels);
   }
   static constexpr int most_branches = 2;
   /// The channels of `sums` and `moments`. The CPU, which must keep float32's digits, has two rows of C: each channel's

@@ -77,7 +77,7 @@ KINET_HOST_DEVICE float normal_share(float x) {
   const float a = fabsf(x);
   const float tail =
       0.5F * quick_exponential(a * polynomial(a, -0.797885907F, -0.318291995F, -0.0364135231F, 0.00493996111F,
-                                        -0.000132873562F, -0.000111802986F, 2.33859236e-5F, -1.61852635e-6F));
+                                              -0.000132873562F, -0.000111802986F, 2.33859236e-5F, -1.61852635e-6F));
   return x > 0 ? 1 - tail : tail;
 }
 

@@ -79,6 +79,26 @@ TEST(EmulatedReports, BenchCountsOneCall) {
   for (const char* key : {"launches", "megabytes"}) EXPECT_EQ(replayed.at(key), ordinary.at(key));
 }
 
+TEST(EmulatedReports, ASecondProcessTunesNothing) {
+  const TemporaryFolder folder;
+  const Words bench =
+      Words{"env", "KINET_EMULATED_DRY_RUN=1", "KINET_TUNE=1", "KINET_CACHE=" + folder.path().string()} +
+      emulated_command("bench") + Words{"--model=ifrnet-s", "--size=64x64"};
+  const auto first = nlohmann::json::parse(run(bench).out);
+  const auto second = nlohmann::json::parse(run(bench).out);
+  EXPECT_GT(first.at("tuned"), 20);
+  EXPECT_EQ(second.at("tuned"), 0);
+  for (const char* key : {"launches", "megabytes"}) EXPECT_EQ(second.at(key), first.at(key));
+  EXPECT_EQ(nlohmann::json::parse(run(bench + Words{"--trials"}).out).at("trials").size(), first.at("tuned"));
+}
+
+TEST(EmulatedReports, DoctorFailsIfTheTunerDropsAForm) {
+  const Outcome outcome =
+      run(Words{"env", "KINET_EMULATED_WRONG_ABOVE=1"} + emulated_command("doctor") + Words{"--device=cuda:0"});
+  EXPECT_FALSE(outcome.succeeded());
+  EXPECT_TRUE(mentions(outcome.out + outcome.err, {"cuDNN's plan 1", "differs from its plain form"}));
+}
+
 TEST(ReportCommands, CublasComesOnlyFromAFolderThatHasCublasLt) {
   const auto cublas_with = [](const std::string& folders) {
     const std::string out = run(Words{"env", "KINET_CUDA_LIBS=" + folders} + command("doctor")).out;

@@ -112,10 +112,10 @@ TEST_P(FusedOps, FeaturesAreWarpedAndJoined) {
 }
 
 TEST_P(FusedOps, ADeformableConvolutionNeedsNoColumns) {
-  const Tensor x = values({2, 9, 7, 16}), offsets = values({2, 5, 4, 54}, 4), weight = values({70, 3, 3, 16}, 0.2),
-               bias = values({70});
-  for (const Mode mode : {inference, training}) {
-    expect_twins(mode, "deformable_convolution", [&] {
+  const Tensor x = values({2, 19, 15, 48}), offsets = values({2, 10, 8, 54}, 4);
+  for (const int64_t outputs : {13, 70, 261}) {
+    const Tensor weight = values({outputs, 3, 3, 48}, 0.1), bias = values({outputs});
+    expect_twins(outputs == 70 ? training : inference, "deformable_convolution", [&] {
       return Results{deform_conv2d(slice_of(x), offsets.channels(0, 36), offsets.channels(36, 54), weight, bias,
                                    {.geometry = {2, 1, 1}, .mask_is_logits = true},
                                    {.activation = Activation::tanh()})};
@@ -128,6 +128,31 @@ TEST_P(FusedOps, ACorrelationIsLookedUp) {
   expect_twins(inference, "correlation_lookup", [&] {
     return Results{Correlation(slice_of(a), slice_of(b), 4)(flow), correlate(slice_of(a, 1), slice_of(b), 3)};
   });
+}
+
+TEST_P(FusedOps, WindowsThatOverlapOrLieApartMatchTheCpus) {
+  for (const auto& [radius, spread] : {std::pair{4, 0.7}, {4, 9.0}, {7, 2.0}}) {
+    const auto outcome = [&, radius = radius, spread = spread](const Stream& on) {
+      const auto map = [&](const char* name) {
+        return require_grad(
+            cast(cast(seeded_uniform(name, {2, 9, 11, 133}, {0, 1}, 1), activation_type(stream)), DType::float32)
+                .copy_to(on));
+      };
+      const Tensor a = map("a"), b = map("b");
+      const Tensor flow = seeded_uniform("flow", {2, 9, 11, 2}, {1, spread}, 1).copy_to(on);
+      const Tensor out = Correlation(a, b, radius)(flow);
+      backward(out, seeded_uniform("probe", out.shape(), {0, 1}, 1).copy_to(on));
+      const NoGrad unrecorded;
+      return std::array{out, grad(a), grad(b), Correlation(to_activations(a), to_activations(b), radius)(flow)};
+    };
+    const auto actual = outcome(stream);
+    const auto expected = outcome(Device::cpu());
+    for (int i = 0; i < 4; ++i)
+      EXPECT_LT(relative_error(actual.at(i), expected.at(i)), i < 3                           ? 1e-5
+                                                              : GetParam() == Precision::fp16 ? 0x1p-11
+                                                                                              : 0x1p-8)
+          << i << " at " << spread;
+  }
 }
 
 TEST_P(FusedOps, FramesAreRead) {
@@ -180,12 +205,15 @@ TEST_P(FusedOps, AStageWithLayerNormsTrainsInPasses) {
     const SlkStage stage(Scope(parameters), 16, 96, padded(1));
     for (const auto& [name, value] : parameters.list()) {
       const NoGrad unrecorded;
-      if (name.find("layer_scale") != std::string::npos) assign(value, seeded_uniform(name, value.shape(), {0, 1}, 1).copy_to(stream));
+      if (name.find("layer_scale") != std::string::npos)
+        assign(value, seeded_uniform(name, value.shape(), {0, 1}, 1).copy_to(stream));
       leaves.push_back(value);
     }
     const Tensor x = values({2, 5, 11, 11});
     // The second call adds to the gradients of the first.
-    EXPECT_GT(expect_twins(training, "stage_backward", [&] { return Results{stage(slice_of(x), width, {}) + stage(slice_of(-x), width, {})}; }), 50);
+    EXPECT_GT(expect_twins(training, "stage_backward",
+                           [&] { return Results{stage(slice_of(x), width, {}) + stage(slice_of(-x), width, {})}; }),
+              50);
   }
 }
 

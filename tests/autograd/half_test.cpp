@@ -40,14 +40,12 @@ TEST_P(HalfOps, ConvolutionsInEveryForm) {
     bool transposed;
   };
   std::set<std::string> forms;
-  for (const Layer& c : {Layer{{2, 19, 21, 27}, {37, 3, 3, 27}, {1, 1, 1}, false},
-                         Layer{{2, 19, 35, 11}, {70, 3, 3, 11}, {2, 1, 1}, false},
-                         Layer{{3, 7, 9, 43}, {100, 1, 1, 43}, {}, false},
-                         Layer{{2, 9, 5, 13}, {13, 4, 4, 7}, {2, 1, 1}, true},
-                         Layer{{1, 5, 6, 9}, {9, 3, 2, 5}, {3, 0, 1}, true},
-                         Layer{{1, 13, 18, 3}, {9, 7, 7, 3}, {2, 3, 3}, false},
-                         Layer{{1, 9, 9, 16}, {8, 1, 1, 16}, {2, 0, 0}, false},
-                         Layer{{2, 5, 19, 9}, {17, 1, 2, 9}, {1, 0, 1}, false}}) {
+  for (const Layer& c :
+       {Layer{{2, 19, 21, 27}, {37, 3, 3, 27}, {1, 1, 1}, false},
+        Layer{{2, 19, 35, 11}, {70, 3, 3, 11}, {2, 1, 1}, false}, Layer{{3, 7, 9, 43}, {100, 1, 1, 43}, {}, false},
+        Layer{{2, 9, 5, 13}, {13, 4, 4, 7}, {2, 1, 1}, true}, Layer{{1, 5, 6, 9}, {9, 3, 2, 5}, {3, 0, 1}, true},
+        Layer{{1, 13, 18, 3}, {9, 7, 7, 3}, {2, 3, 3}, false}, Layer{{1, 9, 9, 16}, {8, 1, 1, 16}, {2, 0, 0}, false},
+        Layer{{2, 5, 19, 9}, {17, 1, 2, 9}, {1, 0, 1}, false}}) {
     SCOPED_TRACE(text(c.image, " by ", c.weight));
     const auto outcome = [&](const Stream& where) {
       const Tensor x = require_grad(exact(c.image, 1).copy_to(where));
@@ -78,12 +76,32 @@ TEST_P(HalfOps, ConvolutionsInEveryForm) {
   }
   EXPECT_TRUE(forms.contains("cuDNN's plan 1"));
   for (const bool gradient : {false, true}) {
-    for (int number = 0; number < (gradient ? std::ssize(kernels::gradient_tiles) : std::ssize(kernels::conv_tiles)); ++number) {
+    for (int number = 0; number < (gradient ? std::ssize(kernels::gradient_tiles) : std::ssize(kernels::conv_tiles));
+         ++number) {
       const std::string name = kernels::name_of({kernels::ConvForm::tiles, number}, gradient);
-      const bool offered = gradient || (!kernels::conv_tiles.at(number).half_sums && kernels::conv_tiles.at(number).shared_bytes() <= gpu_info(stream.device()).shared_bytes);
+      const bool offered =
+          gradient || (!kernels::conv_tiles.at(number).half_sums &&
+                       kernels::conv_tiles.at(number).shared_bytes() <= gpu_info(stream.device()).shared_bytes);
       EXPECT_TRUE(!offered || forms.contains(name.substr(0, name.find(" in ")))) << name;
     }
   }
+}
+
+// Sums that stayed in fp16 would lose their last digits from 2048 on.
+TEST_P(HalfOps, SumsInHalfMoveIntoFloat32AfterEachStep) {
+  if (GetParam() != Precision::fp16) GTEST_SKIP() << "only fp16 has them";
+  const NoGrad unrecorded;
+  tuning_of(stream).sums_in_half = true;
+  const auto with = [&](const char* form, const Tensor& x, const Tensor& weight, float bias) {
+    tuning_of(stream).preferred = form;
+    return conv2d(to_activations(x.copy_to(stream)), weight.copy_to(stream), full({weight.size(0)}, bias, stream), {});
+  };
+  EXPECT_EQ(with("half sums", full({1, 3, 3, 1601}, 1), full({1, 3, 3, 1601}, 1), -14400).item(), 9);
+  const Tensor x = exact({2, 19, 21, 75}, 1);
+  const Tensor weight = exact({50, 3, 3, 75}, 2);
+  const double error = relative_error(with("half sums", x, weight, 0), with("direct", x, weight, 0));
+  EXPECT_GT(error, unit() / 4);
+  EXPECT_LT(error, 2 * unit());
 }
 
 TEST_P(HalfOps, APartOfAWeightIsReadAndItsGradientWrittenInPlace) {

@@ -68,10 +68,14 @@ TEST(Loading, PairsArriveAsTheHostDrawsThem) {
   for (const char* style : {"ptlflow", "raft", "none"}) {
     const auto read = [](int64_t index, Random /*unused*/) {
       const Size size{130, 110};
-      return FlowPair{{noisy_image(size, index, 3, index == 1 ? 16 : 8), noisy_image(size, 9)}, noisy_flow(size, 1, 0.3), index == 0};
+      return FlowPair{{noisy_image(size, index, 3, index == 1 ? 16 : 8), noisy_image(size, 9)},
+                      noisy_flow(size, 1, 0.3),
+                      index == 0};
     };
     Mix mix;
-    mix.add(training_samples({.key = "hd1k", .size = 4, .files = [](int64_t) { return std::vector<Path>(); }, .read = read}, {71, 64}, style, "sintel"));
+    mix.add(
+        training_samples({.key = "hd1k", .size = 4, .files = [](int64_t) { return std::vector<Path>(); }, .read = read},
+                         {71, 64}, style, "sintel"));
     expect_fed_as_drawn(mix, 8);
   }
 }
@@ -111,7 +115,8 @@ TEST(PairAugmentation, NoiseIsNearlyNormal) {
   std::array<double, 3> moments{};
   for (uint32_t i = 0; i < 100000; ++i) {
     const double value = changes.normal(i);
-    moments = {moments[0] + value / 1e5, moments[1] + value * value / 1e5, moments[2] + (std::abs(value) < 1 ? 1e-5 : 0)};
+    moments = {moments[0] + value / 1e5, moments[1] + value * value / 1e5,
+               moments[2] + (std::abs(value) < 1 ? 1e-5 : 0)};
   }
   EXPECT_NEAR(moments[0], 0, 0.01);
   EXPECT_NEAR(moments[1], 1, 0.02);

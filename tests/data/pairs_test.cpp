@@ -3,9 +3,9 @@
 #include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/pairs/augmentation.h>
 #include <kinet/data/sets/pairs/layouts.h>
+#include <kinet/data/sets/sample_writer.h>
 #include <kinet/models/catalogue.h>
 #include <kinet/tests/support/data_sets.h>
-#include <kinet/data/sets/sample_writer.h>
 #include <kinet/tests/support/support.h>
 #include <kinet/train/recipes/recipes.h>
 
@@ -205,7 +205,8 @@ TEST(PairAugmentation, HomographiesHaveExactFlow) {
 
 TEST(PairAugmentation, ColourJitterKnowsEachChange) {
   const auto changed = [](std::array<float, 4> amounts) {
-    const kernels::ColourJitter jitter{.count = 4, .amounts = {amounts[0], amounts[1], amounts[2], amounts[3]}, .mean_grey = 0.3F};
+    const kernels::ColourJitter jitter{
+        .count = 4, .amounts = {amounts[0], amounts[1], amounts[2], amounts[3]}, .mean_grey = 0.3F};
     return jitter({{0.8F, 0.2F, 0.2F}});
   };
   const float grey = 0.2989F * 0.8F + 0.701F * 0.2F;

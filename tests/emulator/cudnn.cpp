@@ -58,8 +58,7 @@ Descriptor device_properties(int architecture) {
   Descriptor& properties = (*made)[architecture];
   if (properties != nullptr) return properties;
   const std::string json = text(
-      R"({"deviceVer":)", architecture * 10, R"(,"maxSharedMemoryPerBlockOptin":)",
-      card_of(architecture).shared_bytes,
+      R"({"deviceVer":)", architecture * 10, R"(,"maxSharedMemoryPerBlockOptin":)", card_of(architecture).shared_bytes,
       R"(,"multiProcessorCount":108,"warpSize":32,"deviceName":"emulated","maxSharedMemoryPerBlock":49152,)"
       R"("reservedSharedMemoryPerBlock":1024,"maxRegistersPerSM":65536,"regsPerBlock":65536,"maxCtasPerSM":32,)"
       R"("maxThreadsPerSM":2048,"maxThreadsPerBlock":1024,"maxBlockSize":[1024,1024,64],)"

@@ -198,7 +198,8 @@ const char* execute_grid(dim3 blocks, dim3 threads, size_t shared_bytes, bool re
     blockIdx = position(reversed ? count - 1 - i : i, blocks);
     std::fill_n(block.shared, shared_bytes, 0xFF);
     if (const char* fault = execute_block()) return fault;
-    if (block.static_count > 0 && block.shared_bytes > default_shared_bytes) return "static and dynamic shared memory together are over 48 KiB";
+    if (block.static_count > 0 && block.shared_bytes > default_shared_bytes)
+      return "static and dynamic shared memory together are over 48 KiB";
     for (int k = 0; k < block.static_count; ++k) std::memset(block.statics[k].address, 0xFF, block.statics[k].bytes);
     if (after_block) after_block();
   }

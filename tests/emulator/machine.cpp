@@ -155,7 +155,7 @@ cudaError_t conclude(cudaError_t status) {
 cudaError_t take_last_error() { return std::exchange(thread_error, cudaSuccess); }
 
 Card card_of(int architecture) {
-  static const std::map<int, Card> cards{{75, {40, 65536}},  {80, {108, 166912}},  {86, {82, 101376}},
+  static const std::map<int, Card> cards{{75, {40, 65536}},   {80, {108, 166912}},  {86, {82, 101376}},
                                          {90, {132, 232448}}, {100, {148, 232448}}, {120, {170, 101376}}};
   return cards.contains(architecture) ? cards.at(architecture) : Card{128, 101376};
 }

@@ -60,7 +60,8 @@ cudaError_t poll(Machine& machine, Queue& queue, uint64_t position) {
 
 bool counts_down_to_zero(int64_t& counter) { return counter > 0 && --counter == 0; }
 
-cudaError_t check_launch(Machine& machine, const Queue& queue, const void* kernel, dim3 blocks, dim3 threads, size_t shared_bytes) {
+cudaError_t check_launch(Machine& machine, const Queue& queue, const void* kernel, dim3 blocks, dim3 threads,
+                         size_t shared_bytes) {
   if (Machine::in_foreign_context()) return machine.open_current();
   if (queue.device != Machine::current_device()) {
     return machine.refuse(cudaErrorInvalidResourceHandle,
@@ -74,7 +75,8 @@ cudaError_t check_launch(Machine& machine, const Queue& queue, const void* kerne
         cudaErrorInvalidConfiguration,
         kinet::text("a grid of ", blocks.x, "x", blocks.y, "x", blocks.z, " blocks of ", block_threads, " threads"));
   }
-  if (shared_bytes > std::max(kinet::emulator::default_shared_bytes, machine.allowed_shared_bytes[{queue.device, kernel}]))
+  if (shared_bytes >
+      std::max(kinet::emulator::default_shared_bytes, machine.allowed_shared_bytes[{queue.device, kernel}]))
     return machine.refuse(cudaErrorInvalidValue, "too much shared memory");
   if (!machine.settings.dry_run && !kinet::emulator::has_kernels_for(machine.settings.architecture)) {
     return cudaErrorNoKernelImageForDevice;
@@ -90,7 +92,8 @@ void kinet::emulator::launch(const void* kernel, dim3 blocks, dim3 threads, size
                              std::function<void()> thread) {
   note_kernel(kernel, threads, shared_bytes);
   on_stream(stream, [&](Machine& machine, const auto& queue) {
-    if (const cudaError_t refusal = check_launch(machine, *queue, kernel, blocks, threads, shared_bytes)) return refusal;
+    if (const cudaError_t refusal = check_launch(machine, *queue, kernel, blocks, threads, shared_bytes))
+      return refusal;
     ++machine.statistics.launches;
     machine.statistics.kernels += queue->capture ? 0 : 1;
     queue->spend(int64_t{blocks.x} * blocks.y * blocks.z * threads.x * threads.y * threads.z);

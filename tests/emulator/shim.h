@@ -25,7 +25,8 @@ extern dim3 gridDim;
 namespace kinet::emulator {
 
 /// Stands for `<<<...>>>`. `thread` calls the kernel with copies of its arguments.
-void launch(const void* kernel, dim3 blocks, dim3 threads, size_t shared_bytes, cudaStream_t stream, std::function<void()> thread);
+void launch(const void* kernel, dim3 blocks, dim3 threads, size_t shared_bytes, cudaStream_t stream,
+            std::function<void()> thread);
 
 void* dynamic_shared();
 /// Blocks run one at a time, so a static array of the host stands for a `__shared__` one.

@@ -148,7 +148,8 @@ TEST(DlaSamples, AreTheAuthorsForAMirroredCrop) {
     return out;
   };
   EXPECT_TRUE(to_image(warped(crop, true, false)) == to_image(vectors["out.image"]));
-  EXPECT_TRUE(to_image(warped(Crop::fitting(frame.size(), crop.size), false, false)) == to_image(vectors["out.test_image"]));
+  EXPECT_TRUE(to_image(warped(Crop::fitting(frame.size(), crop.size), false, false)) ==
+              to_image(vectors["out.test_image"]));
   EXPECT_LT(relative_error(warped(crop, true, true), normalised(warped(crop, true, false))), 1e-6);
   NamedTensors expected = targets_of(vectors, "out.target.");
   expected["previous_heatmap"] = vectors["out.pre_hm"];

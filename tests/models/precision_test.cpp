@@ -81,19 +81,19 @@ class PrecisionModel : public ::testing::TestWithParam<Rounding> {
     EXPECT_NEAR((losses[0] - losses.back()) / (expected[0] - expected.back()), 1, 0.25);
   }
 
-void expect_near_vectors() {
-  const NoGrad unrecorded;
-  for (const std::string name : {"ifrnet", "rpknet", "neuflow", "neuflow2", "dla"}) {
-    const ReferenceCase vectors(name, "infer");
-    const NamedTensors batch = batch_of(vectors);
-    const double error =
-        relative_error(find_model(name).infer(*load(name), batch), vectors[name == "dla"      ? "out.hm"
-                                                                           : name == "ifrnet" ? "out.image"
-                                                                                              : "out.flow"]);
-    RecordProperty(name, text(error));
-    EXPECT_LT(error, GetParam().limit) << name;
+  void expect_near_vectors() {
+    const NoGrad unrecorded;
+    for (const std::string name : {"ifrnet", "rpknet", "neuflow", "neuflow2", "dla"}) {
+      const ReferenceCase vectors(name, "infer");
+      const NamedTensors batch = batch_of(vectors);
+      const double error =
+          relative_error(find_model(name).infer(*load(name), batch), vectors[name == "dla"      ? "out.hm"
+                                                                             : name == "ifrnet" ? "out.image"
+                                                                                                : "out.flow"]);
+      RecordProperty(name, text(error));
+      EXPECT_LT(error, GetParam().limit) << name;
+    }
   }
-}
 
   Stream stream;
 };
@@ -102,6 +102,7 @@ TEST_P(PrecisionModel, InferenceStaysNearTheVectors) { expect_near_vectors(); }
 
 TEST_P(PrecisionModel, SumsInHalfKeepToTheSameBounds) {
   if (GetParam().precision != Precision::fp16) GTEST_SKIP() << "only fp16 has them";
+  tuning_of(stream).sums_in_half = true;
   tuning_of(stream).preferred = "half sums";
   expect_near_vectors();
 }

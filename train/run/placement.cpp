@@ -1,7 +1,9 @@
+#include <kinet/autograd/precision.h>
 #include <kinet/core/base/environment.h>
 #include <kinet/core/base/host_limits.h>
 #include <kinet/core/base/option.h>
 #include <kinet/core/base/parse.h>
+#include <kinet/core/stream_backend.h>
 #include <kinet/train/run/placement.h>
 
 #include <algorithm>
@@ -101,6 +103,16 @@ MissingGpus::MissingGpus(const std::string& cause, const std::string& name, cons
     : Error(text(cause, " Use ", option(name, value), ".")), cause_(cause), flags_(text("--", name, " ", value)) {}
 
 bool asks_for_gpus(const TrainSettings& settings) { return !settings.gpus.empty() || device_of(settings).is_cuda(); }
+
+int passes_that_fit(const ModelInfo& model, const Stream& stream, int64_t samples, Size crop) {
+  // A fifth of a GPU is left for its context, workspaces and batches. In 16 bits, a pass needs under two thirds.
+  const double room =
+      0.8 * static_cast<double>(stream.backend().gpu().memory_bytes) * (is_half(activation_type(stream)) ? 1.5 : 1);
+  const double pixels =
+      static_cast<double>(model.pixels_per_pass) * (stream.device().is_cuda() ? room / ModelInfo::bytes_per_pass : 1);
+  return static_cast<int>(
+      ceil_div(samples, std::max<int64_t>(static_cast<int64_t>(pixels / crop.width / crop.height), 1)));
+}
 
 Placement place_replicas(const TrainSettings& settings, const ProcessPlace& process) {
   Placement placement{.devices = choose_devices(settings, process)};

@@ -3,6 +3,7 @@
 #include <kinet/core/base/api.h>
 #include <kinet/core/base/device.h>
 #include <kinet/core/base/error.h>
+#include <kinet/models/model_info.h>
 #include <kinet/train/distributed/cluster.h>
 #include <kinet/train/run/settings.h>
 
@@ -28,10 +29,13 @@ struct Placement {
   std::vector<Device> devices;
   int threads;
   int workers;
-  uint64_t cache_bytes;  ///< For decoded samples, in the whole process.
+  uint64_t cache_bytes;     ///< For decoded samples, in the whole process.
   std::string description;  ///< For people, with the reason if the choice was left open.
   std::string advice = {};  ///< A sentence for people, if the way that the process was started will slow it down.
 };
+
+/// Into how many passes a replica splits its samples of a step, so that they fit its memory.
+int passes_that_fit(const ModelInfo& model, const Stream& stream, int64_t samples, Size crop);
 
 /// Applies `device`, `gpus`, `replicas`, `threads`, `workers` and `cache_mb`.
 KINET_API Placement place_replicas(const TrainSettings& settings, const ProcessPlace& process);

@@ -24,8 +24,8 @@ void require_range(const char* flag, const std::optional<Number>& value, double 
 }  // namespace
 
 bool is_placement_setting(const std::string& flag) {
-  static const std::set<std::string> flags{"device",  "gpus",     "replicas", "threads",
-                                           "workers", "queue-mb", "cache-mb", "timeout",  "no-graphs"};
+  static const std::set<std::string> flags{"device",   "gpus",     "replicas", "threads",  "workers",
+                                           "queue-mb", "cache-mb", "timeout",  "no-graphs"};
   return flags.contains(flag);
 }
 

@@ -28,7 +28,8 @@ struct ConvBackward {
       const Tensor input = b.value(x);
       Profiler::count_products(products);
       const Tensor d_weight = b.accumulate_into(weight);
-      run_weight_gradient(b, window, transposed ? d_sums : input, transposed ? input : d_sums, d_weight, b.accumulate_into(bias));
+      run_weight_gradient(b, window, transposed ? d_sums : input, transposed ? input : d_sums, d_weight,
+                          b.accumulate_into(bias));
     }
     if (!source.wanted()) return;
     Profiler::count_products(products);
@@ -43,7 +44,8 @@ bool runs_on_tensor_cores(const ConvGeometry& geometry) {
 }
 
 /// Several sources are for 16-bit inference alone.
-Tensor convolve(bool transposed, std::vector<Tensor> sources, const Tensor& weight, Epilogue epilogue, const ConvGeometry& geometry) {
+Tensor convolve(bool transposed, std::vector<Tensor> sources, const Tensor& weight, Epilogue epilogue,
+                const ConvGeometry& geometry) {
   const Tensor x = sources[0];
   const DType type = x.defined() && runs_on_tensor_cores(geometry) ? operand_type(x) : DType::float32;
   for (Tensor& source : sources) source = operand(source, type);
@@ -53,8 +55,7 @@ Tensor convolve(bool transposed, std::vector<Tensor> sources, const Tensor& weig
   Op op(transposed ? "conv_transpose2d" : "conv2d", epilogue.after(std::move(inputs)));
   Shape shape = x.shape();
   for (size_t i = 1; i < sources.size(); ++i) shape[-1] += sources[i].size(-1);
-  Tensor out =
-      epilogue.output(op, conv_output_shape(op, shape, weight.shape(), geometry, transposed), x, type);
+  Tensor out = epilogue.output(op, conv_output_shape(op, shape, weight.shape(), geometry, transposed), x, type);
 
   const kernels::Window window = window_of(weight.shape(), geometry);
   const Tensor& positions = transposed ? x : out;
@@ -64,8 +65,8 @@ Tensor convolve(bool transposed, std::vector<Tensor> sources, const Tensor& weig
 
   if (!op.recording()) return out;
   op.record(out, ConvBackward{transposed, window, products, type, Op::target(sources[0]),
-                                         Op::save_if(needs_grad(filters), "input", sources[0]),
-                                         Op::save("weight", filters), epilogue.backward()});
+                              Op::save_if(needs_grad(filters), "input", sources[0]), Op::save("weight", filters),
+                              epilogue.backward()});
   epilogue.recompute(op, out);
   return out;
 }
@@ -125,16 +126,18 @@ Tensor conv2d(const Cat& x, const Tensor& weight, const Tensor& bias, const Conv
   if (x.parts.size() == 1) return composed(x, fused);
   std::vector<Tensor> inputs = x.parts;
   inputs.insert(inputs.end(), {weight, fused.residual, fused.into});
-  if (!fuses(inputs[0]) || any_needs_grad(inputs) || any_needs_grad({bias, fused.activation.slope()}) || weight.rank() != 4 || weight.size(3) != x.channels() ||
-      !runs_on_tensor_cores(geometry))
+  if (!fuses(inputs[0]) || any_needs_grad(inputs) || any_needs_grad({bias, fused.activation.slope()}) ||
+      weight.rank() != 4 || weight.size(3) != x.channels() || !runs_on_tensor_cores(geometry))
     return composed(x, fused);
   // Once the parts are joined, cuDNN can compete too.
   const auto run = [&](size_t form, const std::vector<Tensor>& in) {
     const std::vector<Tensor> parts(in.begin(), in.end() - 3);
     const Fused epilogue = with_tensors(fused, in[in.size() - 2], in.back());
-    return std::vector{form == 0 ? convolve(false, parts, weight, {bias, epilogue}, geometry) : composed(Cat::of(parts), epilogue)};
+    return std::vector{form == 0 ? convolve(false, parts, weight, {bias, epilogue}, geometry)
+                                 : composed(Cat::of(parts), epilogue)};
   };
-  return run_tuned(text("parts of a convolution with stride ", geometry.stride.y), inputs, {{"in place", "joined"}, run})[0];
+  return run_tuned(text("parts of a convolution with stride ", geometry.stride.y), inputs,
+                   {{"in place", "joined"}, run})[0];
 }
 
 Tensor conv_transpose2d(const Cat& x, const Tensor& weight, const Tensor& bias, const ConvGeometry& geometry,

@@ -55,21 +55,31 @@ void run_conv(const OpHalf& op, const ConvCall& call) {
   if (!op.stream().device().is_cuda()) return run_form(op, call, {});
   const EpilogueTensors& epilogue = call.epilogue;
   // A result in float32 is a flow or a position, and needs its digits.
-  const bool may_sum_in_half = !call.training && call.sources[0].dtype() == DType::float16 && call.out.dtype() == DType::float16;
-  const std::vector<ConvForm> forms = kernels::conv_forms(
-      {call.window, call.transposed, call.sources[0].dtype(), call.out.shape(), channels_of(call.sources), may_sum_in_half},
-      op.stream().backend().gpu());
+  const bool may_sum_in_half = tuning_of(op.stream()).sums_in_half && !call.training &&
+                               call.sources[0].dtype() == DType::float16 && call.out.dtype() == DType::float16;
+  const std::vector<ConvForm> forms =
+      kernels::conv_forms({call.window, call.transposed, call.sources[0].dtype(), call.out.shape(),
+                           channels_of(call.sources), may_sum_in_half},
+                          op.stream().backend().gpu());
   const auto count = static_cast<int64_t>(call.sources.size());
   std::vector<Tensor> inputs = call.sources;
-  inputs.insert(inputs.end(), {call.weight, epilogue.bias, epilogue.residual, epilogue.slope, epilogue.before, call.out});
+  inputs.insert(inputs.end(),
+                {call.weight, epilogue.bias, epilogue.residual, epilogue.slope, epilogue.before, call.out});
   const auto run = [&](size_t form, const std::vector<Tensor>& in) {
     const Tensor* rest = &in[count];
-    run_form(op, {call.transposed, call.window, {in.begin(), in.begin() + count}, rest[0],
-                  {rest[1], rest[2], epilogue.kind, epilogue.leak, rest[3], rest[4]}, rest[5], call.training},
+    run_form(op,
+             {call.transposed,
+              call.window,
+              {in.begin(), in.begin() + count},
+              rest[0],
+              {rest[1], rest[2], epilogue.kind, epilogue.leak, rest[3], rest[4]},
+              rest[5],
+              call.training},
              forms[form]);
     return std::vector{rest[4], rest[5]};
   };
-  run_tuned(describe_layer(call.transposed ? "transposed convolution" : "convolution", call.window) + (call.training ? " in training" : ""),
+  run_tuned(describe_layer(call.transposed ? "transposed convolution" : "convolution", call.window) +
+                (call.training ? " in training" : ""),
             inputs, {names_of(forms, false), run, true});
 }
 
@@ -77,13 +87,15 @@ void run_weight_gradient(const OpHalf& op, const kernels::Window& window, const 
                          const Tensor& d_weight, const Tensor& d_bias) {
   const bool on_gpu = op.stream().device().is_cuda();
   const std::vector<ConvForm> forms =
-      on_gpu ? kernels::weight_gradient_forms({window, false, input.dtype(), output.shape(), channels_of({input})}, op.stream().backend().gpu())
+      on_gpu ? kernels::weight_gradient_forms({window, false, input.dtype(), output.shape(), channels_of({input})},
+                                              op.stream().backend().gpu())
              : std::vector<ConvForm>(1);
   const auto run = [&](size_t form, const std::vector<Tensor>& in) {
     op.run(kernels::ConvWeightGradient{read(in[0]), read(in[1]), window, write(in[2]), write(in[3]), forms[form]});
     return std::vector{in[2], in[3]};
   };
-  run_tuned(describe_layer("weight gradient", window), {input, output, d_weight, d_bias}, {names_of(forms, true), run, true});
+  run_tuned(describe_layer("weight gradient", window), {input, output, d_weight, d_bias},
+            {names_of(forms, true), run, true});
 }
 
 }  // namespace kinet

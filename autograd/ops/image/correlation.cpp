@@ -1,9 +1,9 @@
 #include <kinet/autograd/fusion.h>
-#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/image/correlation.h>
 #include <kinet/autograd/ops/matmul.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/kernels/correlation.h>
 
 namespace kinet {

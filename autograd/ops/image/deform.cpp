@@ -98,11 +98,14 @@ Tensor deform(const Tensor& x, const Tensor& offset, const Tensor& mask, const T
   const Deformation deformation{read(input), read(offsets),    read(gains),
                                 window,      options.dilation, static_cast<int>(groups)};
   if (in_tiles) {
-    const Tensor packed = packed_copy(filters, x.dtype(), kernels::DeformInTiles::packing(window, deformation.x.channels, static_cast<int>(shape[3])));
+    const Tensor packed =
+        packed_copy(filters, x.dtype(),
+                    kernels::DeformInTiles::packing(window, deformation.x.channels, static_cast<int>(shape[3])));
     op.run(kernels::DeformInTiles{deformation, keeps_logits, read(packed), epilogue.tensors().arguments(), write(out)});
   } else {
     op.run(kernels::DeformConv{deformation, read(filters), epilogue.tensors().arguments(), write(out), most_columns,
-                               packing_of(filters, op.recording()), read(rounds ? working_copy(filters, x.dtype(), false) : filters)});
+                               packing_of(filters, op.recording()),
+                               read(rounds ? working_copy(filters, x.dtype(), false) : filters)});
   }
   if (op.recording()) {
     op.record(out, DeformBackward{window, options.dilation, static_cast<int>(groups), most_columns,
@@ -118,7 +121,7 @@ bool fits_tiles(const Tensor& x, const Tensor& mask, const Tensor& weight) {
     return false;
   const int64_t groups = std::max<int64_t>(mask.size(3) / (weight.size(1) * weight.size(2)), 1);
   return x.size(3) % (groups * kernels::vec8_size) == 0 && weight.numel() <= INT32_MAX / 8 &&
- kernels::DeformInTiles::shared_bytes(weight.size(0), mask.size(3)) <= x.stream().backend().gpu().shared_bytes;
+         kernels::DeformInTiles::shared_bytes(weight.size(0), mask.size(3)) <= x.stream().backend().gpu().shared_bytes;
 }
 
 }  // namespace
@@ -130,7 +133,8 @@ Tensor deform_conv2d(const Tensor& x, const Tensor& offset, const Tensor& mask, 
   const auto run = [&](size_t form, const std::vector<Tensor>& in) {
     return std::vector{deform(in[0], in[1], in[2], in[3], bias, options, with_tensors(fused, in[4], in[5]), form == 0)};
   };
-  return run_tuned("deformable convolution", {x, offset, mask, weight, fused.residual, fused.into}, {{"fused", "composed"}, run})[0];
+  return run_tuned("deformable convolution", {x, offset, mask, weight, fused.residual, fused.into},
+                   {{"fused", "composed"}, run})[0];
 }
 
 }  // namespace kinet

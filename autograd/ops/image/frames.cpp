@@ -1,11 +1,11 @@
 #include <kinet/autograd/fusion.h>
-#include <kinet/autograd/tuner.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/arithmetic.h>
 #include <kinet/autograd/ops/image/frames.h>
 #include <kinet/autograd/ops/image/sampling.h>
 #include <kinet/autograd/ops/image/warp_gradient.h>
+#include <kinet/autograd/tuner.h>
 #include <kinet/kernels/fused/frames.h>
 
 namespace kinet {

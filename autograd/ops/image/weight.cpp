@@ -46,7 +46,8 @@ Tensor up_to_date(const Tensor& weight, const WeightCache::Key& key, const Make&
     fail(current_call_site(), ": needs float32, got ", weight.dtype(), ". Use cast().");
   Storage& storage = *weight.storage();
   const std::lock_guard lock(copies_mutex());
-  const std::shared_ptr<WorkingCopy> copy = storage.cache().get(key, [&] { return std::make_shared<WorkingCopy>(make()); });
+  const std::shared_ptr<WorkingCopy> copy =
+      storage.cache().get(key, [&] { return std::make_shared<WorkingCopy>(make()); });
   if (copy->version != storage.version() || storage.is_exposed()) {
     const kernels::WorkingCopy single = order(storage, *copy);
     weight.stream().launch(kernels::RefreshCopies{nullptr, 1, single, single.pieces(), single.bytes()});
@@ -96,11 +97,17 @@ bool can_have_working_copy(const Tensor& weight) {
 
 Tensor working_copy(const Tensor& weight, DType type, bool swapped) {
   const Shape whole = in_three_axes(*weight.storage());
-  const Tensor values = up_to_date(weight, {WeightCache::Form::working_copy, {static_cast<int64_t>(type), swapped ? 1 : 0}}, [&] {
-    const Tensor made = empty_padded(swapped ? Shape{whole[2], whole[1], whole[0]} : whole, weight.stream(), type);
-    const auto size = [&](int axis) { return static_cast<int>(made.size(axis)); };
-    return WorkingCopy{made, {.rows = size(0), .taps = size(1), .columns = size(2), .swapped = swapped, .pitch = static_cast<int>(made.layout().strides[1])}};
-  });
+  const Tensor values =
+      up_to_date(weight, {WeightCache::Form::working_copy, {static_cast<int64_t>(type), swapped ? 1 : 0}}, [&] {
+        const Tensor made = empty_padded(swapped ? Shape{whole[2], whole[1], whole[0]} : whole, weight.stream(), type);
+        const auto size = [&](int axis) { return static_cast<int>(made.size(axis)); };
+        return WorkingCopy{made,
+                           {.rows = size(0),
+                            .taps = size(1),
+                            .columns = size(2),
+                            .swapped = swapped,
+                            .pitch = static_cast<int>(made.layout().strides[1])}};
+      });
   const int64_t a = weight.layout().offset / (whole[1] * whole[2]);
   const int64_t b = weight.layout().offset % whole[2];
   const Tensor part =
@@ -110,15 +117,20 @@ Tensor working_copy(const Tensor& weight, DType type, bool swapped) {
 
 Tensor packed_copy(const Tensor& weight, DType type, const kernels::PackedFilters& packed) {
   const auto& [first, second, third, fourth] = packed.source_channels;
-  const WeightCache::Key key{WeightCache::Form::working_copy,
-                             {static_cast<int64_t>(type), packed.down.transposed ? 3 : 2, weight.layout().offset, packed.taps,
-                              packed.groups, packed.step_slices, packed.down.size, packed.down.stride, packed.down.tap_step,
-                              packed.down.padding, packed.across.padding, packed.out_channels, first, second, third, fourth}};
+  const WeightCache::Key key{
+      WeightCache::Form::working_copy,
+      {static_cast<int64_t>(type), packed.down.transposed ? 3 : 2, weight.layout().offset, packed.taps, packed.groups,
+       packed.step_slices, packed.down.size, packed.down.stride, packed.down.tap_step, packed.down.padding,
+       packed.across.padding, packed.out_channels, first, second, third, fourth}};
   if (packed.vec8s() > INT32_MAX) fail(current_call_site(), ": its weight is too large for 16 bits. Use tf32.");
   return up_to_date(weight, key, [&] {
     const Shape whole = in_three_axes(*weight.storage());
     return WorkingCopy{Tensor::empty({1, 1, packed.vec8s(), kernels::vec8_size}, weight.stream(), type),
-                       {.rows = static_cast<int>(weight.size(0)), .taps = static_cast<int>(whole[1]), .columns = static_cast<int>(weight.size(3)), .pitch = static_cast<int>(whole[2]), .packed = packed},
+                       {.rows = static_cast<int>(weight.size(0)),
+                        .taps = static_cast<int>(whole[1]),
+                        .columns = static_cast<int>(weight.size(3)),
+                        .pitch = static_cast<int>(whole[2]),
+                        .packed = packed},
                        weight.layout().offset};
   });
 }

@@ -48,7 +48,8 @@ void change_colours(kernels::ColourChanges& changes, const kernels::Rgb& mean_rg
     for (int c = 0; c < 3; ++c) light.at(c) += amount * component.at(c);
   }
   for (int c = 0; c < 3; ++c) {
-    for (int from = 0; from < 3; ++from) changes.matrix[c][from] = (from == c ? shares[0] : 0) + shares[2] * grey.at(from);
+    for (int from = 0; from < 3; ++from)
+      changes.matrix[c][from] = (from == c ? shares[0] : 0) + shares[2] * grey.at(from);
     changes.matrix[c][3] = shares[1] * mean + light.at(c);
   }
 }
@@ -124,14 +125,17 @@ class ObjectSamples final : public AugmentedSet {
 CropTaps taps_of(const Crop& crop, Size frame, bool mirrored) {
   const auto tap = [](int position, int length, bool flip) {
     const auto pixel = [&](int at) { return std::clamp(flip ? length - 1 - at : at, 0, length - 1); };
-    const auto weight = [&](int at, int in_32nds) { return at >= 0 && at < length ? static_cast<float>(in_32nds) / 32 : 0; };
+    const auto weight = [&](int at, int in_32nds) {
+      return at >= 0 && at < length ? static_cast<float>(in_32nds) / 32 : 0;
+    };
     const int low = position >> 5;
     return kernels::Tap{pixel(low), pixel(low + 1), weight(low, 32 - (position & 31)), weight(low + 1, position & 31)};
   };
   CropTaps taps;
   for (const int position : sample_positions(crop)) {
     const bool across = std::ssize(taps.columns) < crop.size.width;
-    (across ? taps.columns : taps.rows).push_back(tap(position, across ? frame.width : frame.height, across && mirrored));
+    (across ? taps.columns : taps.rows)
+        .push_back(tap(position, across ? frame.width : frame.height, across && mirrored));
   }
   return taps;
 }

@@ -25,7 +25,7 @@ CropTaps taps_of(const PairGeometry& g, Size size) {
     return taps_along(count, start, flip, scale, length, aligned ? 0 : 0.5);
   };
   return {along(g.crop.width, g.left, g.flip_columns, g.resized.width, size.width),
- along(g.crop.height, g.top, g.flip_rows, g.resized.height, size.height)};
+          along(g.crop.height, g.top, g.flip_rows, g.resized.height, size.height)};
 }
 
 std::array<float, 2> gains_of(const PairGeometry& g, Size size) {
@@ -70,7 +70,8 @@ using kernels::ColourJitter;
 // The factors are within 1 ± `spread`.
 ColourJitter draw_jitter(Random& random, float spread, float hue_spread, bool swapped) {
   const auto factor = [&] { return random.uniform(1 - spread, 1 + spread); };
-  ColourJitter jitter{.amounts = {factor(), factor(), factor(), random.uniform(-hue_spread, hue_spread)}, .swapped = swapped};
+  ColourJitter jitter{.amounts = {factor(), factor(), factor(), random.uniform(-hue_spread, hue_spread)},
+                      .swapped = swapped};
   for (int i = 3; i > 0; --i) std::swap(jitter.order[i], jitter.order[random.below(i + 1)]);
   return jitter;
 }
@@ -85,9 +86,11 @@ ColourJitter jitter_for(ColourJitter jitter, const std::vector<const Image*>& fr
   return jitter;
 }
 
-void jitter(Random& random, const FlowPair& pair, const CropTaps& region, bool gentle, bool swapped, std::array<ColourChanges, 2>& changes) {
+void jitter(Random& random, const FlowPair& pair, const CropTaps& region, bool gentle, bool swapped,
+            std::array<ColourChanges, 2>& changes) {
   const auto draw = [&](const std::vector<const Image*>& frames) {
-    return jitter_for(draw_jitter(random, gentle ? 0.3F : 0.4F, (gentle ? 0.3F : 0.5F) / 3.14F, swapped), frames, region);
+    return jitter_for(draw_jitter(random, gentle ? 0.3F : 0.4F, (gentle ? 0.3F : 0.5F) / 3.14F, swapped), frames,
+                      region);
   };
   const auto& [first, last] = pair.frames;
   const bool together = gentle || !random.chance(0.2);
@@ -96,7 +99,8 @@ void jitter(Random& random, const FlowPair& pair, const CropTaps& region, bool g
 }
 
 // Hides parts of a frame under the mean colour of `region`, in which they lie.
-void erase(Random& random, const Image& frame, const CropTaps& region, int most_patches, int longest, ColourChanges& changes) {
+void erase(Random& random, const Image& frame, const CropTaps& region, int most_patches, int longest,
+           ColourChanges& changes) {
   if (!random.chance(0.5)) return;
   changes.patch_colour = mean_colour(frame, region, changes);
   const auto span = [&](const Taps& axis) {

@@ -29,7 +29,8 @@ class TripletSamples final : public AugmentedSet {
     const auto read = [&] { return set_.read(index, random); };
     if (set_.is_synthetic) return Augmentation().apply(read(), crop_, set_.has_flows, out);
     const auto triplet = out.decoded(this, index, read);
-    Augmentation::draw(random, triplet->frames[0].size(), crop_, augmented_).apply(*triplet, crop_, set_.has_flows, out);
+    Augmentation::draw(random, triplet->frames[0].size(), crop_, augmented_)
+        .apply(*triplet, crop_, set_.has_flows, out);
   }
 
  private:
@@ -69,8 +70,10 @@ void Augmentation::apply(const Triplet& triplet, Size crop, bool labels, SampleW
   for (int i = 0; i < 3; ++i) out.colours(names.at(i), triplet.frames.at(reverse_time ? 2 - i : i), taps, changes);
 
   const bool has_flow = labels && !triplet.flows.empty();
-  const std::array gains{static_cast<float>(flip_columns ? -scale : scale), static_cast<float>(flip_rows ? -scale : scale)};
-  for (int i = 0; i < 2 && has_flow; ++i) out.flow("flow", 2 * i, 4, triplet.flows.at(reverse_time ? 1 - i : i), true, taps, gains);
+  const std::array gains{static_cast<float>(flip_columns ? -scale : scale),
+                         static_cast<float>(flip_rows ? -scale : scale)};
+  for (int i = 0; i < 2 && has_flow; ++i)
+    out.flow("flow", 2 * i, 4, triplet.flows.at(reverse_time ? 1 - i : i), true, taps, gains);
   *out.rest().at("time") = reverse_time ? 1 - triplet.time : triplet.time;
   if (labels) *out.rest().at("has_flow") = has_flow ? 1 : 0;
   if (labels && !has_flow) std::fill_n(out.rest().at("flow"), int64_t{4} * crop.width * crop.height, 0.0F);

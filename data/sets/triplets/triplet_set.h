@@ -22,7 +22,8 @@ struct Triplet {
 };
 
 inline uint64_t decoded_bytes(const Triplet& triplet) {
-  return decoded_bytes(triplet.frames[0]) + decoded_bytes(triplet.frames[1]) + decoded_bytes(triplet.frames[2]) + (triplet.flows.empty() ? 0 : 2 * decoded_bytes(triplet.flows[0]));
+  return decoded_bytes(triplet.frames[0]) + decoded_bytes(triplet.frames[1]) + decoded_bytes(triplet.frames[2]) +
+         (triplet.flows.empty() ? 0 : 2 * decoded_bytes(triplet.flows[0]));
 }
 
 /// How IFRNet's authors score a benchmark.

@@ -13,7 +13,7 @@ constexpr int window_room = WindowTile::part_side * WindowTile::part_side;
 static_assert(2 * CorrelationLookup::most_radius + 2 <= WindowTile::part_side);
 
 /// Clears the channels of a vec8 from `count` on, since the padding may hold anything.
-__device__ uint4 first_channels(const uint4& words, int count) {
+[[maybe_unused]] __device__ uint4 first_channels(const uint4& words, int count) {
   const auto mask = [&](int i) { return count > 2 * i + 1 ? 0xFFFFFFFFU : count > 2 * i ? 0xFFFFU : 0U; };
   return {words.x & mask(0), words.y & mask(1), words.z & mask(2), words.w & mask(3)};
 }
@@ -44,7 +44,8 @@ __global__ void __launch_bounds__(tile_threads, 3) lookup_kernel(KINET_IN_PLACE 
         uint4 columns[tap_tiles];
         KINET_UNROLL
         for (int t = 0; t < tap_tiles; ++t) columns[t] = first_channels(read_vec8(others[t] + c, count > 0), count);
-        multiply_span<Type>(sums, first_channels(read_vec8(rows[0] + c, count > 0), count), first_channels(read_vec8(rows[1] + c, count > 0), count), columns);
+        multiply_span<Type>(sums, first_channels(read_vec8(rows[0] + c, count > 0), count),
+                            first_channels(read_vec8(rows[1] + c, count > 0), count), columns);
       }
       KINET_UNROLL
       for (int i = 0; i < 2 * tap_tiles; ++i) {
@@ -69,8 +70,7 @@ __global__ void __launch_bounds__(tile_threads, 3) lookup_kernel(KINET_IN_PLACE 
 void run(CudaStream& stream, const CorrelationLookup& args) {
   const Grid grid{{WindowTile::blocks(args.a)}, {tile_threads}};
   const KernelCost cost("correlation_lookup", bytes_of(args.window.flow, args.a, args.b, args.out));
-  with_half_type(stream, args.a.type,
-                 [&]<DType Type>() { launch(stream, cost, lookup_kernel<Type>, grid, args); });
+  with_half_type(stream, args.a.type, [&]<DType Type>() { launch(stream, cost, lookup_kernel<Type>, grid, args); });
 }
 
 }  // namespace kinet::kernels

@@ -58,7 +58,8 @@ __global__ void __launch_bounds__(tile_threads, 2) deform_kernel(KINET_IN_PLACE 
       table[i] = find_corners<Type>(args, lesser(first + i % Tile::pixels, count - 1), i / Tile::pixels);
     __syncthreads();
 
-    FilterCopier<Tile> filters(reinterpret_cast<const uint4*>(args.operands.filters.data) + int64_t{column_tile} * args.steps * Tile::filter_vec8s);
+    FilterCopier<Tile> filters(reinterpret_cast<const uint4*>(args.operands.filters.data) +
+                               int64_t{column_tile} * args.steps * Tile::filter_vec8s);
     const auto own_pixel = static_cast<int>(threadIdx.x / Input::slices);
     const auto fill = [&](SharedVec8 stage, int step) {
       filters.copy_next(stage);
@@ -72,7 +73,8 @@ __global__ void __launch_bounds__(tile_threads, 2) deform_kernel(KINET_IN_PLACE 
       for (int k = 0; k < Tile::pixels / at_once; ++k) {
         const uint4 pixels = corners[k * at_once].pixels;
         KINET_UNROLL
-        for (int i = 0; i < 4; ++i) values[k][i] = read_vec8(channels + uint64_t{word_of(pixels, i)} * static_cast<unsigned>(x.pitch));
+        for (int i = 0; i < 4; ++i)
+          values[k][i] = read_vec8(channels + uint64_t{word_of(pixels, i)} * static_cast<unsigned>(x.pitch));
       }
       KINET_UNROLL
       for (int k = 0; k < Tile::pixels / at_once; ++k) {
@@ -91,7 +93,8 @@ __global__ void __launch_bounds__(tile_threads, 2) deform_kernel(KINET_IN_PLACE 
     multiply_steps<Type, Tile>(sums, args.steps, fill, [](SharedVec8 /*stage*/, int /*note*/) {});
 
     const TileSums<Tile> result(sums);
-    result.template finish<Type>(args.operands.epilogue, out, column_tile * Tile::groups * 16 + result.own_column() * vec8_size,
+    result.template finish<Type>(args.operands.epilogue, out,
+                                 column_tile * Tile::groups * 16 + result.own_column() * vec8_size,
                                  [&](int p) { return first + p < count ? first + p : -1; });
   }
 }
@@ -135,7 +138,8 @@ void run(CudaStream& stream, const DeformInTiles& args) {
                   DeformInTiles::shared_bytes(args.out.channels, tiled.entries)};
   const KernelCost cost("deformable_convolution",
                         bytes_of(deformation.x, deformation.offset, deformation.mask, args.out) +
-                            int64_t{2} * deformation.depth() * args.out.channels + args.epilogue.bytes(args.out.channels));
+                            int64_t{2} * deformation.depth() * args.out.channels +
+                            args.epilogue.bytes(args.out.channels));
   with_half_type(stream, deformation.x.type, [&]<DType Type>() {
     with_constant<deform_tiles.size()>(number, DeformLauncher<Type>{stream, cost, grid, tiled});
   });

@@ -20,10 +20,10 @@ __device__ LaneValues attend(const Tile& tile, const StagePass::Branch& branch, 
   values = Tile::multiply(values, filters, 0, Tile::narrow_pitch);
   Tile::share(values, Tile::second_operand);
   tile.write(values, branch.kept.mixed);
-  filters = Tile::fetch_filters(branch.second);
   auto norm = tile.normalise(x, 0);
   if (normalises_x) x = norm.values, norm = tile.normalise_again(norm);
   values = Tile::per_channel(branch.second.bias) + norm.values;
+  filters = Tile::fetch_filters(branch.second);
   __syncthreads();
   return Tile::multiply(values, filters, Tile::second_operand, Tile::narrow_pitch);
 }
@@ -49,7 +49,8 @@ __device__ void run_pass(const Tile& tile, const StagePass::Branch& branch, bool
   if constexpr (Start == StagePass::keep) {
     x = tile.read(branch.x);
   } else {
-    const LaneValues change = Start == StagePass::attend ? attend(tile, branch, normalises_x, x) : feed(tile, branch, x);
+    const LaneValues change =
+        Start == StagePass::attend ? attend(tile, branch, normalises_x, x) : feed(tile, branch, x);
     tile.write(change, branch.kept.change);
     const LaneValues scale = Tile::per_channel(branch.scale);
     x = Vec8::from([&](int i) { return x[i] + scale[i] * change[i]; });
@@ -78,13 +79,15 @@ __device__ void run_pass(const Tile& tile, const StagePass::Branch& branch, bool
 }
 
 template <DType Type, int Channels, StagePass::Start Start>
-__global__ void __launch_bounds__(4 * Channels, Channels > 64 && (Start == StagePass::spread || Start == StagePass::feed) ? 1 : 2)
+__global__ void __launch_bounds__(4 * Channels, Channels > 64 ? 1 : 2)
     stage_kernel(KINET_IN_PLACE StagePass args, ShortDivisor across) {
   if constexpr (has_fused_kernels) {
     const StagePass::Branch& branch = args.branches[blockIdx.z];
     const StageTile<Type, Channels> tile(branch.x, branch.moments, args.epsilon, across);
     if constexpr (Start == StagePass::spread) {
-      tile.template spread<true, false>(branch.x, branch.taps, [&](const auto& unit, float2 pair) { unit.write(round_pair(pair.x, pair.y, Type), branch.next_x); });
+      tile.template spread<true, false>(branch.x, branch.taps, [&](const auto& unit, float2 pair) {
+        unit.write(round_pair(pair.x, pair.y, Type), branch.next_x);
+      });
     } else {
       run_pass<Start>(tile, branch, args.normalises_x);
     }
@@ -98,8 +101,9 @@ struct PassLauncher {
 
   template <DType Type, int Channels>
   void operator()(const Grid& grid, ShortDivisor across) const {
-    const std::array kernels{stage_kernel<Type, Channels, StagePass::keep>, stage_kernel<Type, Channels, StagePass::spread>,
-                             stage_kernel<Type, Channels, StagePass::attend>, stage_kernel<Type, Channels, StagePass::feed>};
+    const std::array kernels{
+        stage_kernel<Type, Channels, StagePass::keep>, stage_kernel<Type, Channels, StagePass::spread>,
+        stage_kernel<Type, Channels, StagePass::attend>, stage_kernel<Type, Channels, StagePass::feed>};
     launch(stream, cost, kernels.at(args.start), grid, args, across);
   }
 };
@@ -131,7 +135,8 @@ void run(CudaStream& stream, const StagePass& args) {
   for (const StagePass::Branch& b : args.branches) {
     branches += b.x ? 1 : 0;
     cost.bytes += bytes_of(b.x, b.moments, b.maps, b.entering, b.taps.weight, b.first.weight, b.second.weight, b.next_x,
-                           b.sums, b.last.weight, b.gate, b.previous, b.out, b.kept.operand, b.kept.mixed, b.kept.change, b.kept.normalised, b.kept.before_gelu);
+                           b.sums, b.last.weight, b.gate, b.previous, b.out, b.kept.operand, b.kept.mixed,
+                           b.kept.change, b.kept.normalised, b.kept.before_gelu);
   }
   with_stage_tile(stream, args.branches[0].x, branches, PassLauncher{stream, cost, args});
 }

@@ -15,7 +15,8 @@ __device__ void convolve_back(const Tile& tile, const StageBackwardPass& args) {
     tile.template spread<true, true>(args.maps, args.taps, [&](const auto& unit, float2 pair) {
       const float2 added = widen_pair(unit.template read<uint32_t>(args.d_entering), Tile::type);
       const float2 before = widen_pair(unit.template read<uint32_t>(args.before_gelu), Tile::type);
-      const uint32_t gradient = round_pair((pair.x + added.x) * gelu_slope(before.x), (pair.y + added.y) * gelu_slope(before.y), Tile::type);
+      const uint32_t gradient =
+          round_pair((pair.x + added.x) * gelu_slope(before.x), (pair.y + added.y) * gelu_slope(before.y), Tile::type);
       unit.share(gradient);
       unit.write(gradient, args.d_maps);
     });
@@ -33,10 +34,12 @@ __device__ LaneValues gradient_of_x(const Tile& tile, const StageBackwardPass& a
   } else {
     const auto filters = Tile::fetch_filters(args.to_norm);
     __syncthreads();
-    const LaneValues d_norm = Start == StageBackwardPass::feed ? Tile::multiply_wide(Vec8{}, filters, args.to_norm)
-                                                               : Tile::multiply(tile.read(args.d_attended), filters, 0, Tile::narrow_pitch);
+    const LaneValues d_norm = Start == StageBackwardPass::feed
+                                  ? Tile::multiply_wide(Vec8{}, filters, args.to_norm)
+                                  : Tile::multiply(tile.read(args.d_attended), filters, 0, Tile::narrow_pitch);
     const auto norm = tile.normalise(x, 0);
-    const LaneValues d_x = tile.read(args.d_x) + tile.pass_back(d_norm, args.normalises_x ? tile.normalise_again(norm) : norm, 1);
+    const LaneValues d_x =
+        tile.read(args.d_x) + tile.pass_back(d_norm, args.normalises_x ? tile.normalise_again(norm) : norm, 1);
     return args.normalises_x ? tile.pass_back(d_x, norm, 2) : d_x;
   }
 }
@@ -76,7 +79,9 @@ __global__ void __launch_bounds__(4 * Channels, Channels > 64 && Start != StageB
     const Pixels<const float> no_groups;
     const StageTile<Type, Channels> tile(args.x, no_groups, args.epsilon, across);
     if constexpr (Start == StageBackwardPass::spread) {
-      tile.template spread<false, true>(args.x, args.taps, [&](const auto& unit, float2 pair) { unit.write(round_pair(pair.x, pair.y, Type), args.d_maps); });
+      tile.template spread<false, true>(args.x, args.taps, [&](const auto& unit, float2 pair) {
+        unit.write(round_pair(pair.x, pair.y, Type), args.d_maps);
+      });
     } else {
       run_backward_pass<Start>(tile, args);
     }
@@ -90,8 +95,10 @@ struct BackwardPassLauncher {
 
   template <DType Type, int Channels>
   void operator()(const Grid& grid, ShortDivisor across) const {
-    const std::array kernels{stage_backward_kernel<Type, Channels, StageBackwardPass::leave>, stage_backward_kernel<Type, Channels, StageBackwardPass::spread>,
-                             stage_backward_kernel<Type, Channels, StageBackwardPass::feed>, stage_backward_kernel<Type, Channels, StageBackwardPass::attend>};
+    const std::array kernels{stage_backward_kernel<Type, Channels, StageBackwardPass::leave>,
+                             stage_backward_kernel<Type, Channels, StageBackwardPass::spread>,
+                             stage_backward_kernel<Type, Channels, StageBackwardPass::feed>,
+                             stage_backward_kernel<Type, Channels, StageBackwardPass::attend>};
     launch(stream, cost, kernels.at(args.start), grid, args, across);
   }
 };
@@ -99,10 +106,11 @@ struct BackwardPassLauncher {
 }  // namespace
 
 void run(CudaStream& stream, const StageBackwardPass& args) {
-  const KernelCost cost("stage_backward",
-                        bytes_of(args.x, args.d_x, args.maps, args.d_entering, args.before_gelu, args.d_attended, args.taps.weight,
-                                 args.to_norm.weight, args.d_maps, args.next_d_x, args.change, args.d_change, args.first.weight,
-                                 args.second.weight, args.wide_before_gelu, args.d_first, args.d_second));
+  const KernelCost cost(
+      "stage_backward",
+      bytes_of(args.x, args.d_x, args.maps, args.d_entering, args.before_gelu, args.d_attended, args.taps.weight,
+               args.to_norm.weight, args.d_maps, args.next_d_x, args.change, args.d_change, args.first.weight,
+               args.second.weight, args.wide_before_gelu, args.d_first, args.d_second));
   with_stage_tile(stream, args.x, 1, BackwardPassLauncher{stream, cost, args});
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-// A block of RPKNet's stage takes 4 x 8 pixels, and has four threads for each channel. For a depthwise convolution a thread makes a run of
-// four pixels, so that it loads each input once for all of their taps. For a product, a warp has half of the pixels and
-// 16 of the channels, and its operands come from the tile in shared memory. x stays in the registers of the products.
+// A block of RPKNet's stage takes 4 x 8 pixels, and has four threads for each channel. For a depthwise convolution a
+// thread makes a run of four pixels, so that it loads each input once for all of their taps. For a product, a warp has
+// half of the pixels and 16 of the channels, and its operands come from the tile in shared memory. x stays in the
+// registers of the products.
 
 #include <kinet/kernels/fused/stage.h>
 
@@ -23,15 +24,17 @@ __device__ Words read_words(const uint16_t* from, bool exists = true) {
   return exists ? *in_global_memory(reinterpret_cast<const Words*>(from)) : Words{};
 }
 
-/// The depthwise convolution of a run of pixels from (y, x) on, which goes down if the window is one pixel wide. The map
-/// is dense. `take(k, sums, own)` gets the sums of pixel k, and that pixel itself. The products are in 16 bits, and
+/// The depthwise convolution of a run of pixels from (y, x) on, which goes down if the window is one pixel wide. The
+/// map is dense. `take(k, sums, own)` gets the sums of pixel k, and that pixel itself. The products are in 16 bits, and
 /// move into float32 after at most nine taps. `Flipped` takes the taps in reverse, and no bias, which gives a gradient.
 template <DType Type, int Height, int Width, int Channels, class Words, bool Flipped, class Take>
-__device__ void convolve_run(const Activations<const float>& map, const ChannelTaps& taps, int y, int x, int c, const Take& take) {
+__device__ void convolve_run(const Activations<const float>& map, const ChannelTaps& taps, int y, int x, int c,
+                             const Take& take) {
   constexpr int count = sizeof(Words) / 2;
   constexpr bool down = Width == 1;
   constexpr int along = down ? Height : Width;
-  const uint16_t* centre = halves_of(map.data) + ((int64_t{blockIdx.y} * map.height + y) * map.width + x) * Channels + c;
+  const uint16_t* centre =
+      halves_of(map.data) + ((int64_t{blockIdx.y} * map.height + y) * map.width + x) * Channels + c;
   const uint16_t* weights = halves_of(taps.weight.data) + c;
   const auto bias = [&](int i) { return Flipped ? 0 : taps.bias[c + i]; };
   float sums[run_length][count];
@@ -45,12 +48,14 @@ __device__ void convolve_run(const Activations<const float>& map, const ChannelT
       const int i = (down ? k : line) - Height / 2;
       const int j = down ? 0 : k - Width / 2;
       values[k] = read_words<Words>(centre + (i * map.width + j) * Channels,
-                                    static_cast<unsigned>(y + i) < static_cast<unsigned>(map.height) && static_cast<unsigned>(x + j) < static_cast<unsigned>(map.width));
+                                    static_cast<unsigned>(y + i) < static_cast<unsigned>(map.height) &&
+                                        static_cast<unsigned>(x + j) < static_cast<unsigned>(map.width));
     }
     KINET_UNROLL
     for (int t = 0; t < along; ++t) {
       const int tap = line * along + t;
-      const Words weight = *in_global_memory(reinterpret_cast<const Words*>(weights + (Flipped ? Height * Width - 1 - tap : tap) * static_cast<int>(taps.weight.pitch)));
+      const Words weight = *in_global_memory(reinterpret_cast<const Words*>(
+          weights + (Flipped ? Height * Width - 1 - tap : tap) * static_cast<int>(taps.weight.pitch)));
       KINET_UNROLL
       for (int k = 0; k < run_length; ++k) {
         if (tap == Height * Width / 2) own[k] = values[k + t];
@@ -93,7 +98,8 @@ class StageTile {
   };
 
   /// `x` gives the size of the maps. `group_moments` may be left out.
-  __device__ StageTile(const Pixels<const float>& x, const Pixels<const float>& group_moments, float epsilon, const ShortDivisor& across)
+  __device__ StageTile(const Pixels<const float>& x, const Pixels<const float>& group_moments, float epsilon,
+                       const ShortDivisor& across)
       : x_(x), group_moments_(group_moments), epsilon_(epsilon) {
     auto row = static_cast<int>(blockIdx.x);
     left_ = across.split(row) * stage_columns;
@@ -116,7 +122,9 @@ class StageTile {
     }
     /// Into the first operand.
     template <class Words>
-    __device__ void share(const Words& words) const { dynamic_shared<Words>()[in_operand] = words; }
+    __device__ void share(const Words& words) const {
+      dynamic_shared<Words>()[in_operand] = words;
+    }
   };
 
   /// Calls `take(unit, values)` with two channels of the maps + their long taps, which go `Down` or across.
@@ -128,7 +136,8 @@ class StageTile {
         maps, taps, top_ + first / stage_columns, left_ + first % stage_columns, thread() % pairs * 2,
         [&](int k, const float* sums, uint32_t own) {
           const float2 pair = widen_pair(own, Type);
-          take(unit(first + k * (Down ? stage_columns : 1), 4 * narrow_pitch), float2{sums[0] + pair.x, sums[1] + pair.y});
+          take(unit(first + k * (Down ? stage_columns : 1), 4 * narrow_pitch),
+               float2{sums[0] + pair.x, sums[1] + pair.y});
         });
   }
 
@@ -161,7 +170,8 @@ class StageTile {
     __syncthreads();
     KINET_NO_UNROLL
     for (int out = 0; out < layer.weight.batch; out += Channels) {
-      const LaneValues product = multiply(layer.bias != nullptr ? per_channel(layer.bias + out) : Vec8{}, filters, third_operand, narrow_pitch);
+      const LaneValues product = multiply(layer.bias != nullptr ? per_channel(layer.bias + out) : Vec8{}, filters,
+                                          third_operand, narrow_pitch);
       if (out + Channels < layer.weight.batch) filters = fetch_filters(layer, out + Channels);
       take(product, out);
     }
@@ -174,7 +184,9 @@ class StageTile {
     KINET_UNROLL
     for (int k = 0; k < 2 * spans; ++k) {
       const int filter = out + 16 * group() + g / 2 * 4 + k % 2 * 2 + g % 2;
-      filters.columns[k / 2][k % 2] = read_vec8(halves_of(layer.weight.data) + (filter * static_cast<int>(layer.weight.pitch) + in + k / 2 * span_size + lane() % 4 * vec8_size));
+      filters.columns[k / 2][k % 2] =
+          read_vec8(halves_of(layer.weight.data) +
+                    (filter * static_cast<int>(layer.weight.pitch) + in + k / 2 * span_size + lane() % 4 * vec8_size));
     }
     return filters;
   }
@@ -195,7 +207,8 @@ class StageTile {
   __device__ static void share(const LaneValues& values, int first) {
     KINET_UNROLL
     for (int r = 0; r < 2; ++r)
-      reinterpret_cast<uint2*>(dynamic_shared<uint4>() + first + place(r) * narrow_pitch)[channel() / 4] = rounded(values, r);
+      reinterpret_cast<uint2*>(dynamic_shared<uint4>() + first + place(r) * narrow_pitch)[channel() / 4] =
+          rounded(values, r);
   }
 
   __device__ static LaneValues per_channel(const float* values) {
@@ -205,7 +218,9 @@ class StageTile {
 
   /// From a map of `Type` that is `is_vec8_aligned`. Pixels outside the image are zeros.
   __device__ LaneValues read(const Activations<const float>& map, int first = 0) const {
-    const auto words = [&](int r) { return read_words<uint2>(halves_of(map.data) + pixel(r) * map.pitch + first + channel(), pixel(r) >= 0); };
+    const auto words = [&](int r) {
+      return read_words<uint2>(halves_of(map.data) + pixel(r) * map.pitch + first + channel(), pixel(r) >= 0);
+    };
     const uint2 upper = words(0);
     const uint2 lower = words(1);
     return widen_vec8({upper.x, upper.y, lower.x, lower.y}, Type);
@@ -215,7 +230,8 @@ class StageTile {
     if (!map) return;
     KINET_UNROLL
     for (int r = 0; r < 2; ++r) {
-      if (pixel(r) >= 0) reinterpret_cast<uint2*>(map.data)[(pixel(r) * map.pitch + first + channel()) / 4] = rounded(values, r);
+      if (pixel(r) >= 0)
+        reinterpret_cast<uint2*>(map.data)[(pixel(r) * map.pitch + first + channel()) / 4] = rounded(values, r);
     }
   }
 
@@ -242,7 +258,9 @@ class StageTile {
   }
   /// The norm of a norm's result, which has the mean 0 and the variance 1 - epsilon gain^2.
   __device__ Normalised normalise_again(const Normalised& once) const {
-    const auto gain = [&](int r) { return inverse_root(greater(1 - epsilon_ * once.gains[r] * once.gains[r], 0.0F) + epsilon_); };
+    const auto gain = [&](int r) {
+      return inverse_root(greater(1 - epsilon_ * once.gains[r] * once.gains[r], 0.0F) + epsilon_);
+    };
     return {Vec8::from([&](int i) { return once.values[i] * gain(i / 4); }), {gain(0), gain(1)}};
   }
 
@@ -262,7 +280,8 @@ class StageTile {
       means[k / groups].x += moments(set, k / groups)[k % groups].x * (1.0F / Channels);
       means[k / groups].y += moments(set, k / groups)[k % groups].y * (1.0F / Channels);
     }
-    return Vec8::from([&](int i) { return norm.gains[i / 4] * (gradient[i] - means[i / 4].x - norm.values[i] * means[i / 4].y); });
+    return Vec8::from(
+        [&](int i) { return norm.gains[i / 4] * (gradient[i] - means[i / 4].x - norm.values[i] * means[i / 4].y); });
   }
 
   /// Adds up the values of each channel over this warp's pixels, into `sums`.
@@ -292,7 +311,9 @@ class StageTile {
   __device__ static int channel() { return 16 * group() + lane() % 4 * 4; }
   /// Of the lane's pixel r: its number in the tile, and in the maps.
   __device__ static int place(int r) { return 16 * half() + 8 * r + lane() / 4; }
-  __device__ int64_t pixel(int r) const { return pixel_at(top_ + place(r) / stage_columns, left_ + place(r) % stage_columns); }
+  __device__ int64_t pixel(int r) const {
+    return pixel_at(top_ + place(r) / stage_columns, left_ + place(r) % stage_columns);
+  }
   __device__ int64_t pixel_at(int y, int x) const {
     return y < x_.height && x < x_.width ? (int64_t{blockIdx.y} * x_.height + y) * x_.width + x : -1;
   }
@@ -319,7 +340,8 @@ class StageTile {
     return sum + __shfl_xor_sync(0xFFFFFFFFU, sum, 2);
   }
   __device__ static float2* moments(int set, int r) {
-    return reinterpret_cast<float2*>(dynamic_shared<uint4>() + moments_start) + (set * stage_pixels + place(r)) * groups;
+    return reinterpret_cast<float2*>(dynamic_shared<uint4>() + moments_start) +
+           (set * stage_pixels + place(r)) * groups;
   }
   __device__ float2 mean_and_gain(int set, int r) const {
     if (group_moments_) return *reinterpret_cast<const float2*>(group_moments_.at(blockIdx.y) + channel() / 2);
@@ -345,7 +367,9 @@ void with_stage_tile(const CudaStream& stream, const Activations<const float>& x
   const int across = ceil_div(x.width, stage_columns);
   const dim3 blocks(ceil_div(x.height, stage_rows) * across, x.batch, branches);
   with_half_type(stream, x.type, [&]<DType Type>() {
-    if (x.channels == 64) return body.template operator()<Type, 64>(Grid{blocks, {4 * 64}, StageTile<Type, 64>::shared_bytes}, ShortDivisor(across));
+    if (x.channels == 64)
+      return body.template operator()<Type, 64>(Grid{blocks, {4 * 64}, StageTile<Type, 64>::shared_bytes},
+                                                ShortDivisor(across));
     body.template operator()<Type, 96>(Grid{blocks, {4 * 96}, StageTile<Type, 96>::shared_bytes}, ShortDivisor(across));
   });
 }

@@ -36,10 +36,17 @@ __global__ void __launch_bounds__(tile_threads, 2) conv_kernel(KINET_IN_PLACE Ti
   const int apart_x = args.phases_apart.split(block);
   const int apart_y = args.phases_apart.split(block);
   const Places::Place first = args.tiles(block);
-  const HaloPlace corner{args.height, args.width, first.n, first.y * down.advance() + down.origin(apart_y),
-                         first.x * across.advance() + across.origin(apart_x), down.tap_step, args.tiles.flat};
+  const HaloPlace corner{args.height,
+                         args.width,
+                         first.n,
+                         first.y * down.advance() + down.origin(apart_y),
+                         first.x * across.advance() + across.origin(apart_x),
+                         down.tap_step,
+                         args.tiles.flat};
   const HaloCopier<typename Tile::Input> halo;
-  FilterCopier<Tile> filters(args.filters + int64_t{(apart_y * args.packed.phases_apart + apart_x) * args.column_tiles.value() + column_tile} * args.steps * Tile::filter_vec8s);
+  FilterCopier<Tile> filters(
+      args.filters + int64_t{(apart_y * args.packed.phases_apart + apart_x) * args.column_tiles.value() + column_tile} *
+                         args.steps * Tile::filter_vec8s);
 
   typename Tile::Sums sums = {};
   int slice = Tile::Input::own_slice();
@@ -48,7 +55,8 @@ __global__ void __launch_bounds__(tile_threads, 2) conv_kernel(KINET_IN_PLACE Ti
     slice += Tile::Input::slices;
     const ConvSource* source = args.sources;
     KINET_UNROLL
-    for (int i = 1; i < ConvOperands::most_sources; ++i) source = vec8 >= args.first_vec8s[i] ? args.sources + i : source;
+    for (int i = 1; i < ConvOperands::most_sources; ++i)
+      source = vec8 >= args.first_vec8s[i] ? args.sources + i : source;
     HaloPlace place = corner;
     place.y += window_y * down.window_step;
     place.x += window_x * across.window_step;
@@ -56,7 +64,8 @@ __global__ void __launch_bounds__(tile_threads, 2) conv_kernel(KINET_IN_PLACE Ti
     filters.copy_next(stage);
     return source->end - vec8 * vec8_size;
   };
-  multiply_steps<Type, Tile>(sums, args.steps, fill, [&](SharedVec8 stage, int channels) { halo.clear_channels(stage, channels); });
+  multiply_steps<Type, Tile>(sums, args.steps, fill,
+                             [&](SharedVec8 stage, int channels) { halo.clear_channels(stage, channels); });
 
   const TileSums<Tile> result(sums);
   int joined_y = column_tile * Tile::groups * 16 + result.own_column() * vec8_size;
@@ -98,8 +107,10 @@ struct ConvLauncher {
 void conv_in_tiles(CudaStream& stream, const ConvOperands& args, bool transposed) {
   const ConvTile& tile = conv_tiles.at(args.form.number);
   const int phases = transposed ? args.window.stride : 1;
-  const PositionTiles positions(args.window, args.out.batch, ceil_div(args.out.height, phases), ceil_div(args.out.width, phases), tile.height());
-  const PackedFilters packed = PackedFilters::of(tile, args.window, transposed, args.out.channels, args.source_channels()).value();
+  const PositionTiles positions(args.window, args.out.batch, ceil_div(args.out.height, phases),
+                                ceil_div(args.out.width, phases), tile.height());
+  const PackedFilters packed =
+      PackedFilters::of(tile, args.window, transposed, args.out.channels, args.source_channels()).value();
   TiledConv tiled{.height = positions.flat ? 1 : args.x.height,
                   .width = positions.flat ? positions.width : args.x.width,
                   .filters = reinterpret_cast<const uint4*>(args.filters.data),
@@ -120,7 +131,8 @@ void conv_in_tiles(CudaStream& stream, const ConvOperands& args, bool transposed
     const Activations<const float>& x = i == 0 ? args.x : args.more[i - 1];
     if (!x) break;
     require_32_bit_pixels(x);
-    tiled.sources[i] = {reinterpret_cast<uintptr_t>(x.data) - uintptr_t{2} * begin, pitch_bytes_of(x), begin + x.channels};
+    tiled.sources[i] = {reinterpret_cast<uintptr_t>(x.data) - uintptr_t{2} * begin, pitch_bytes_of(x),
+                        begin + x.channels};
     tiled.first_vec8s[i] = begin / vec8_size;
     begin += round_up(x.channels, vec8_size);
     cost.bytes += x.bytes() + int64_t{2} * x.channels * args.window.height * args.window.width * args.out.channels;

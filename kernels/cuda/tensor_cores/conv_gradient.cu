@@ -22,7 +22,8 @@ struct GradientTileOf {
 
   /// Loads a row of the output grid, as this warp's filters by 16 pixels.
   __device__ void load_filters(uint32_t (&a)[Groups][4], SharedVec8 stage, int row) const {
-    load_matrices<true>(a, [&](int group) { return stage + filters + (Input::vec8s + Output::place(2 * group, row, 0)); });
+    load_matrices<true>(a,
+                        [&](int group) { return stage + filters + (Input::vec8s + Output::place(2 * group, row, 0)); });
   }
 
   // Where in a stage this lane's first operands lie.
@@ -90,7 +91,8 @@ __global__ void __launch_bounds__(tile_threads, 2) weight_gradient_kernel(KINET_
   const auto first_tile = static_cast<int>(blockIdx.z) * args.share;
   const SliceFinder::Found own = args.slices.find<Tile::taps>(first_slice + Input::own_slice());
   const Slice inputs = slice_of(input, own.vec8 * vec8_size);
-  const Slice outputs = slice_of(output, lesser(first_filter + Output::own_slice() * vec8_size, (output.channels - 1) / vec8_size * vec8_size));
+  const Slice outputs = slice_of(
+      output, lesser(first_filter + Output::own_slice() * vec8_size, (output.channels - 1) / vec8_size * vec8_size));
   const bool sums_bias = kept(d_bias != nullptr && first_slice + Tile::first_slice() == 0) != 0;
   const int top = kept(own.window_y * down.window_step - down.padding);
   const int left = kept(own.window_x * across.window_step - across.padding);
@@ -105,12 +107,14 @@ __global__ void __launch_bounds__(tile_threads, 2) weight_gradient_kernel(KINET_
       [&](SharedVec8 stage, int step) {
         const auto [n, y, x] = args.tiles(first_tile + step);
         input_halo.copy(stage, inputs,
-                         {input.height, input.width, n, y * down.stride + top,
-                          x * across.stride + left, down.tap_step, args.tiles.flat});
-        output_halo.copy(stage + Input::vec8s, outputs, {output.height, output.width, n, y, x, 1, Tile::taps == 1 && args.tiles.flat});
+                        {input.height, input.width, n, y * down.stride + top, x * across.stride + left, down.tap_step,
+                         args.tiles.flat});
+        output_halo.copy(stage + Input::vec8s, outputs,
+                         {output.height, output.width, n, y, x, 1, Tile::taps == 1 && args.tiles.flat});
         return 0;
       },
-      [](SharedVec8 /*stage*/, int /*note*/) {},  // What lies behind the last channel spoils only sums that are not stored.
+      [](SharedVec8 /*stage*/, int /*note*/) {
+      },  // What lies behind the last channel spoils only sums that are not stored.
       [&](SharedVec8 stage) {
         multiply_pixels<Type, Tile>(sums, tile, stage);
         if (sums_bias) add_up_pixels<Type, Tile>(bias_sums, tile, stage);
@@ -167,7 +171,13 @@ void weight_gradient_in_tiles(CudaStream& stream, const ConvWeightGradient& args
   const PackedFilters slices = slices_of(tile, args.window, args.input.channels).value();
   const PositionTiles positions(args.window, args.output.batch, args.output.height, args.output.width, tile.height);
   const auto count = static_cast<int>(positions.count());
-  TiledGradient tiled{args, slices.down, slices.across, count, ceil_div(count, args.form.parts), TileFinder(positions, tile.height), SliceFinder(slices)};
+  TiledGradient tiled{args,
+                      slices.down,
+                      slices.across,
+                      count,
+                      ceil_div(count, args.form.parts),
+                      TileFinder(positions, tile.height),
+                      SliceFinder(slices)};
   for (Activations<const float>* image : {&tiled.operands.input, &tiled.operands.output}) {
     if (positions.flat) image->height = 1, image->width = positions.width;
   }

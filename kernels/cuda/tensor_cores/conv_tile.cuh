@@ -135,7 +135,8 @@ class TileSums {
 
   /// `pixel_of(p)` gives the number in the result of the tile's pixel p, or -1.
   template <DType Type, class PixelOf>
-  __device__ void finish(const Epilogue& epilogue, const Activations<float>& out, int c, const PixelOf& pixel_of) const {
+  __device__ void finish(const Epilogue& epilogue, const Activations<float>& out, int c,
+                         const PixelOf& pixel_of) const {
     const auto first = static_cast<int>(threadIdx.x / columns);
     if (first >= at_once || c >= out.channels) return;
     const ChannelEpilogue apply(epilogue, out, c, out.channels - c);

@@ -54,13 +54,17 @@ class HaloCopier {
     const int spacing = Layout::taps == 3 ? 1 : at.spacing;
     const bool flat = Layout::taps == 1 && at.flat;
     const auto down = [&](int rows) { return static_cast<unsigned>(flat ? 0 : rows * spacing); };
-    const auto right = [&](int rows, int by) { return static_cast<unsigned>(by * spacing + (flat ? rows * tile_width : 0)); };
+    const auto right = [&](int rows, int by) {
+      return static_cast<unsigned>(by * spacing + (flat ? rows * tile_width : 0));
+    };
     for_pixels(halo, [&](SharedVec8 to, const Pixel& own, int row, int column, bool wanted) {
       const unsigned y = at.y + down(own.row);
       const unsigned x = at.x + right(own.row, own.column);
       const unsigned number = (at.n * at.height + y) * at.width + x + down(row) * at.width + right(row, column);
-      copy_or_clear(to, slice.address + wide_product(number, slice.pitch_bytes),
-                    y + down(row) < static_cast<unsigned>(at.height) && x + right(row, column) < static_cast<unsigned>(at.width), wanted);
+      copy_or_clear(
+          to, slice.address + wide_product(number, slice.pitch_bytes),
+          y + down(row) < static_cast<unsigned>(at.height) && x + right(row, column) < static_cast<unsigned>(at.width),
+          wanted);
     });
   }
 
@@ -90,14 +94,14 @@ class HaloCopier {
   __device__ void for_pixels(SharedVec8 halo, const Visit& visit) const {
     KINET_UNROLL
     for (int first = 0; first < pixels; first += at_once) {
-      visit(halo + first_.place + Layout::place(0, first / columns, first % columns), first_, first / columns, first % columns,
-            first + at_once <= pixels || own_ < pixels - first);
+      visit(halo + first_.place + Layout::place(0, first / columns, first % columns), first_, first / columns,
+            first % columns, first + at_once <= pixels || own_ < pixels - first);
     }
     if constexpr (last_pixels > 0) visit(halo + last_.place, last_, 0, 0, own_ < last_pixels);
   }
 
   int own_ = static_cast<int>(threadIdx.x / Layout::slices);
-  Pixel first_{own_ / columns, own_ % tile_width * Layout::stride + own_ % columns / tile_width};
+  Pixel first_{own_ / columns, own_ % tile_width* Layout::stride + own_ % columns / tile_width};
   Pixel last_{own_ / greater(int{last_columns}, 1), columns + own_ % greater(int{last_columns}, 1)};
 };
 
@@ -153,7 +157,8 @@ class SliceFinder {
 /// Calls `body.template operator()<number>()`, for a number below `Count`.
 template <int Count, class Body>
 void with_constant(int number, const Body& body) {
-  if constexpr (Count > 0) number == Count - 1 ? body.template operator()<Count - 1>() : with_constant<Count - 1>(number, body);
+  if constexpr (Count > 0)
+    number == Count - 1 ? body.template operator()<Count - 1>() : with_constant<Count - 1>(number, body);
 }
 
 }  // namespace kinet::kernels

@@ -61,7 +61,8 @@ __device__ inline uint64_t wide_product(unsigned a, unsigned b) {
 
 __device__ inline void store_shared(SharedVec8 to, const uint4& words) {
 #ifdef __CUDACC__
-  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to.address), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w));
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to.address), "r"(words.x), "r"(words.y), "r"(words.z),
+               "r"(words.w));
 #else
   note_access(to.pointer());
   *to.pointer() = words;
@@ -89,7 +90,8 @@ __device__ inline void copy_async(SharedVec8 to, const void* from, int count) {
   store_shared(to, count == 8 ? __ldg(static_cast<const uint4*>(from)) : uint4{});
 #pragma unroll 1
   for (int i = 0; i < count % 8; ++i)
-    asm volatile("st.shared.b16 [%0], %1;" ::"r"(to.address + 2 * i), "h"(__ldg(static_cast<const uint16_t*>(from) + i)));
+    asm volatile("st.shared.b16 [%0], %1;" ::"r"(to.address + 2 * i),
+                 "h"(__ldg(static_cast<const uint16_t*>(from) + i)));
 #endif
 }
 
@@ -102,7 +104,8 @@ __device__ inline void copy_or_clear(SharedVec8 to, uintptr_t from, bool exists,
       "@wanted cp.async.ca.shared.global [%0], [%1], 16, absent;}" ::"r"(to.address),
       "l"(from), "r"(int{exists}), "r"(int{wanted}));
 #else
-  if (wanted) return copy_async(to, reinterpret_cast<const void*>(from), exists ? 8 : 0);  // NOLINT(performance-no-int-to-ptr)
+  if (wanted)
+    return copy_async(to, reinterpret_cast<const void*>(from), exists ? 8 : 0);  // NOLINT(performance-no-int-to-ptr)
   note_access(nullptr);
   note_access(nullptr);
 #endif
@@ -136,9 +139,9 @@ __device__ void wait_for_copies() {
 #endif
 }
 
-/// Calls `use(stage)` for each step, while the copies of the next `Stages - 1` are under way. `fill(stage, step)` starts
-/// them, and returns a number that `mend(stage, number)` gets when this thread's own have arrived. The stages lie at the
-/// start of shared memory.
+/// Calls `use(stage)` for each step, while the copies of the next `Stages - 1` are under way. `fill(stage, step)`
+/// starts them, and returns a number that `mend(stage, number)` gets when this thread's own have arrived. The stages
+/// lie at the start of shared memory.
 template <int Stages, int StageVec8s, class Fill, class Mend, class Use>
 __device__ void run_pipeline(int steps, const Fill& fill, const Mend& mend, const Use& use) {
   const SharedVec8 first = dynamic_shared<uint4>();
@@ -287,7 +290,8 @@ __device__ uint32_t multiply_add(uint32_t a, uint32_t b, uint32_t c) {
 }
 template <DType Type>
 __device__ uint4 multiply_add(const uint4& a, const uint4& b, const uint4& c) {
-  return {multiply_add<Type>(a.x, b.x, c.x), multiply_add<Type>(a.y, b.y, c.y), multiply_add<Type>(a.z, b.z, c.z), multiply_add<Type>(a.w, b.w, c.w)};
+  return {multiply_add<Type>(a.x, b.x, c.x), multiply_add<Type>(a.y, b.y, c.y), multiply_add<Type>(a.z, b.z, c.z),
+          multiply_add<Type>(a.w, b.w, c.w)};
 }
 
 /// Where vec8 `column` of `row` lies in a tile that is `Width` vec8s wide. The vec8s are shuffled within their row,

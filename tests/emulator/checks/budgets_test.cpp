@@ -2,22 +2,25 @@
 #include <kinet/runtime.h>
 #include <kinet/tests/emulator/emulator.h>
 #include <kinet/tests/support/support.h>
+#include <kinet/train/recipes/recipes.h>
+#include <kinet/train/run/placement.h>
 
 namespace kinet::testing {
 namespace {
 
-/// For one call or step in 16 bits. docs/contributing/kernels.md lists them.
-/// The bytes are those that each launcher declares. These limits catch an accidental launch, and say nothing of speed.
+/// For one call, or one step of the default recipe, in 16 bits. docs/contributing/kernels.md lists them. The bytes are
+/// those that each launcher declares. These two limits catch an accidental launch, and say nothing of speed.
 struct Budget {
   const char* model;
-  int trained_samples;  ///< 0 for inference.
-  Size size;
+  Size size;  ///< Empty for a step.
   int64_t launches;
   int64_t megabytes;
 };
 
 void PrintTo(const Budget& budget, std::ostream* out) {
-  *out << budget.model << (budget.trained_samples > 0 ? "_step" : "");
+  std::string name = budget.model;
+  std::erase(name, '-');
+  *out << name << (budget.size == Size() ? "_step" : "");
 }
 
 class Budgets : public ::testing::TestWithParam<Budget> {
@@ -32,16 +35,17 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
     settings.architecture = architecture;
     settings.dry_run = true;
   });
-  const bool training = budget.trained_samples > 0;
+  const bool training = budget.size == Size();
   const ModelInfo& info = find_model(budget.model);
+  const Recipe recipe = recipes_of(info)[0];
   const Stream stream = Stream::create(tested().device(), {.precision = precision});
   const std::unique_ptr<Model> model = info.make(stream, 1);
-  const NamedTensors batch = info.example_batch(std::max(budget.trained_samples, 1), budget.size, stream);
+  const NamedTensors batch =
+      info.example_batch(training ? recipe.per_device : 1, training ? recipe.crop : budget.size, stream);
   const Optimizer optimizer(model->parameters(), {.scale_loss = precision == Precision::fp16});
   Replay replay(stream);
   emulator::Statistics earlier;
   LaunchTally before;
-  KernelTallies first_call;  // It also runs the twins of the fused kernels, which have no budget.
   for (int call = 0; call <= Replay::warmup_calls; ++call) {
     before = stream.tally();
     earlier = emulator::statistics();
@@ -54,26 +58,25 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
       return Replay::Tensors();
     });
     if (training) optimizer.step(1e-4);
-    if (call > 0) continue;
-    first_call = stream.tally_by_kernel();
-    emulator::configure(emulator::settings());
+    if (call == 0) emulator::configure(emulator::settings());  // It also packs the weights, one by one.
   }
   EXPECT_EQ(graph_log(stream).launches, training ? 4 : 2);
-  EXPECT_LE(stream.tally().launches - before.launches, budget.launches);
-  EXPECT_LE(stream.tally().bytes - before.bytes, budget.megabytes * 1000000);
   const emulator::Statistics counts = emulator::statistics();
   EXPECT_EQ(counts.thin_launches, std::set<std::string>());
   EXPECT_EQ(counts.host_waits, earlier.host_waits);
   EXPECT_EQ(counts.pageable_copies, earlier.pageable_copies);
-  // Our own kernels make every dense product on tensor cores.
-  for (const auto& [name, tally] : stream.tally_by_kernel())
-    EXPECT_FALSE(name.starts_with("cu") && tally.launches > first_call[name].launches) << name;
+  if (precision == Precision::tf32) return;
+  EXPECT_LE(stream.tally().launches - before.launches, budget.launches);
+  EXPECT_LE(stream.tally().bytes - before.bytes, budget.megabytes * 1000000);
+  for (const auto& [name, tally] : stream.tally_by_kernel())  // Without tuning, the convolutions are our own.
+    EXPECT_FALSE(name.starts_with(training ? "cuDNN" : "cu") || name.starts_with("direct")) << name;
 }
 
-TEST_P(Budgets, HoldInBothTypes) {
-  expect_within(GetParam(), 80, Precision::fp16);
+TEST_P(Budgets, Hold) {
+  expect_within(GetParam(), 89, Precision::fp16);
   expect_within(GetParam(), 90, Precision::bf16);
   expect_within(GetParam(), 120, Precision::fp16);
+  if (GetParam().size == Size()) expect_within(GetParam(), 90, Precision::tf32);
 }
 
 TEST(OptimizerBudgets, AStepOfIfrnetIsTwoGraphsAndTheLearningRate) {
@@ -103,12 +106,43 @@ TEST(OptimizerBudgets, AStepOfIfrnetIsTwoGraphsAndTheLearningRate) {
   }
 }
 
+// The trainer holds a batch four times: twice packed, once unpacked, and once as the input of its graph.
+TEST(MemoryBudgets, EveryRecipeFitsACardOf24Gigabytes) {
+  constexpr uint64_t card = 24'000'000'000, context = 1'500'000'000;
+  const emulator::Reconfigured machine([](emulator::Settings& settings) {
+    settings.dry_run = true;
+    settings.memory_bytes = card;
+  });
+  std::map<std::string, int> default_passes;
+  for (const ModelInfo& info : models()) {
+    for (const Recipe& recipe : recipes_of(info)) {
+      for (const Precision precision : {Precision::tf32, Precision::bf16}) {
+        const Stream stream = Stream::create(tested().device(), {.precision = precision});
+        const std::unique_ptr<Model> model = info.make(stream, 1);
+        const Optimizer optimizer(model->parameters(), {});
+        const int passes = passes_that_fit(info, stream, recipe.per_device, recipe.crop);
+        default_passes.emplace(info.name, passes);
+        const NamedTensors piece = info.example_batch(ceil_div(recipe.per_device, passes), recipe.crop, stream);
+        uint64_t piece_bytes = 0;
+        for (const auto& [name, tensor] : piece) piece_bytes += tensor.numel() * sizeof(float);
+        backward(model->loss(piece).total);
+        EXPECT_LT(stream.pool().usage().peak_reserved + (4 * passes - 1) * piece_bytes, card - context)
+            << info.name << " " << recipe.name << " in " << precision;
+      }
+    }
+  }
+  EXPECT_EQ(default_passes.at("neuflow2"), 2);
+  EXPECT_EQ(default_passes.at("ifrnet"), 1);
+}
+
 INSTANTIATE_TEST_SUITE_P(
     Models, Budgets,
-    ::testing::Values(Budget{"ifrnet", 0, {1280, 720}, 55, 1420}, Budget{"rpknet", 0, {1024, 436}, 700, 2500},
-                      Budget{"neuflow", 0, {1024, 436}, 120, 370}, Budget{"neuflow2", 0, {1024, 436}, 185, 650},
-                      Budget{"dla", 0, {1280, 384}, 100, 800}, Budget{"ifrnet", 6, {224, 224}, 300, 2720},
-                      Budget{"rpknet", 1, {480, 352}, 7700, 6500}),
+    ::testing::Values(Budget{"ifrnet", {1280, 720}, 55, 1420}, Budget{"ifrnet-s", {1280, 720}, 55, 1150},
+                      Budget{"rpknet", {1024, 436}, 700, 2500}, Budget{"neuflow", {1024, 436}, 120, 370},
+                      Budget{"neuflow2", {1024, 436}, 185, 650}, Budget{"dla", {1280, 384}, 100, 800},
+                      Budget{"ifrnet", {}, 300, 2720}, Budget{"ifrnet-s", {}, 300, 2100},
+                      Budget{"rpknet", {}, 4800, 42000}, Budget{"neuflow", {}, 650, 82000},
+                      Budget{"neuflow2", {}, 1150, 108000}, Budget{"dla", {}, 1320, 52000}),
     ::testing::PrintToStringParamName());
 
 }  // namespace

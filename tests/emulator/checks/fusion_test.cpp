@@ -41,8 +41,10 @@ TEST_F(FusionBudgets, HotKernelsHaveNoBankConflictsAndCoalesce) {
   const NoGrad unrecorded;
   const Tensor wide = image({1, 24, 32, 64});
   const Tensor filter = filters({192, 3, 3, 64});
+  tuning_of(stream).sums_in_half = true;
   for (const kernels::ConvTile& tile : kernels::conv_tiles) {
-    tuning_of(stream).preferred = kernels::name_of({kernels::ConvForm::tiles, static_cast<int>(&tile - kernels::conv_tiles.data())}, false);
+    tuning_of(stream).preferred =
+        kernels::name_of({kernels::ConvForm::tiles, static_cast<int>(&tile - kernels::conv_tiles.data())}, false);
     expect_smooth(tuning_of(stream).preferred.c_str(), 0, [&] { conv2d(wide, filter, {}, {tile.stride, 1, 1}); });
   }
   expect_smooth("attention", 0, [&] { attention(small, small, small); });

@@ -24,7 +24,10 @@ class Tuner : public ::testing::Test {
       last = names[form];
       if (last == "missing") fail<Unavailable>("no library");
       for (int i = 0; i < 5 && last == "slow"; ++i) clone(in[0]);
-      return Tensors{last == "wrong" ? 2.5F * in[0] : last == "spoilt" ? NAN * in[0] : last == "plain" ? clone(in[0] + in[0]) : 2.0F * in[0]};
+      return Tensors{last == "wrong"    ? 2.5F * in[0]
+                     : last == "spoilt" ? NAN * in[0]
+                     : last == "plain"  ? clone(in[0] + in[0])
+                                        : 2.0F * in[0]};
     };
     const Tensor doubled = run_tuned("doubling", {x}, {names, run})[0];
     EXPECT_EQ(doubled.to_vector(), (x + x).to_vector());
@@ -94,7 +97,8 @@ TEST_F(Tuner, APlanOfCudnnThatIsWrongOrFailsIsPassedOver) {
       settings.wrong_above_pixels = 10;
       settings.convolutions_until_refusal = 1;
     });
-    EXPECT_LT(relative_error(conv2d(to_activations(x.copy_to(on)), weight.copy_to(on), {}), conv2d(x, weight, {})), 1e-3);
+    EXPECT_LT(relative_error(conv2d(to_activations(x.copy_to(on)), weight.copy_to(on), {}), conv2d(x, weight, {})),
+              1e-3);
     EXPECT_TRUE(mentions(tuning_of(on).failure(), {"convolution", "[1, 12, 12, 16]", "cuDNN's plan", "differs"}));
   }
 }
@@ -107,11 +111,14 @@ TEST_F(Tuner, AFormThatTheDeviceRefusesIsNamedAndAFaultIsReported) {
       if (!planted) planted.emplace([&](emulator::Settings& settings) { settings.*countdown = 1; });
       return 2.0F * in;
     };
-    return fused_or_composed(name, fused, [](const Tensor& in) { return in + in; }, x).to_vector();
+    return fused_or_composed(
+               name, fused, [](const Tensor& in) { return in + in; }, x)
+        .to_vector();
   };
   EXPECT_EQ(attempt("refused", &emulator::Settings::launches_until_refusal), std::vector(5, 0.0F));
   EXPECT_TRUE(mentions(tuning_of(stream).failure(), {"'fused' was refused", "'composed' is used"}));
-  EXPECT_TRUE(fails_with([&] { attempt("faulty", &emulator::Settings::launches_until_fault); }, {"illegal memory access"}));
+  EXPECT_TRUE(
+      fails_with([&] { attempt("faulty", &emulator::Settings::launches_until_fault); }, {"illegal memory access"}));
 }
 
 TEST_F(Tuner, OnlyGeforceCardsAreOfferedSumsInHalfAndOnlyForInference) {
@@ -120,10 +127,12 @@ TEST_F(Tuner, OnlyGeforceCardsAreOfferedSumsInHalfAndOnlyForInference) {
     const Stream own = new_stream();
     tuning_of(own).start_afresh();
     const Tensor weight = zeros({40, 3, 3, 27}, own);
-    conv2d(to_activations(zeros({2, 17, 19, 27}, own)), training ? require_grad(weight) : weight, {}, {1, 1, 1}, {.type = result});
+    conv2d(to_activations(zeros({2, 17, 19, 27}, own)), training ? require_grad(weight) : weight, {}, {1, 1, 1},
+           {.type = result});
     EXPECT_EQ(tuning_of(own).failure(), "");
     const std::vector<Trial> trials = tuning_of(own).log().at(0).trials;
-    const auto half = std::find_if(trials.begin(), trials.end(), [](const Trial& trial) { return trial.form.ends_with("half sums"); });
+    const auto half = std::find_if(trials.begin(), trials.end(),
+                                   [](const Trial& trial) { return trial.form.ends_with("half sums"); });
     EXPECT_TRUE(half == trials.end() || half->error < 1e-3);
     return half != trials.end();
   };
@@ -142,10 +151,12 @@ TEST_F(Tuner, EveryFormOfEveryModelAgreesWithItsPlainOne) {
   EXPECT_EQ(tuning_of(stream).failure(), "");
   std::string compared;
   for (const TunedWork& tuned : tuning_of(stream).log()) {
-    for (const Trial& trial : tuned.trials) EXPECT_LT(trial.error.value_or(1), 3e-3) << trial.form << " for " << tuned.work;
+    for (const Trial& trial : tuned.trials)
+      EXPECT_LT(trial.error.value_or(1), 3e-3) << trial.form << " for " << tuned.work;
     compared += tuned.work;
   }
-  EXPECT_TRUE(mentions(compared, {"SLK stage", "SLK GRU", "attention", "blend", "correlation", "deformable", "parts of"}));
+  EXPECT_TRUE(
+      mentions(compared, {"SLK stage", "SLK GRU", "attention", "blend", "correlation", "deformable", "parts of"}));
 }
 
 }  // namespace

@@ -8,7 +8,10 @@ namespace {
 
 // What it costs to double so many frames of 1080p, as `infer` does with no flags.
 emulator::Statistics cost_of(int frames, uint64_t gigabytes) {
-  const emulator::Reconfigured machine([&](emulator::Settings& settings) { settings.dry_run = true; settings.memory_bytes = gigabytes * 1000000000; });
+  const emulator::Reconfigured machine([&](emulator::Settings& settings) {
+    settings.dry_run = true;
+    settings.memory_bytes = gigabytes * 1000000000;
+  });
   const Device device = tested().device();
   const VideoFormat format{.size = {1920, 1080}, .rate = {2, 1}};
   const ModelInfo& info = find_model("ifrnet-s");
