@@ -110,8 +110,7 @@ struct ChannelGroups {
   KINET_HOST_DEVICE float scale_of(int c) const { return scale != nullptr ? scale[c] : 1; }
 
   template <class Lanes>
-  KINET_HOST_DEVICE static double add_pieces(Lanes lanes, const Pixels<const float>& sums, int64_t n, int power,
-                                             int c) {
+  static double add_pieces(Lanes lanes, const Pixels<const float>& sums, int64_t n, int power, int c) {
     return lanes.sum(sums.height, [&](int piece) { return double{sums.at(n, piece, power)[c]}; });
   }
 };
@@ -171,7 +170,7 @@ struct GroupMomentsBackward {
 
   int64_t rows() const { return norm.groups; }
   template <class Lanes>
-  KINET_HOST_DEVICE void row(int64_t group, Lanes lanes) const {
+  void row(int64_t group, Lanes lanes) const {
     const int size = sums.channels / norm.groups;
     const int first = static_cast<int>(group) * size;
     for (int n = 0; n < sums.batch; ++n) {
@@ -188,12 +187,16 @@ struct GroupMomentsBackward {
         if (d_shift != nullptr && lanes.leads()) d_shift[c] += static_cast<float>(plain);
       }
       lanes.share(size, [&](int i) {
-        through.at(n, 0, mean_row)[first + i] = moments.at(n, 0, mean_row)[first];
-        through.at(n, 0, variance_row)[first + i] = moments.at(n, 0, gain_row)[first + i];
-        through.at(n, 0, gain_row)[first + i] = static_cast<float>(weight * gain * tilt);
-        through.at(n, 0, offset_row)[first + i] = static_cast<float>(weight * level);
+        write(n, first + i, static_cast<float>(weight * gain * tilt), static_cast<float>(weight * level));
       });
     }
+  }
+
+  KINET_HOST_DEVICE void write(int64_t n, int c, float gain, float offset) const {
+    through.at(n, 0, mean_row)[c] = moments.at(n, 0, mean_row)[c];
+    through.at(n, 0, variance_row)[c] = moments.at(n, 0, gain_row)[c];
+    through.at(n, 0, gain_row)[c] = gain;
+    through.at(n, 0, offset_row)[c] = offset;
   }
 };
 KINET_DECLARE_RUN(GroupMomentsBackward);

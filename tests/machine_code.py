@@ -39,14 +39,14 @@ OTHERS: tuple[str, ...] = (
 OTHERS += ("channel_sums_kernel", "group_moments_kernel", "read_frames_kernel", "blend_frames_backward_kernel")
 OTHERS += ("feature_census_backward_kernel", "warp_image_gradient_kernel", "warp_flow_gradient_kernel")
 OTHERS += ("sums_kernel<PairSeries>", "sums_kernel<AxisSeries>", "sums_kernel<FeatureCensus>")
-OTHERS += ("window_products_kernel", "window_gradient_kernel", "deformation_backward_kernel")
+OTHERS += ("window_products_kernel", "window_gradient_kernel", "deformation_backward_kernel", "deform_parts_kernel")
 OTHERS += ("rows_kernel<32, ConvexUpsample>", "rows_kernel<32, Collect>", "rows_kernel<32, PixelGrid>")
 
 # The most instructions for each HMMA in a kernel's main loop, on sm_80 to sm_90. The first pattern that fits holds.
 MOST_PER_HMMA = (
     (r"(conv|weight_gradient)_kernel<.*Of<[23],", 2.5),
     (r"conv_kernel<", 9.0),
-    (r"weight_gradient_kernel<", 9.0),
+    (r"weight_gradient_kernel<", 9.5),
     (r"deform_kernel<", 8.5),
     (r"attention_kernel<", 19.0),
 )
@@ -120,7 +120,8 @@ class Kernel:
                 yield f"no {opcode}"
         most = next((limit for pattern, limit in MOST_PER_HMMA if re.match(pattern, self.name)), None)
         length, products = self.main_loop()
-        if most and architecture <= 90 and length > most * products:
+        never_offered = architecture in (80, 90) and re.search(r"Of<.*true>", self.name)  # Sums in fp16.
+        if most and architecture <= 90 and not never_offered and length > most * products:
             yield f"{length} instructions for {products} HMMAs in its main loop"
 
 

@@ -15,7 +15,7 @@ Tensor in_rows(const Tensor& image, int64_t samples) {
 
 Tensor sum_channels(const OpHalf& op, const Tensor& x, const Tensor& centre, const Tensor& d_out) {
   // A GPU gives each piece a block, and then adds up the pieces in one.
-  const int64_t piece = x.device().is_cuda() ? std::max<int64_t>(ceil_div<int64_t>(x.size(2), 256), 64) : 128;
+  const int64_t piece = x.device().is_cuda() ? std::max<int64_t>(ceil_div<int64_t>(x.size(2), 256), 32) : 128;
   Tensor sums = op.empty({x.size(0), ceil_div(x.size(2), piece), 2, x.size(3)});
   op.run(kernels::ChannelSums{static_cast<int>(piece), read(x), read(centre), read(d_out), write(sums)});
   return sums;

@@ -110,7 +110,6 @@ struct TapAxis {
 };
 
 constexpr int sliding_taps = 3;
-constexpr int gradient_run = 16;
 
 /// A thread walks a run of pixels `along` the window's longer axis. It has three taps that lie a stride apart, and
 /// their inputs slide through its registers, so it loads each pixel once for all three.
@@ -118,6 +117,7 @@ struct TapGradients {
   DepthwiseWeightGradient operands;
   TapAxis along, across;
   int groups, layers;  ///< A layer has one tap across, and one group of taps along.
+  int run_length;
   int64_t runs;
   Places run_place;  ///< Gives the image, the place across, and the run.
   Places place;
@@ -141,10 +141,10 @@ __device__ void add_tap_gradients(const TapGradients& all, int layer, int c) {
     if (!exists && layer > 0) continue;
     const int64_t inputs = n * args.input.per_image() + int64_t{source} * all.across.input_step;
     const int64_t outputs = n * args.output.per_image() + int64_t{line} * all.across.output_step;
-    const int begin = part * gradient_run;
+    const int begin = part * all.run_length;
     Vec8 window[sliding_taps] = {};
     KINET_NO_UNROLL
-    for (int at = begin + 1 - sliding_taps; at < lesser(begin + gradient_run, all.along.outputs); ++at) {
+    for (int at = begin + 1 - sliding_taps; at < lesser(begin + all.run_length, all.along.outputs); ++at) {
       const int from = (at + sliding_taps - 1) * args.stride + first_tap - all.along.padding;
       const RawVec8 input = exists && from >= 0 && from < all.along.inputs
                                 ? fetch(args.input, inputs + int64_t{from} * all.along.input_step, c)
@@ -208,13 +208,18 @@ void run(CudaStream& stream, const DepthwiseWeightGradient& args) {
       static_cast<int>(shape[1]), args.pad_y, input.height, output.height, input.width, output.width, strides[1]};
   if (across.taps > along.taps) std::swap(along, across);
   const int groups = args.stride * ceil_div(along.taps, args.stride * sliding_taps);
-  const int parts = ceil_div(along.outputs, gradient_run);
+  // Longer runs load less, but a small map must still fill the card.
+  const int64_t vec8s = output.count() * vec8s_in(output.channels) * groups * across.taps;
+  const auto run_length =
+      static_cast<int>(std::clamp<int64_t>(vec8s / (int64_t{2} * block_size * stream.gpu().multiprocessors), 4, 16));
+  const int parts = ceil_div(along.outputs, run_length);
   const ChannelConv also = keeping_size(args.also);
   const TapGradients all{args,
                          along,
                          across,
                          groups,
                          groups * across.taps,
+                         run_length,
                          int64_t{output.batch} * across.outputs * parts,
                          Places(across.outputs, parts),
                          Places(output),

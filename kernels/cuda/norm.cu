@@ -118,6 +118,35 @@ __global__ void __launch_bounds__(block_size, resident_blocks) group_moments_ker
   lanes.share(size, [&](int i) { args.write(n, first + i, rough + rest, variance); });
 }
 
+// Here too, and its warps share out the group's channels.
+__global__ void __launch_bounds__(block_size, resident_blocks)
+    group_moments_backward_kernel(GroupMomentsBackward args, Divisor groups) {
+  int64_t n = blockIdx.x;
+  const int size = args.sums.channels / args.norm.groups;
+  const int first = static_cast<int>(groups.split(n)) * size;
+  const float gain = inverse_root(args.moments.at(n, 0, variance_row)[first] + args.norm.epsilon);
+  const ThreadLanes<warp_size> lanes;
+  KINET_SHARED(float2, parts, block_size / warp_size);
+  float2 part{};
+  for (int c = first + static_cast<int>(threadIdx.y); c < first + size; c += block_size / warp_size) {
+    const auto total = [&](int power) {
+      return lanes.sum(args.sums.height, [&](int piece) { return args.sums.at(n, piece, power)[c]; });
+    };
+    const float plain = total(0);
+    const float weighted = gain * total(1);
+    part = {part.x + args.norm.scale_of(c) * plain, part.y + args.norm.scale_of(c) * weighted};
+    if (args.d_scale != nullptr && lanes.leads()) atomicAdd(args.d_scale + c, weighted);
+    if (args.d_shift != nullptr && lanes.leads()) atomicAdd(args.d_shift + c, plain);
+  }
+  if (lanes.leads()) parts[threadIdx.y] = part;
+  __syncthreads();
+  if (threadIdx.y > 0) return;
+  const float level = lanes.sum(block_size / warp_size, [&](int i) { return parts[i].x; });
+  const float tilt = lanes.sum(block_size / warp_size, [&](int i) { return parts[i].y; });
+  const float weight = quotient(-gain, static_cast<float>(args.norm.pixels * size));
+  lanes.share(size, [&](int i) { args.write(n, first + i, weight * gain * tilt, weight * level); });
+}
+
 template <class Kernel>
 int64_t bytes_either_way(const Kernel& args) {
   return bytes_of(args.x, args.d_out) + (args.d_out ? args.out.bytes_to_add() : args.out.bytes());
@@ -127,7 +156,13 @@ int64_t bytes_either_way(const Kernel& args) {
 
 KINET_RUN_ROWS(Softmax, bytes_of(args.x, args.out))
 KINET_RUN_ROWS(SoftmaxBackward, bytes_of(args.out, args.d_out) + args.d_x.bytes_to_add())
-KINET_RUN_ROWS(GroupMomentsBackward, bytes_of(args.sums, args.moments, args.through))
+
+void run(CudaStream& stream, const GroupMomentsBackward& args) {
+  launch(stream, {"group_moments_backward", bytes_of(args.sums, args.moments, args.through)},
+         group_moments_backward_kernel,
+         Grid{dim3(args.sums.batch * args.norm.groups), {warp_size, block_size / warp_size}}, args,
+         Divisor(args.norm.groups));
+}
 
 void run(CudaStream& stream, const GroupMoments& args) {
   launch(stream, {"group_moments", bytes_of(args.sums, args.centre, args.moments)}, group_moments_kernel,

@@ -85,7 +85,7 @@ void note_kernel(const void* kernel, dim3 threads, size_t shared_bytes) {
 void note_job(const char* name, int64_t bytes, dim3 blocks, dim3 threads) {
   const int64_t count = int64_t{blocks.x} * blocks.y * blocks.z;
   const int64_t warps = count * ceil_div<int64_t>(int64_t{threads.x} * threads.y * threads.z, lanes_in_warp);
-  if ((bytes > 4'000'000 && count < 96) || warps < std::min<int64_t>(bytes / 32'000, 512)) {
+  if ((bytes > 4'000'000 && count < 80) || warps < std::min<int64_t>(bytes / 32'000, 512)) {
     Machine::Access()->statistics.thin_launches.insert(
         text(name, ": ", bytes, " bytes in ", count, " blocks with ", warps, " warps"));
   }

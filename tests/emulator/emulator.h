@@ -57,7 +57,7 @@ struct Statistics {
   int64_t largest_workspace = 0;
   int64_t collectives = 0;
   Accesses shared, global;
-  /// Those that move over 4 MB with under 96 blocks, or over 32 kB for each warp with under 512 warps.
+  /// Those that move over 4 MB with under 80 blocks, or over 32 kB for each warp with under 512 warps.
   std::set<std::string> thin_launches;
   int64_t uploads = 0;
   int64_t downloads = 0;

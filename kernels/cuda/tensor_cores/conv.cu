@@ -49,10 +49,10 @@ __global__ void __launch_bounds__(tile_threads, 2) conv_kernel(KINET_IN_PLACE Ti
                          args.steps * Tile::filter_vec8s);
 
   typename Tile::Sums sums = {};
-  int slice = Tile::Input::own_slice();
+  int slice = lesser(Tile::Input::own_slice(), args.slices.last);
   const auto fill = [&](SharedVec8 stage, int /*step*/) {
     const auto [window_y, window_x, vec8] = args.slices.find<Tile::taps>(slice);
-    slice += Tile::Input::slices;
+    slice = lesser(slice + Tile::Input::slices, args.slices.last);
     const ConvSource* source = args.sources;
     KINET_UNROLL
     for (int i = 1; i < ConvOperands::most_sources; ++i)

@@ -89,7 +89,8 @@ __global__ void __launch_bounds__(tile_threads, 2) weight_gradient_kernel(KINET_
   const auto first_slice = static_cast<int>(blockIdx.x) * Input::slices;
   const auto first_filter = static_cast<int>(blockIdx.y) * Output::slices * vec8_size;
   const auto first_tile = static_cast<int>(blockIdx.z) * args.share;
-  const SliceFinder::Found own = args.slices.find<Tile::taps>(first_slice + Input::own_slice());
+  const SliceFinder::Found own =
+      args.slices.find<Tile::taps>(lesser(first_slice + Input::own_slice(), args.slices.last));
   const Slice inputs = slice_of(input, own.vec8 * vec8_size);
   const Slice outputs = slice_of(
       output, lesser(first_filter + Output::own_slice() * vec8_size, (output.channels - 1) / vec8_size * vec8_size));

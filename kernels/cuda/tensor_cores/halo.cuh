@@ -139,9 +139,9 @@ class SliceFinder {
   struct Found {
     int window_y, window_x, vec8;
   };
+  /// For a slice up to `last`.
   template <int Taps>
   __device__ Found find(int slice) const {
-    slice = lesser(slice, last);
     if (Taps == 3) return {0, 0, slice};
     const int vec8 = vec8s_.split(slice);
     const int window_x = across_.split(slice);

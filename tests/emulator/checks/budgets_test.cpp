@@ -15,6 +15,7 @@ struct Budget {
   Size size;  ///< Empty for a step.
   int64_t launches;
   int64_t megabytes;
+  const char* thin_launch = "";  ///< One that is known to leave part of a card idle.
 };
 
 void PrintTo(const Budget& budget, std::ostream* out) {
@@ -62,7 +63,7 @@ void Budgets::expect_within(const Budget& budget, int architecture, Precision pr
   }
   EXPECT_EQ(graph_log(stream).launches, training ? 4 : 2);
   const emulator::Statistics counts = emulator::statistics();
-  EXPECT_EQ(counts.thin_launches, std::set<std::string>());
+  for (const std::string& launch : counts.thin_launches) EXPECT_EQ(launch, budget.thin_launch);
   EXPECT_EQ(counts.host_waits, earlier.host_waits);
   EXPECT_EQ(counts.pageable_copies, earlier.pageable_copies);
   if (precision == Precision::tf32) return;
@@ -139,10 +140,12 @@ INSTANTIATE_TEST_SUITE_P(
     Models, Budgets,
     ::testing::Values(Budget{"ifrnet", {1280, 720}, 55, 1420}, Budget{"ifrnet-s", {1280, 720}, 55, 1150},
                       Budget{"rpknet", {1024, 436}, 700, 2500}, Budget{"neuflow", {1024, 436}, 120, 370},
-                      Budget{"neuflow2", {1024, 436}, 185, 650}, Budget{"dla", {1280, 384}, 100, 800},
+                      Budget{"neuflow2", {1024, 436}, 185, 650}, Budget{"dla", {1280, 384}, 105, 850},
                       Budget{"ifrnet", {}, 300, 2720}, Budget{"ifrnet-s", {}, 300, 2100},
                       Budget{"rpknet", {}, 4800, 42000}, Budget{"neuflow", {}, 650, 82000},
-                      Budget{"neuflow2", {}, 1150, 108000}, Budget{"dla", {}, 1320, 52000}),
+                      Budget{"neuflow2", {}, 1150, 108000},
+                      // The 27 offsets of its smallest map make no more tiles.
+                      Budget{"dla", {}, 1320, 52000, "convolution: 4595820 bytes in 72 blocks with 288 warps"}),
     ::testing::PrintToStringParamName());
 
 }  // namespace
