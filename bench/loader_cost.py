@@ -22,7 +22,9 @@ SAMPLES = 96
 def frames_of(clip: str, folder: Path, size: str) -> list[Path]:
     folder.mkdir()
     options = ["-frames:v", str(SAMPLES + 2), "-s", size, "-pred", "mixed"]
-    subprocess.run(["ffmpeg", "-v", "error", "-stream_loop", "-1", "-i", clip, *options, folder / "%04d.png"], check=True)
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-stream_loop", "-1", "-i", clip, *options, folder / "%04d.png"], check=True
+    )
     return sorted(folder.iterdir())
 
 
@@ -61,7 +63,9 @@ def milliseconds_each(command: list[str], folder: Path, batch: int, epochs: int)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         more = ["--device", "cuda", "--precision", "bf16", "--batch-size", str(batch), "--steps", str(steps)]
         more += ["--workers", "1", "--queue-mb", "1", "--val", "none", "--out", tempfile.mkdtemp(dir=folder)]
-        subprocess.run(command + more, check=True, capture_output=True, env=os.environ | {"KINET_EMULATED_DRY_RUN": "1"})
+        subprocess.run(
+            command + more, check=True, capture_output=True, env=os.environ | {"KINET_EMULATED_DRY_RUN": "1"}
+        )
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
