@@ -35,7 +35,8 @@ std::optional<TiledAxis> tile_axis(const ConvTile& tile, TiledAxis axis, bool jo
 double cycles(const GpuInfo& gpu, int64_t blocks, int64_t steps, int products, int copied_vec8s, int finish) {
   // A block that is alone on its multiprocessor has no other to hide its waits.
   const double turns = static_cast<double>(ceil_div<int64_t>(blocks, gpu.multiprocessors)) + 1;
-  return turns * static_cast<double>(steps * (2 * products + copied_vec8s / 2 + 200) + finish + 500);
+  const int64_t step = 2 * products + copied_vec8s / 2 + 200;
+  return turns * static_cast<double>(steps * step + finish + 500);
 }
 
 std::vector<ConvForm> ranked(const std::multimap<double, ConvForm>& tiles, const ConvLayer& layer) {

@@ -140,7 +140,7 @@ TEST(DlaSamples, AreTheAuthorsForAMirroredCrop) {
   const Image frame = to_image(vectors["in.frame"]);
   const Crop crop{109, 30, 217, {192, 64}};
   const auto warped = [&](const Crop& view, bool mirrors, bool normalises) {
-    const Tensor out = Tensor::empty({1, 64, 192, 3});
+    Tensor out = Tensor::empty({1, 64, 192, 3});
     kernels::ColourChanges changes{.rounds = true};
     if (normalises) normalise_after(changes);
     const SampleBuffers buffers{{"frame", static_cast<float*>(out.write_bytes())}};
