@@ -21,12 +21,12 @@ namespace kinet {
 
 // Device code cannot call std::min and std::max.
 template <class T>
-KINET_HOST_DEVICE T lesser(T a, T b) {
+KINET_HOST_DEVICE constexpr T lesser(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-KINET_HOST_DEVICE T greater(T a, T b) {
+KINET_HOST_DEVICE constexpr T greater(T a, T b) {
   return a < b ? b : a;
 }
 

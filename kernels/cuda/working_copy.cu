@@ -8,12 +8,13 @@ namespace {
 // A thread makes one vec8.
 __device__ void pack_filters(const WorkingCopy& copy, int64_t index) {
   if (index >= copy.packed.vec8s()) return;
-  const auto [output, tap, input, count] = copy.packed.origin_of(static_cast<uint32_t>(index));
+  const PackedFilters::Origin from = copy.packed.origin_of(static_cast<uint32_t>(index));
   const bool transposed = copy.packed.down.transposed;
   const int64_t row = int64_t{copy.taps} * copy.pitch;
-  const int64_t first = (transposed ? input : output) * row + tap * copy.pitch + (transposed ? output : input);
+  const int64_t first =
+      (transposed ? from.input : from.output) * row + from.tap * copy.pitch + (transposed ? from.output : from.input);
   const Vec8 values = Vec8::from(
-      [&](int i) { return i < count ? in_global_memory(copy.source)[first + i * (transposed ? row : 1)] : 0; });
+      [&](int i) { return i < from.count ? in_global_memory(copy.source)[first + i * (transposed ? row : 1)] : 0; });
   in_global_memory(reinterpret_cast<uint4*>(copy.data))[index] = round_vec8(values, copy.type);
 }
 

@@ -32,7 +32,7 @@ __device__ void convolve_run(const Activations<const float>& map, const ChannelT
                              const Take& take) {
   constexpr int count = sizeof(Words) / 2;
   constexpr bool down = Width == 1;
-  constexpr int along = down ? Height : Width;
+  constexpr int along = greater(Height, Width);
   const uint16_t* centre =
       halves_of(map.data) + ((int64_t{blockIdx.y} * map.height + y) * map.width + x) * Channels + c;
   const uint16_t* weights = halves_of(taps.weight.data) + c;
@@ -41,7 +41,7 @@ __device__ void convolve_run(const Activations<const float>& map, const ChannelT
   Words halves[run_length] = {};
   Words own[run_length];
   KINET_UNROLL
-  for (int line = 0; line < (down ? 1 : Height); ++line) {
+  for (int line = 0; line < Height * Width / along; ++line) {
     Words values[run_length + along - 1];
     KINET_UNROLL
     for (int k = 0; k < run_length + along - 1; ++k) {

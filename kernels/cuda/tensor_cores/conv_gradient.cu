@@ -83,7 +83,11 @@ template <DType Type, class Tile>
 __global__ void __launch_bounds__(tile_threads, 2) weight_gradient_kernel(KINET_IN_PLACE TiledGradient args) {
   using Input = typename Tile::Input;
   using Output = typename Tile::Output;
-  const auto& [input, output, window, d_weight, d_bias, form] = args.operands;
+  const auto& input = args.operands.input;
+  const auto& output = args.operands.output;
+  const auto& window = args.operands.window;
+  const auto& d_weight = args.operands.d_weight;
+  float* const d_bias = args.operands.d_bias;
   const TiledAxis& down = args.down;
   const TiledAxis& across = args.across;
   const auto first_slice = static_cast<int>(blockIdx.x) * Input::slices;
