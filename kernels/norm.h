@@ -14,9 +14,9 @@ struct Softmax {
 
   int64_t rows() const { return x.count(); }
   template <class Lanes>
-  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
-    const auto in = lanes.view(x).at(pixel);
-    const auto to = lanes.view(out).at(pixel);
+  void row(int64_t pixel, Lanes lanes) const {
+    const float* in = x.at(pixel);
+    float* to = out.at(pixel);
     const float top = lanes.max(x.channels, [&](int c) { return in[c]; });
     const float share = 1 / lanes.sum(x.channels, [&](int c) { return to[c] = exponential(scale * (in[c] - top)); });
     lanes.each(x.channels, [&](int c) { to[c] = to[c] * share; });
@@ -32,11 +32,11 @@ struct SoftmaxBackward {
 
   int64_t rows() const { return out.count(); }
   template <class Lanes>
-  KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
-    const auto y = lanes.view(out).at(pixel);
-    const auto d_y = lanes.view(d_out).at(pixel);
+  void row(int64_t pixel, Lanes lanes) const {
+    const float* y = out.at(pixel);
+    const float* d_y = d_out.at(pixel);
     const float dot = lanes.sum(out.channels, [&](int c) { return y[c] * d_y[c]; });
-    lanes.each(out.channels, [&](int c) { lanes.view(d_x)(pixel, c) += scale * y[c] * (d_y[c] - dot); });
+    lanes.each(out.channels, [&](int c) { d_x(pixel, c) += scale * y[c] * (d_y[c] - dot); });
   }
 };
 KINET_DECLARE_RUN(SoftmaxBackward);

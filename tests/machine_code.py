@@ -28,6 +28,7 @@ STREAMING: tuple[str, ...] = (
     "max_pool_kernel",
 )
 STREAMING += ("epilogue_kernel", "layer_norm_kernel", "apply_moments_kernel", "blend_frames_kernel")
+STREAMING += ("softmax_kernel", "softmax_backward_kernel")
 TILED: tuple[str, ...] = ("conv_kernel", "weight_gradient_kernel", "deform_kernel", "attention_kernel")
 IN_REGISTERS: tuple[str, ...] = ("stage_kernel", "stage_backward_kernel", "lookup_kernel")
 OTHERS: tuple[str, ...] = (

@@ -6,27 +6,91 @@
 namespace kinet::kernels {
 namespace {
 
-// The threads of one row of the block share a pixel. Each keeps its first vec8, which is mostly its only one.
+/// A pixel whose vec8s the threads of one row of the block share out.
+struct SharedPixel {
+  int64_t pixel;
+  int channels;
+
+  static Grid grid(const Activations<const float>& x) {
+    return Grid::over(lesser(vec8s_in(x.channels), warp_size), x.count());
+  }
+  /// Threads beyond the last pixel get no channels, and so still join the shuffles.
+  template <class Body>
+  __device__ static void for_each(const Activations<const float>& x, const Body& body) {
+    for (const int64_t pixel : grid_stride_y(round_up<int64_t>(x.count(), blockDim.y)))
+      body(SharedPixel{pixel, pixel < x.count() ? x.channels : 0});
+  }
+
+  __device__ static int first() { return static_cast<int>(threadIdx.x * vec8_size); }
+  template <class Body>
+  __device__ void for_vec8s(const Body& body) const {
+    for (int c = first(); c < channels; c += static_cast<int>(blockDim.x * vec8_size)) body(c);
+  }
+  /// Combines all channels of the vec8s that `terms(c)` gives. Every thread gets the result.
+  template <class Combine, class Terms>
+  __device__ float reduce(float neutral, const Combine& combine, const Terms& terms) const {
+    float result = neutral;
+    for_vec8s([&](int c) {
+      const Vec8 values = terms(c);
+      KINET_UNROLL
+      for (int i = 0; i < vec8_size; ++i) result = combine(result, c + i < channels ? values[i] : neutral);
+    });
+    for (unsigned bit = blockDim.x / 2; bit > 0; bit /= 2)
+      result = combine(result, __shfl_xor_sync(0xFFFFFFFFU, result, bit));
+    return result;
+  }
+  template <class Terms>
+  __device__ float sum(const Terms& terms) const {
+    const auto plus = [](float a, float b) { return a + b; };
+    return reduce(0, plus, terms);
+  }
+};
+
+// The later passes find the pixel in the cache.
+__global__ void __launch_bounds__(block_size, streaming_blocks) softmax_kernel(Softmax args) {
+  SharedPixel::for_each(args.x, [&](const SharedPixel& own) {
+    const auto x_at = [&](int c) { return load(args.x, own.pixel, c); };
+    const auto larger = [](float a, float b) { return greater(a, b); };
+    const float top = own.reduce(-INFINITY, larger, x_at);
+    const auto powers = [&](int c, float factor) {
+      const Vec8 x = x_at(c);
+      return Vec8::from([&](int i) { return factor * quick_exponential(args.scale * (x[i] - top)); });
+    };
+    const float share = reciprocal(own.sum([&](int c) { return powers(c, 1); }));
+    own.for_vec8s([&](int c) { store(powers(c, share), args.out, own.pixel, c); });
+  });
+}
+
+__global__ void __launch_bounds__(block_size, streaming_blocks) softmax_backward_kernel(SoftmaxBackward args) {
+  SharedPixel::for_each(args.out, [&](const SharedPixel& own) {
+    const auto products = [&](int c, float level, float factor) {
+      const RawVec8 raw = fetch(args.d_out, own.pixel, c);
+      const Vec8 y = load(args.out, own.pixel, c);
+      const Vec8 d_y = raw.widen(args.d_out.type);
+      return Vec8::from([&](int i) { return factor * y[i] * (d_y[i] - level); });
+    };
+    const float dot = own.sum([&](int c) { return products(c, 0, 1); });
+    own.for_vec8s([&](int c) { add(products(c, dot, args.scale), args.d_x, own.pixel, c); });
+  });
+}
+
+// Each thread keeps its first vec8, which is mostly its only one.
 __global__ void __launch_bounds__(block_size, streaming_blocks) layer_norm_kernel(LayerNorm args) {
-  const auto first = static_cast<int>(threadIdx.x * vec8_size);
-  const auto step = static_cast<int>(blockDim.x * vec8_size);
-  for (const int64_t pixel : grid_stride_y(round_up<int64_t>(args.x.count(), blockDim.y))) {
-    const int channels = pixel < args.x.count() ? args.x.channels : 0;  // Idle threads still join the shuffles.
+  SharedPixel::for_each(args.x, [&](const SharedPixel& own) {
+    const int64_t pixel = own.pixel;
+    const int channels = own.channels;
+    const int first = SharedPixel::first();
     const RawVec8 raw = first < channels ? fetch(args.d_out, pixel, first) : RawVec8{};
     const Vec8 first_x = first < channels ? load(args.x, pixel, first) : Vec8{};
     const Vec8 first_d = raw.widen(args.d_out.type);
-    const auto for_vec8s = [&](const auto& body) {
-      for (int c = first; c < channels; c += step)
-        body(c, c == first ? first_x : load(args.x, pixel, c), c == first ? first_d : load(args.d_out, pixel, c));
+    // Element i is `term(x[i], d_y[i])`.
+    const auto terms = [&](int c, const auto& term) {
+      const Vec8 x = c == first ? first_x : load(args.x, pixel, c);
+      const Vec8 d_y = c == first ? first_d : load(args.d_out, pixel, c);
+      return Vec8::from([&](int i) { return term(x[i], d_y[i]); });
     };
     const auto mean_of = [&](const auto& term) {
-      float sum = 0;
-      for_vec8s([&](int c, const Vec8& x, const Vec8& d_y) {
-        KINET_UNROLL
-        for (int i = 0; i < vec8_size; ++i) sum += c + i < channels ? term(x[i], d_y[i]) : 0;
-      });
-      for (unsigned bit = blockDim.x / 2; bit > 0; bit /= 2) sum += __shfl_xor_sync(0xFFFFFFFFU, sum, bit);
-      return quotient(sum, static_cast<float>(args.x.channels));
+      return quotient(own.sum([&](int c) { return terms(c, term); }), static_cast<float>(args.x.channels));
     };
     const float mean = mean_of([](float x, float /*d_y*/) { return x; });
     const float gain =
@@ -34,20 +98,18 @@ __global__ void __launch_bounds__(block_size, streaming_blocks) layer_norm_kerne
     if (args.d_out) {
       const float level = mean_of([](float /*x*/, float d_y) { return d_y; });
       const float tilt = gain * gain * mean_of([&](float x, float d_y) { return d_y * (x - mean); });
-      for_vec8s([&](int c, const Vec8& x, const Vec8& d_y) {
-        add(Vec8::from([&](int i) { return gain * (d_y[i] - level - tilt * (x[i] - mean)); }), args.out, pixel, c);
-      });
-      continue;
+      const auto gradient = [&](float x, float d_y) { return gain * (d_y - level - tilt * (x - mean)); };
+      return own.for_vec8s([&](int c) { add(terms(c, gradient), args.out, pixel, c); });
     }
-    for_vec8s([&](int c, const Vec8& x, const Vec8& /*d_y*/) {
-      Vec8 y = Vec8::from([&](int i) { return (x[i] - mean) * gain; });
+    own.for_vec8s([&](int c) {
+      Vec8 y = terms(c, [&](float x, float /*d_y*/) { return (x - mean) * gain; });
       if (args.scale != nullptr) {
         const Vec8 scale = load(args.scale + c, channels - c);
         y = Vec8::from([&](int i) { return y[i] * scale[i]; }) + load(args.shift + c, channels - c);
       }
       store(y, args.out, pixel, c);
     });
-  }
+  });
 }
 
 // A block takes a piece.
@@ -154,8 +216,14 @@ int64_t bytes_either_way(const Kernel& args) {
 
 }  // namespace
 
-KINET_RUN_ROWS(Softmax, bytes_of(args.x, args.out))
-KINET_RUN_ROWS(SoftmaxBackward, bytes_of(args.out, args.d_out) + args.d_x.bytes_to_add())
+void run(CudaStream& stream, const Softmax& args) {
+  launch(stream, {"softmax", bytes_of(args.x, args.out)}, softmax_kernel, SharedPixel::grid(args.x), args);
+}
+
+void run(CudaStream& stream, const SoftmaxBackward& args) {
+  launch(stream, {"softmax_backward", bytes_of(args.out, args.d_out) + args.d_x.bytes_to_add()},
+         softmax_backward_kernel, SharedPixel::grid(args.out), args);
+}
 
 void run(CudaStream& stream, const GroupMomentsBackward& args) {
   launch(stream, {"group_moments_backward", bytes_of(args.sums, args.moments, args.through)},
@@ -170,8 +238,7 @@ void run(CudaStream& stream, const GroupMoments& args) {
 }
 
 void run(CudaStream& stream, const LayerNorm& args) {
-  launch(stream, {"layer_norm", bytes_either_way(args)}, layer_norm_kernel,
-         Grid::over(lesser(vec8s_in(args.x.channels), warp_size), args.x.count()), args);
+  launch(stream, {"layer_norm", bytes_either_way(args)}, layer_norm_kernel, SharedPixel::grid(args.x), args);
 }
 
 void run(CudaStream& stream, const ChannelSums& args) {

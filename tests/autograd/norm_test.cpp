@@ -82,7 +82,7 @@ TEST(Ops, RunningValuesPassOverNonFiniteOnes) {
 }
 
 TEST(Ops, Softmax) {
-  for (const Shape& shape : {Shape{2, 3, 7}, Shape{1, 1, 2, 131}}) {
+  for (const Shape& shape : {Shape{2, 3, 7}, Shape{1, 3, 24}, Shape{1, 1, 2, 131}, Shape{1, 1, 275}}) {
     check_op(
         {{shape, 300, 310}}, [](const Tensors& in) { return softmax(in[0], 0.5F); },
         [](const Arrays& in) {
@@ -93,6 +93,14 @@ TEST(Ops, Softmax) {
           });
         });
   }
+}
+
+TEST(Ops, SoftmaxGivesNothingToMaskedChannels) {
+  std::vector<float> scores(300, -INFINITY);
+  scores[3] = scores[299] = -500;
+  std::vector<float> expected(300);
+  expected[3] = expected[299] = 0.5F;
+  EXPECT_EQ(softmax(Tensor::from(scores, {1, 300}, tested())).to_vector(), expected);
 }
 
 TEST(Ops, AttentionWholeOrInTiles) {
