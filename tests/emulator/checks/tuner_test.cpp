@@ -37,6 +37,7 @@ class Tuner : public ::testing::Test {
   const TemporaryFolder folder;
   const ScopedVariable cache{"KINET_CACHE", (folder / "cache").c_str()};
   const ScopedVariable tuning{"KINET_TUNE", "1"};
+  const ScopedVariable caching{"KINET_POOL", "1"};  // Nothing is tuned without the pool.
   const Stream stream = new_stream();
 };
 
