@@ -100,6 +100,8 @@ void Inference::finish() {
   heartbeat_.reset();
   if (input.kind != InputSequence::pair) console.progress(1, "done", false);
   console.finish();
+  if (sink.video() != nullptr && !is_y4m_name(output) && !is_pipe(output))
+    name_lost_metadata(source().metadata(), output, output, notice());
   if (stale > 0)
     console.notice(text("Deleted ", stale, " more numbered files of an earlier job from ", output.string(), "."));
   if (sink.skipped() > 0)

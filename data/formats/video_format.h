@@ -2,6 +2,7 @@
 
 #include <kinet/data/formats/image.h>
 
+#include <map>
 #include <optional>
 
 namespace kinet {
@@ -41,12 +42,14 @@ struct VideoFormat {
   Size chroma{2, 2};  ///< The pixels that share a sample of U and V.
   int bits = 8;
   bool alpha = false;        ///< Never with `grey`.
-  bool transparent = false;  ///< The first frame makes use of its alpha.
+  bool transparent = false;  ///< A frame is known to make use of its alpha.
   std::optional<Ratio> pixel_aspect;
   /// Colour tags, by FFmpeg's names. Empty if unknown.
   std::string range, matrix, primaries, transfer, chroma_location;
-  /// The bytes of HDR10's two records, as FFmpeg has them.
-  std::string mastering_display, content_light;
+  /// What else holds for all the frames, such as HDR10's records or an ICC profile: FFmpeg's bytes, by its names in
+  /// lower case.
+  std::map<std::string, std::string> side_data;
+  int plays = 0;  ///< How often an animation is played. 0 is for ever.
 
   int plane_count() const { return planes == grey ? 1 : alpha ? 4 : 3; }
   Size plane_size(int plane) const;

@@ -37,6 +37,8 @@ class FrameSource {
   double seconds() const;
   /// Once the last frame has been taken: empty, or where the video is damaged.
   std::string damage() const { return video_ ? video_->damage() : ""; }
+  /// Likewise, all that the video has said beside its pictures and sound.
+  Metadata metadata() const { return video_ ? video_->metadata() : Metadata(); }
 
  private:
   std::optional<Frame> read();

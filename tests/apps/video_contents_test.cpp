@@ -66,6 +66,48 @@ TEST_F(FfmpegCommands, Hdr10IsKept) {
                        {"smpte2084", "green_x=13250/50000", "max_luminance=10000000/10000", "max_content=1000"}));
 }
 
+TEST_F(FfmpegCommands, AnyTagIsKeptOrNamedAndOrdinaryFilesGetNoNotice) {
+  ffmpeg(text(pattern,
+              "-t 0.1 -metadata org.example.lens=wide -metadata title=Holiday -movflags use_metadata_tags in.mov"));
+  for (const char* name : {"out.mp4", "out.mov", "out.mkv"}) {
+    EXPECT_FALSE(mentions(infer(text("in.mov -o ", name)), {"lacks"})) << name;
+    EXPECT_TRUE(mentions(ffprobe(text("-show_format ", name)), {"=wide", "=Holiday"})) << name;
+  }
+  EXPECT_TRUE(mentions(infer("in.mov -o out.avi"), {"out.avi lacks: org.example.lens."}));
+  for (const char* name : {"plain.mp4", "plain.mkv", "plain.mpg"}) {
+    ffmpeg(text(pattern, "-f lavfi -i sine -t 0.1 ", name));
+    EXPECT_FALSE(mentions(infer(text(name, " -o out.ts")), {"lacks"})) << name;
+  }
+}
+
+TEST_F(FfmpegCommands, SideDataOfTheStreamIsKeptOrNamed) {
+  ffmpeg(text(pattern, "-t 0.1 -c:v ffv1 -metadata:s:v stereo_mode=left_right in.mkv"));
+  infer("in.mkv --codec mpeg4 -o out.mp4");
+  EXPECT_TRUE(mentions(ffprobe("-show_streams out.mp4"), {"side by side"}));
+  EXPECT_TRUE(mentions(infer("in.mkv -o out.gif"), {"out.gif lacks", "Stereo 3D"}));
+}
+
+TEST_F(FfmpegCommands, CaptionsInALaterFrameAreNamed) {
+  ffmpeg(text(pattern, "-frames:v 4 -bf 0 -threads 1 plain.h264"));
+  std::string bytes = read_file(folder / "plain.h264");
+  const std::string caption("\0\0\1\6\4\x0e\xb5\0\x31GA94\3\x41\xff\xfc\xc8\xe9\xff\x80", 21);
+  write_file(folder / "in.h264", {bytes.insert(bytes.rfind(std::string("\0\0\1", 3)), caption)});
+  EXPECT_TRUE(mentions(infer("in.h264 -o out.mp4"), {"out.mp4 lacks", "Closed Captions"}));
+}
+
+TEST_F(FfmpegCommands, AGifIsPlayedAsOftenAsBefore) {
+  const auto repeats = [&](const char* name) {
+    const std::string bytes = read_file(folder / name);
+    const size_t mark = bytes.find("NETSCAPE2.0");
+    return mark == std::string::npos ? -1 : bytes.at(mark + 13);
+  };
+  for (const int count : {-1, 0, 3}) {
+    ffmpeg(text(pattern, "-t 0.1 -loop ", count, " in.gif"));
+    infer("in.gif -o out.gif");
+    EXPECT_EQ(repeats("out.gif"), count);
+  }
+}
+
 TEST_F(FfmpegCommands, ColoursAndTheirTagsAreKept) {
   for (const char* range : {"tv", "pc"}) {
     ffmpeg(text(pattern, "-t 0.1 -vf setparams=colorspace=bt709:color_primaries=bt709:color_trc=bt709:range=", range,

@@ -14,6 +14,10 @@ namespace kinet {
 struct VideoDecoding {
   bool yuv_only = false;  ///< Converts the frames to what Y4M can hold.
   double start = 0;       ///< The frames before this time may be left out.
+  /// Gives each field of interlaced video a frame, and takes the repeats out of telecined film. Otherwise each of the
+  /// file's frames gives one, so that they keep their numbers.
+  bool true_frames = false;
+  std::optional<Ratio> rate;  ///< For a file that has no times of its own. It is an error with any other.
   int threads = 0;
   Stream host;  ///< Whose memory the frames get.
   Notice notice = [](const std::string&) {};
@@ -23,6 +27,14 @@ struct VideoFrame {
   Tensor planes;  ///< Bytes.
   Moment moment;  ///< From the start of the file. Times always rise.
 };
+
+/// What a file says beside its pictures and sound, by FFmpeg's names: for the "file", its "video", "sound" and
+/// "subtitles", the tags with their values, and the side data without.
+using Metadata = std::map<std::string, std::map<std::string, std::string>>;
+
+/// Reads back a video or a picture that has been written, and names in one notice what it lacks of `given`. The notice
+/// calls it `name`.
+void name_lost_metadata(const Metadata& given, const Path& written, const Path& name, const Notice& notice);
 
 class VideoReader {
  public:
@@ -35,6 +47,8 @@ class VideoReader {
   virtual std::optional<VideoFrame> read() = 0;
   /// The video's own file, and for a playlist also those of its parts.
   virtual std::vector<Path> files() const = 0;
+  /// That of the file, and of the frames so far.
+  virtual Metadata metadata() const { return {}; }
   /// Empty, or the first damage so far, as in "it is truncated in frame 3".
   const std::string& damage() const { return damage_; }
 

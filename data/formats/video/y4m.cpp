@@ -135,7 +135,8 @@ class Y4mWriter final : public VideoWriter {
       file_.emplace(place, written_.end, name);
     }
     if (earlier_ == 0) file_->write(header_);
-    if (!encoding.source.empty()) encoding.notice("Y4M holds frames alone, so any sound and subtitles are left out.");
+    if (!encoding.source.empty())
+      encoding.notice("Y4M holds frames alone, so any sound, subtitles, tags and side data are left out.");
   }
 
   bool skip(Moment /*moment*/) override { return earlier_ > 0 && earlier_-- > 0; }

@@ -15,6 +15,9 @@ std::unique_ptr<VideoReader> open_with_ffmpeg(const Path& path, const VideoDecod
   lacks_ffmpeg("read", path);
 }
 
+void name_lost_metadata(const Metadata& /*given*/, const Path& /*written*/, const Path& /*name*/,
+                        const Notice& /*notice*/) {}
+
 std::unique_ptr<VideoWriter> create_with_ffmpeg(const Path& name, const Path& /*place*/, const VideoFormat& /*format*/,
                                                 const VideoEncoding& /*encoding*/) {
   lacks_ffmpeg("write", name);

@@ -1,5 +1,6 @@
 #include <kinet/core/base/option.h>
 #include <kinet/data/formats/video/ffmpeg/encoder.h>
+#include <kinet/data/formats/video/ffmpeg/metadata.h>
 #include <kinet/data/formats/video/ffmpeg/pixel_formats.h>
 
 #include <algorithm>
@@ -52,7 +53,8 @@ const AVCodec& choose_codec(const AVOutputFormat& container, const VideoFormat& 
 }
 
 template <class Record>
-std::optional<Record> record_in(const std::string& bytes) {
+std::optional<Record> record_in(const VideoFormat& format, AVPacketSideDataType type) {
+  const std::string_view bytes = find_side_data(format.side_data, type);
   if (bytes.size() < sizeof(Record)) return std::nullopt;
   Record record{};
   std::memcpy(&record, bytes.data(), sizeof(record));
@@ -62,7 +64,7 @@ std::optional<Record> record_in(const std::string& bytes) {
 // HDR10's records as x264 and x265 spell them, each behind a colon.
 std::string hdr_parameters(const VideoFormat& format, const char* display_key, const char* light_key) {
   std::string words;
-  if (const auto display = record_in<AVMasteringDisplayMetadata>(format.mastering_display);
+  if (const auto display = record_in<AVMasteringDisplayMetadata>(format, AV_PKT_DATA_MASTERING_DISPLAY_METADATA);
       display && display->has_primaries != 0 && display->has_luminance != 0) {
     const auto pair = [](AVRational x, AVRational y, double unit) {
       return text("(", std::llround(av_q2d(x) * unit), ",", std::llround(av_q2d(y) * unit), ")");
@@ -74,7 +76,7 @@ std::string hdr_parameters(const VideoFormat& format, const char* display_key, c
                   pair(display->white_point[0], display->white_point[1], 5e4), "L",
                   pair(display->max_luminance, display->min_luminance, 1e4));
   }
-  if (const auto light = record_in<AVContentLightMetadata>(format.content_light))
+  if (const auto light = record_in<AVContentLightMetadata>(format, AV_PKT_DATA_CONTENT_LIGHT_LEVEL))
     words += text(":", light_key, "=", light->MaxCLL, ",", light->MaxFALL);
   return words;
 }
@@ -157,10 +159,6 @@ void Encoder::choose_pixels(const AVOutputFormat& container) {
                           av_get_pix_fmt_name(given), ". An .mkv file with ", option("codec", "ffv1"),
                           " loses nothing."));
   }
-  const bool holds_hdr = is_one_of(container, {"mp4", "mov", "matroska", "webm"}) || codec_.id == AV_CODEC_ID_HEVC ||
-                         codec_.id == AV_CODEC_ID_H264;
-  if (!holds_hdr && !(format_.mastering_display + format_.content_light).empty())
-    encoding_.notice(text(name_.string(), " cannot hold the HDR10 metadata. An .mkv or .mp4 file can."));
 }
 
 void Encoder::choose_clock(const AVOutputFormat& container) {
@@ -258,8 +256,7 @@ void Encoder::describe_stream(AVStream& stream) const {
   stream.time_base = time_base_;
   stream.avg_frame_rate = context_->framerate;
   stream.sample_aspect_ratio = context_->sample_aspect_ratio;
-  add_side_data(stream, AV_PKT_DATA_MASTERING_DISPLAY_METADATA, format_.mastering_display);
-  add_side_data(stream, AV_PKT_DATA_CONTENT_LIGHT_LEVEL, format_.content_light);
+  attach(format_.side_data, stream);
 }
 
 void Encoder::write(const Tensor& planes, Moment moment, const Take& take) {
@@ -289,6 +286,7 @@ void Encoder::flush(const Take& take) {
 
 void Encoder::drain(const Take& take) {
   while (const Owned<AVFrame> frame = filters_->pull()) {
+    attach(format_.side_data, *frame);
     frame->quality = context_->global_quality;
     frame->sample_aspect_ratio = coded_->sample_aspect_ratio;
     encode(*context_, frame.get(), timed(take));

@@ -118,13 +118,23 @@ bool is_interlaced(const AVFrame& frame) { return frame.interlaced_frame != 0; }
 #pragma GCC diagnostic pop
 #endif
 
-std::string_view side_data(const AVStream& stream, AVPacketSideDataType type) {
+std::span<const AVPacketSideData> side_data(const AVStream& stream) {
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
-  const std::span all(stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data);
+  return {stream.codecpar->coded_side_data, static_cast<size_t>(stream.codecpar->nb_coded_side_data)};
 #else
-  const std::span all(stream.side_data, stream.nb_side_data);
+  return {stream.side_data, static_cast<size_t>(stream.nb_side_data)};
 #endif
-  for (const AVPacketSideData& each : all) {
+}
+
+std::string_view side_data(const AVStream& stream, AVPacketSideDataType type, const AVFrame& frame,
+                           AVFrameSideDataType in_frame) {
+  const AVFrameSideData* own_data = av_frame_get_side_data(&frame, in_frame);
+  if (own_data == nullptr) return side_data(stream, type);
+  return {reinterpret_cast<const char*>(own_data->data), own_data->size};
+}
+
+std::string_view side_data(const AVStream& stream, AVPacketSideDataType type) {
+  for (const AVPacketSideData& each : side_data(stream)) {
     if (each.type == type) return {reinterpret_cast<const char*>(each.data), each.size};
   }
   return {};

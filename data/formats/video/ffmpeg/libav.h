@@ -62,6 +62,12 @@ inline std::string as_url(const Path& path) { return "file:" + path.string(); }
 
 int64_t duration_of(const AVFrame& frame);
 bool is_interlaced(const AVFrame& frame);
+/// FFmpeg has no count of the kinds of a frame's side data. This is at least that, and within the range of their type.
+constexpr int frame_side_data_kinds = LIBAVUTIL_VERSION_MAJOR < 60 ? 32 : 64;
+std::span<const AVPacketSideData> side_data(const AVStream& stream);
+/// The frame's own, or else the stream's.
+std::string_view side_data(const AVStream& stream, AVPacketSideDataType type, const AVFrame& frame,
+                           AVFrameSideDataType in_frame);
 /// Empty if the stream has none.
 std::string_view side_data(const AVStream& stream, AVPacketSideDataType type);
 /// The filter that cuts off what the container hides, with a comma behind it, or nothing. It lowers `size` to match.

@@ -14,6 +14,19 @@ Owned<AVFormatContext> new_container(const std::string& name) {
   return own(file);
 }
 
+// With its index in front, the file plays while it loads. Tags such as com.apple.quicktime.make need the form that
+// takes any name, which fewer programs read, and which has no place for a cover.
+std::string quicktime_flags(const AVFormatContext& file) {
+  bool any_name = false;
+  for (const AVDictionaryEntry* tag = nullptr;
+       (tag = av_dict_get(file.metadata, "", tag, AV_DICT_IGNORE_SUFFIX)) != nullptr;)
+    any_name = any_name || std::string_view(tag->key).find('.') != std::string_view::npos;
+  for (const AVStream* stream : std::span(file.streams, file.nb_streams))
+    any_name = any_name && (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
+  return text("+faststart", any_name ? "+use_metadata_tags" : "",
+              side_data(*file.streams[0], AV_PKT_DATA_ICC_PROFILE).empty() ? "" : "+prefer_icc");
+}
+
 }  // namespace
 
 Output::Output(const Path& name) {
@@ -57,7 +70,8 @@ bool Output::holds(const AVCodecParameters& parameters) const {
 void Output::start(const Path& place) {
   av_free(std::exchange(file_->url, av_strdup(as_url(place).c_str())));
   check(avio_open(&file_->pb, file_->url, AVIO_FLAG_WRITE), "it cannot be created");
-  if (is_quicktime()) av_opt_set(file_->priv_data, "movflags", "+faststart", 0);  // It then plays while it loads.
+  if (is_quicktime()) av_opt_set(file_->priv_data, "movflags", quicktime_flags(*file_).c_str(), 0);
+  file_->strict_std_compliance = FF_COMPLIANCE_UNOFFICIAL;  // MP4's boxes for 360 degrees and 3D are Google's.
   file_->max_delay = 700'000;  // As the program ffmpeg has it. MPEG's containers need some.
   check(avformat_write_header(file_.get(), nullptr),
         text("this container cannot hold ", avcodec_get_name(file_->streams[0]->codecpar->codec_id), " like this"));

@@ -18,7 +18,7 @@ bool has_alpha(AVPixelFormat format);
 /// FFmpeg's formats "yuvj" are the plain ones with a full range. Labels the frame as such.
 void relabel_jpeg_format(AVFrame& frame);
 
-/// All but the rate and the HDR10 records. The frame has a `planar_format`.
+/// The size, the samples and the colour tags. The frame has a `planar_format`.
 VideoFormat format_of(const AVFrame& frame);
 /// Sets the frame's size, pixel format, aspect and colour tags.
 void describe(AVFrame& frame, const VideoFormat& format);

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <kinet/data/files/limits.h>
 #include <kinet/data/formats/video/containers.h>
-#include <kinet/data/formats/video/ffmpeg/input.h>
+#include <kinet/data/formats/video/ffmpeg/metadata.h>
 #include <kinet/data/formats/video/ffmpeg/pixel_formats.h>
 
 #include <cstring>
@@ -58,6 +58,8 @@ class Reader final : public VideoReader {
     return {whole.files().begin(), whole.files().end()};
   }
 
+  Metadata metadata() const override { return metadata_; }
+
   std::optional<VideoFrame> read() override {
     if (waiting_) return std::exchange(waiting_, std::nullopt);
     while (ready_.empty() && filters_) filter(decode());
@@ -76,15 +78,9 @@ class Reader final : public VideoReader {
   }
 
  private:
-  std::string record_of(const AVFrame& frame, AVFrameSideDataType in_frame, AVPacketSideDataType in_stream) const {
-    const AVFrameSideData* own_record = av_frame_get_side_data(&frame, in_frame);
-    if (own_record == nullptr) return std::string(side_data(stream_, in_stream));
-    return {reinterpret_cast<const char*>(own_record->data), own_record->size};
-  }
-
   void learn_format(AVFrame& first) {
     limits::require_image(first.width, first.height);
-    upright_.emplace(record_of(first, AV_FRAME_DATA_DISPLAYMATRIX, AV_PKT_DATA_DISPLAYMATRIX));
+    upright_.emplace(side_data(stream_, AV_PKT_DATA_DISPLAYMATRIX, first, AV_FRAME_DATA_DISPLAYMATRIX));
     copy_description(*wanted_, first);
     wanted_->sample_aspect_ratio = av_guess_sample_aspect_ratio(&input_.file(), &stream_, &first);
     const AVPixelFormat planar = planar_format(static_cast<AVPixelFormat>(first.format), decoding_.yuv_only);
@@ -95,13 +91,8 @@ class Reader final : public VideoReader {
       std::swap(format_.size.width, format_.size.height);
       if (format_.pixel_aspect) std::swap(format_.pixel_aspect->numerator, format_.pixel_aspect->denominator);
     }
-    format_.mastering_display =
-        record_of(first, AV_FRAME_DATA_MASTERING_DISPLAY_METADATA, AV_PKT_DATA_MASTERING_DISPLAY_METADATA);
-    format_.content_light = record_of(first, AV_FRAME_DATA_CONTENT_LIGHT_LEVEL, AV_PKT_DATA_CONTENT_LIGHT_LEVEL);
-    if (av_frame_get_side_data(&first, AV_FRAME_DATA_DYNAMIC_HDR_PLUS) != nullptr ||
-        !side_data(stream_, AV_PKT_DATA_DOVI_CONF).empty())
-      decoding_.notice(
-          text("The HDR10+ or Dolby Vision data of ", path_.string(), " is left out, since new frames have none."));
+    format_.side_data = lasting_side_data(stream_, first);
+    format_.plays = plays_of(input_, path_);
 
     // A browser's recording has no rate, and FFmpeg then gives that of its clock.
     const AVRational rate = av_guess_frame_rate(&input_.file(), &stream_, nullptr);
@@ -141,6 +132,7 @@ class Reader final : public VideoReader {
       if (!last_) complaints_.clear();
       note_damage(input_.damage());
       note_damage(frame->decode_error_flags != 0 ? "part of a picture is missing" : complaints_.first());
+      add_metadata(metadata_, input_, *frame);
       relabel_jpeg_format(*frame);
       return frame;
     }
@@ -209,6 +201,7 @@ class Reader final : public VideoReader {
   VideoDecoding decoding_;
   Input input_;
   AVStream& stream_;
+  Metadata metadata_ = metadata_of(input_);
   Complaints complaints_;
   Owned<AVCodecContext> decoder_;
   Owned<AVFrame> wanted_ = own(av_frame_alloc());  // What frames are converted to, before they are turned.

@@ -1,25 +1,10 @@
-#include <kinet/core/base/parse.h>
+#include <kinet/data/formats/video/ffmpeg/metadata.h>
 #include <kinet/data/formats/video/ffmpeg/side_streams.h>
 
 #include <algorithm>
 #include <utility>
 
 namespace kinet::libav {
-namespace {
-
-// Some tags describe the old encoding.
-void copy_tags(AVDictionary*& to, const AVDictionary* from) {
-  for (const AVDictionaryEntry* tag = nullptr; (tag = av_dict_get(from, "", tag, AV_DICT_IGNORE_SUFFIX)) != nullptr;) {
-    const std::string key = lower_case(tag->key);
-    bool stale = false;
-    for (const char* start : {"encoder", "duration", "bps", "number_of_", "_statistics", "rotate", "alpha_mode",
-                              "timecode", "major_brand", "minor_version", "compatible_brands", "vendor_id"})
-      stale = stale || key.starts_with(start);
-    if (!stale) av_dict_set(&to, tag->key, tag->value, 0);
-  }
-}
-
-}  // namespace
 
 SideStreams::SideStreams(const Path& name, const VideoEncoding& encoding, Output& output)
     : name_(name), encoding_(encoding), output_(output), input_(encoding.source) {
@@ -27,8 +12,10 @@ SideStreams::SideStreams(const Path& name, const VideoEncoding& encoding, Output
   AVStream& video = *output.file().streams[0];
   copy_tags(video.metadata, input_.video().metadata);
   video.disposition = input_.video().disposition;
-  for (const AVPacketSideDataType type : {AV_PKT_DATA_SPHERICAL, AV_PKT_DATA_STEREO3D, AV_PKT_DATA_ICC_PROFILE})
-    add_side_data(video, type, side_data(input_.video(), type));
+  // Drawings of flow or tracks have a format of their own, and are still shown as the source is.
+  for (const AVPacketSideDataType type : {AV_PKT_DATA_SPHERICAL, AV_PKT_DATA_STEREO3D}) {
+    if (side_data(video, type).empty()) add_side_data(video, type, side_data(input_.video(), type));
+  }
   for (AVStream* stream : input_.streams()) {
     if (stream != &input_.video()) add(*stream);
   }

@@ -2,7 +2,7 @@
 #include <kinet/data/files/job_folder.h>
 #include <kinet/data/formats/video/containers.h>
 #include <kinet/data/formats/video/ffmpeg/encoder.h>
-#include <kinet/data/formats/video/ffmpeg/libav.h>
+#include <kinet/data/formats/video/ffmpeg/metadata.h>
 #include <kinet/data/formats/video/ffmpeg/side_streams.h>
 
 #include <bit>
@@ -112,6 +112,7 @@ class Writer final : public VideoWriter {
     if (output_.is_quicktime() && stream_.codecpar->codec_id == AV_CODEC_ID_HEVC)
       stream_.codecpar->codec_tag = MKTAG('h', 'v', 'c', '1');  // Apple's players know no other.
     if (!encoding.source.empty()) side_streams_.emplace(name, encoding, output_);
+    set_plays(output_.file(), format.plays);
     output_.start(place);
     if (!encoding.job.empty() && encoder_.can_restart())
       resume_log_.emplace(encoding.job, [&](AVPacket& packet) { mux(packet); });
