@@ -50,8 +50,8 @@ Weights read_partial_weights(const Path& path, const std::string& model = "");
 /// loaded, skipped and left fresh. Throws if none fits.
 std::vector<std::string> load_partially(const Weights& weights, NamedTensors& state);
 
-/// The tensors of a file without the prefix that a wrapper gave them, as `self.model = ...` gives "model.". What lies
-/// outside that prefix is dropped, and the starts of its names are returned.
+/// The tensors of a file without the words that wrappers put into their names, as `self.model = ...` puts "model." in
+/// front. What lies outside that prefix is dropped, as are profilers' counters, and short names for both are returned.
 std::vector<std::string> unwrap(NamedTensors& state);
 
 /// Adds the model, the version of the format and the stored settings to the metadata.

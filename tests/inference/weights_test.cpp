@@ -24,6 +24,38 @@ TEST(WeightsFiles, AreRecognisedThroughPrefixesAndHalfTypes) {
             wrapped["module." + name].to_vector());
 }
 
+TEST(WeightsFiles, AreRecognisedThroughWrappersAtAnyDepthAndBesideCounters) {
+  const TemporaryFolder folder;
+  for (const char* model : {"ifrnet-s", "dla"}) {
+    const NamedTensors state = read_weights(write_fresh_weights(folder, model)).state;
+    NamedTensors wrapped;
+    for (const auto& [name, tensor] : state) {
+      std::string longer = name;
+      longer.insert(name.rfind('.'), ".any_wrapper").insert(name.find('.'), "._orig_mod.module");
+      wrapped["model._fsdp_wrapped_module." + longer] = tensor;
+      wrapped["model._fsdp_wrapped_module." + name.substr(0, name.find('.')) + ".total_ops"] = full({1}, 4096);
+    }
+    write_safetensors(folder / "w", {wrapped});
+    const Weights weights = read_weights(folder / "w", model);
+    EXPECT_EQ(weights.left_out, std::vector<std::string>{"total_ops"});
+    for (const auto& [name, tensor] : state) ASSERT_EQ(weights.state.at(name).to_vector(), tensor.to_vector()) << name;
+  }
+}
+
+TEST(WeightsFiles, WithTensorsThatWouldChangeTheResultAreRefused) {
+  const TemporaryFolder folder;
+  const NamedTensors state = reference_weights("ifrnet-s");
+  for (NamedTensors more : std::vector<NamedTensors>{
+           {{"decoder1.gain", full({1}, 0.7F)}, {"decoder2.gain", full({1}, 1)}},
+           {{"flow_scale", full({1}, 20)}},
+           {{"decoder2.twin.convblock.2.weight", state.at("decoder2.convblock.2.weight")}}}) {
+    const std::string extra = more.begin()->first;
+    more.insert(state.begin(), state.end());
+    write_safetensors(folder / "w", {more});
+    EXPECT_TRUE(fails_with([&] { read_weights(folder / "w"); }, {"fits none", extra}));
+  }
+}
+
 TEST(WeightsFiles, ThatCannotBeRightAreRefused) {
   const TemporaryFolder folder;
   const Path path = folder / "w";
