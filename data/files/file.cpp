@@ -4,6 +4,7 @@
 #include <kinet/core/base/parse.h>
 #include <kinet/data/files/file.h>
 #include <kinet/data/files/limits.h>
+#include <kinet/data/files/natural_order.h>
 #include <kinet/data/files/ownership.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -43,7 +44,7 @@ Listing list_some(const Path& folder, const std::function<bool(std::string_view)
   }
   if (errno != 0) cannot("list", folder, errno);
   const auto paths_of = [&](std::vector<std::string>& list) {
-    std::sort(list.begin(), list.end(), natural_less);
+    sort_naturally(list);
     std::vector<Path> paths;
     paths.reserve(list.size());
     for (const std::string& name : list) paths.push_back(folder / name);
