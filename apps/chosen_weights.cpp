@@ -13,11 +13,10 @@ Weights chosen_weights(const Arguments& arguments, const std::string& usual_mode
 
 std::vector<std::string> notices_about(const Weights& weights, const Arguments& arguments) {
   if (!arguments.has("weights")) {
-    return {text("These are the bundled weights, which learned mostly from synthetic scenes. The authors' are better: ",
-                 weights.model->task == TaskKind::flow
-                     ? text("give --weights ", weights.model->name, "-things, which downloads them from ")
-                     : "give --weights a file from ",
-                 weights.model->published_weights, ".")};
+    return {
+        weights.model->task == TaskKind::flow
+            ? text("These are the bundled weights. The authors' are better: --weights ", weights.model->name, "-things")
+            : "These are the bundled weights. The authors' are better: " + weights.model->published_weights};
   }
   return weights.left_out.empty() ? std::vector<std::string>() : std::vector{weights.notice()};
 }

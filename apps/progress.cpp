@@ -50,6 +50,18 @@ void Console::finish() {
   bar_.clear();
 }
 
+std::string Pace::describe(Time now, int64_t frames, double done) {
+  using namespace std::chrono_literals;
+  if (samples_.empty() || now - samples_.back().time >= 1s) samples_.push_back({now, frames, done});
+  if (samples_.size() < 2) return "";
+  // The first sample also counts the frames that only filled the queues.
+  while (samples_.size() > 2 && (now - samples_[1].time > 30s || samples_.front().frames == 0)) samples_.pop_front();
+  const Sample& from = samples_.front();
+  const double seconds = std::chrono::duration<double>(now - from.time).count();
+  return fmt::format(", {:.3g} frames/s", std::min(static_cast<double>(frames - from.frames) / seconds, 999.0)) +
+         (done > from.done ? ", " + format_duration((1 - done) * seconds / (done - from.done)) + " left" : "");
+}
+
 std::string format_duration(double seconds) {
   const auto s = static_cast<int64_t>(std::clamp(seconds, 0.0, 1e15));
   if (s < 60) return fmt::format("{}s", s);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <deque>
 #include <mutex>
 #include <string>
 
@@ -23,6 +25,23 @@ class Console {
   bool terminal_;
   std::mutex mutex_;
   std::string bar_;
+};
+
+/// The speed of a job over its last half minute or so, since a resumed one races through its first frames.
+class Pace {
+ public:
+  using Time = std::chrono::steady_clock::time_point;
+
+  /// ", 8.3 frames/s, 1m40s left", without the time if `done` is 0, and empty in the first second.
+  std::string describe(Time now, int64_t frames, double done);
+
+ private:
+  struct Sample {
+    Time time;
+    int64_t frames;
+    double done;
+  };
+  std::deque<Sample> samples_;  // A second or more apart.
 };
 
 /// "45s", "12m05s", "3h20m" or "2d04h".

@@ -1,8 +1,8 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/inference/flow_estimator.h>
 #include <kinet/inference/flow_refinement.h>
-#include <kinet/inference/running_model.h>
-#include <kinet/models/flow_model.h>
+#include <kinet/inference/flow_scale.h>
+#include <kinet/models/interpolation_model.h>
 
 namespace kinet {
 namespace {
@@ -13,97 +13,122 @@ FlowView view_of(FlowField& flow) { return {.data = flow.vectors.data(), .size =
 
 struct FlowEstimator::State : RunningModel {
   bool warm_start;
+  double scale;
+  bool chooses_scale;
   /// The sequence so far. A call that fails leaves it as it was.
   struct Past {
     Size size;
     Tensor coarse;
-    FlowModel::Encoded frame;
-    Tensor picture;  ///< That frame's pixels, if refinement needs them or it may have to be encoded again in tf32.
+    Tensor picture;            ///< The last frame that `next` was given.
+    FlowModel::Encoded frame;  ///< That frame, if the network has seen it as it is.
   } past;
 
   enum Work : uint8_t { pair, frame, maps };
+  using Take = std::function<void(const Tensor& flow)>;
 
   const FlowModel& network() const { return model().as_flow_model(); }
+  /// Otherwise the network sees the frames as its authors' code shows them.
+  bool adapts() const { return chooses_scale || scale != 1; }
+  Tensor colours_of(const Tensor& picture) const {
+    return adapts() ? shrink_frame(on_stream(picture), 1) : on_stream(picture).channels(0, 3);
+  }
+  void require_room_for(Size size) { require_room(size, scale * scale, 24); }
 
   FlowModel::Encoded encode(const Tensor& picture) {
-    std::vector<Tensor> made = replay().run(frame, {on_stream(picture)},
-                                            [&](const Replay::Tensors& in) { return network().encode(in[0]).maps; });
+    std::vector<Tensor> made =
+        replay().run(frame, {picture}, [&](const Replay::Tensors& in) { return network().encode(in[0]).maps; });
     for (Tensor& map : made) map = replay().owned_copy(map);
     return network().encoded(size_of(picture), made);
   }
 
-  FlowModel::Prediction refined(FlowModel::Prediction prediction, const Tensor& first, const Tensor& last) const {
-    prediction.flows.back() = refine_if_asked(model(), first, last, prediction.flows.back());
-    return prediction;
-  }
-
   using Predict = std::function<FlowModel::Prediction(const Replay::Tensors& inputs, const Tensor& previous)>;
-  using Take = std::function<void(const Tensor& flow)>;
 
-  /// Returns what the next pair can start from.
-  Tensor advance(Size size, Work work, Replay::Tensors inputs, const Predict& predict, const Take& take) {
-    const bool warm = size == past.size && past.coarse.defined();
+  /// Returns the flow, and leaves in `now` what the next pair can start from.
+  Tensor advance(Past& now, Work work, Replay::Tensors inputs, const Predict& predict) {
+    const bool warm = now.size == past.size && past.coarse.defined();
     if (warm) inputs.push_back(on_stream(past.coarse));
-    const auto made = replay().run(kind_at(work, size), inputs, [&](const Replay::Tensors& in) {
+    const auto made = replay().run(kind_at(work, now.size), inputs, [&](const Replay::Tensors& in) {
       const FlowModel::Prediction prediction = predict(in, warm ? in.back() : Tensor());
       return Replay::Tensors{prediction.flows.back(), warm_start ? prediction.coarse : Tensor()};
     });
-    Tensor coarse = replay().owned_copy(made[1]);
-    take(made[0]);
-    return coarse;
+    now.coarse = replay().owned_copy(made[1]);
+    return made[0];
+  }
+
+  Tensor predict_pair(Past& now, const Tensor& first, const Tensor& last) {
+    return advance(now, pair, {first, last}, [&](const Replay::Tensors& in, const Tensor& previous) {
+      return predict_flow(model(), in[0], in[1], scale, previous);
+    });
+  }
+
+  /// From the frame before, whose encoding is used again, to the one after it.
+  Tensor match(Past& now, const Tensor& first, const Tensor& last) {
+    const bool refines = refines_flow(model());
+    const bool is_encoded = !past.frame.maps.empty() && past.frame.maps[0].stream() == stream();
+    Replay::Tensors inputs = (is_encoded ? past.frame : encode(first)).maps;
+    const FlowModel::Encoded& later = now.frame = encode(last);
+    inputs.insert(inputs.end(), later.maps.begin(), later.maps.end());
+    if (refines) inputs.insert(inputs.end(), {first, last});
+    return advance(now, maps, inputs, [&](const Replay::Tensors& in, const Tensor& previous) {
+      const auto middle = in.begin() + std::ssize(later.maps);
+      const auto pictures = middle + std::ssize(later.maps);
+      FlowModel::Prediction prediction = network().match({later.size, later.padding, {in.begin(), middle}},
+                                                         {later.size, later.padding, {middle, pictures}}, previous);
+      if (refines)
+        prediction.flows.back() = refine_if_asked(model(), pictures[0], pictures[1], prediction.flows.back());
+      return prediction;
+    });
+  }
+
+  /// `now` has a picture if the pair goes on from the sequence's last frame.
+  Tensor flow_between(Past& now, const Tensor& first, const Tensor& last) {
+    const Tensor from = colours_of(first);
+    const Tensor to = colours_of(last);
+    const auto own = [&](const Levels& levels) {
+      if (now.picture.defined() && levels.gain == 1 && scale == 1) return match(now, from, to);
+      return predict_pair(now, levels.spread(from), levels.spread(to));
+    };
+    if (!adapts()) return own({});
+    FlowScaleChoice choice(*this, from, to, chooses_scale);
+    return choice.choose([&] { return own(choice.levels()); });
   }
 
   void estimate(const Tensor& first, const Tensor& last, const Take& take) {
-    const auto predict = [&](const Replay::Tensors& in, const Tensor& previous) {
-      const Tensor from = in[0].channels(0, 3);
-      const Tensor to = in[1].channels(0, 3);
-      return refined(network().predict(from, to, Phase::inference, previous), from, to);
-    };
-    const Size size = size_of(first);
     retry_in_tf32([&] {
-      const Tensor coarse = advance(size, pair, {on_stream(first), on_stream(last)}, predict, take);
-      if (size != past.size) past = {size};
-      past.coarse = coarse;
+      Past now{size_of(first)};
+      take(flow_between(now, first, last));
+      if (now.size != past.size) past = {now.size};
+      past.coarse = now.coarse;
     });
   }
 
   void estimate(std::span<const ImagePair> pairs, std::span<const FlowView> outs) {
-    require_room(pairs[0].first.size, 1, 24);
+    require_room_for(pairs[0].first.size);
     std::vector<Tensor> firsts(pairs.size());
     std::vector<Tensor> lasts(pairs.size());
-    for (size_t i = 0; i < pairs.size(); ++i)
-      std::tie(firsts[i], lasts[i]) = pixels().read_pair(pairs[i].first, pairs[i].last);
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      const auto& [first, last] = pairs[i];
+      std::tie(firsts[i], lasts[i]) =
+          pixels().read_pair(first, last, adapts() && (has_alpha(first) || has_alpha(last)));
+    }
     const bool alone = pairs.size() == 1;
     estimate(alone ? firsts[0] : concat(firsts, 0), alone ? lasts[0] : concat(lasts, 0), [&](const Tensor& flows) {
       for (int64_t i = 0; i < std::ssize(outs); ++i) pixels().write(flows.slice(0, i, i + 1), outs[i]);
     });
   }
 
-  /// From the frame before to `picture`, which has been encoded as `last`.
-  Tensor match(const Tensor& picture, const FlowModel::Encoded& last, const Take& take) {
-    const bool refines = refines_flow(model());
-    Replay::Tensors inputs = (past.frame.maps[0].stream() == stream() ? past.frame : encode(past.picture)).maps;
-    inputs.insert(inputs.end(), last.maps.begin(), last.maps.end());
-    if (refines) inputs.insert(inputs.end(), {on_stream(past.picture), on_stream(picture)});
-    const auto predict = [&](const Replay::Tensors& in, const Tensor& previous) {
-      const auto middle = in.begin() + std::ssize(last.maps);
-      const auto pictures = middle + std::ssize(last.maps);
-      const FlowModel::Prediction prediction = network().match({last.size, last.padding, {in.begin(), middle}},
-                                                               {last.size, last.padding, {middle, pictures}}, previous);
-      return refines ? refined(prediction, pictures[0], pictures[1]) : prediction;
-    };
-    return advance(last.size, maps, inputs, predict, take);
-  }
+  bool continues(Size size) const { return past.picture.defined() && past.size == size; }
 
-  bool next(const Tensor& picture, const Take& take) {
-    const Size size = size_of(picture);
-    const bool continues = past.frame.size == size;
+  void next(const Tensor& picture, const Take& take) {
     retry_in_tf32([&] {
-      FlowModel::Encoded encoded = encode(picture);
-      const Tensor coarse = continues ? match(picture, encoded, take) : Tensor();
-      past = {size, coarse, std::move(encoded), may_widen() || refines_flow(model()) ? picture : Tensor()};
+      Past now{.size = size_of(picture), .picture = picture};
+      if (continues(now.size)) {
+        take(flow_between(now, past.picture, picture));
+      } else if (!adapts()) {
+        now.frame = encode(colours_of(picture));
+      }
+      past = std::move(now);
     });
-    return continues;
   }
 };
 
@@ -111,7 +136,11 @@ FlowEstimator::FlowEstimator(const Path& weights, const FlowEstimatorOptions& op
     : FlowEstimator(read_weights(weights, options.model), options) {}
 
 FlowEstimator::FlowEstimator(const Weights& weights, const FlowEstimatorOptions& options)
-    : state_(std::make_unique<State>(State{{weights, TaskKind::flow, options}, options.warm_start})) {
+    : state_(std::make_unique<State>(State{{weights, TaskKind::flow, options},
+                                           options.warm_start,
+                                           options.choose_scale ? 1 : options.scale,
+                                           options.choose_scale})) {
+  InterpolationModel::require_scale(state().scale);
   if (options.warm_start && !state().network().has_warm_start())
     fail<UsageError>(model_name(), " has no warm start. Leave it out, or use rpknet.");
 }
@@ -168,7 +197,7 @@ std::vector<FlowField> FlowEstimator::estimate_batch(std::span<const ImagePair> 
 void FlowEstimator::estimate_batch(std::span<const ImagePair> pairs, std::span<const FlowView> outs) {
   state().require_batch(pairs, outs);
   for (size_t i = 0, count = 0; i < pairs.size(); i += count) {
-    count = state().warm_start ? 1 : state().batch_size(pairs.subspan(i));
+    count = state().warm_start || state().adapts() ? 1 : state().batch_size(pairs.subspan(i));
     state().call([&] { state().estimate(pairs.subspan(i, count), outs.subspan(i, count)); },
                  {i + count - 1, pairs.size()});
   }
@@ -183,13 +212,14 @@ std::optional<FlowField> FlowEstimator::next(const ImageView& frame) {
 bool FlowEstimator::next(const ImageView& frame, const FlowView& out) {
   require_input("the frame", frame, frame.size, state().stream().device());
   require_view("the output", out, frame.size, state().stream().device());
-  state().require_room(frame.size, 1, 24);
-  bool continues = false;
+  state().require_room_for(frame.size);
+  const bool continues = state().continues(frame.size);
+  const bool alpha = state().adapts() && has_alpha(frame);
   state().call([&] {
     // A frame that ends a pair is checked by that pair's flow.
     PixelIo& pixels = state().pixels();
-    continues = state().next(state().past.frame.size == frame.size ? pixels.read(frame) : pixels.read_to_keep(frame),
-                             [&](const Tensor& flow) { state().pixels().write(flow, out); });
+    state().next(continues ? pixels.read(frame, alpha) : pixels.read_to_keep(frame, alpha),
+                 [&](const Tensor& flow) { state().pixels().write(flow, out); });
   });
   return continues;
 }
@@ -197,7 +227,7 @@ bool FlowEstimator::next(const ImageView& frame, const FlowView& out) {
 Image FlowEstimator::carry(const ImageView& first, const ImageView& last, float time) {
   state().require_pair(first, last);
   require_time(time);
-  state().require_room(first.size, 1, 24);
+  state().require_room_for(first.size);
   Image picture = image_for(first, last);
   state().call([&] {
     const std::pair<Tensor, Tensor> frames = state().pixels().read_pair(first, last, has_alpha(picture));

@@ -32,6 +32,11 @@ struct FlowEstimatorOptions {
   std::function<void(double done)> progress = nullptr;
   /// Is asked between layers on the CPU, and between frames on a GPU. If it says yes, the call throws `Cancelled`.
   std::function<bool()> should_stop = nullptr;
+  /// The network gets the frames resized by this. Below 1 is faster, and follows larger motions.
+  double scale = 1;
+  /// Chooses the scale for each pair by its motion, in place of `scale`, as `infer` does. With this or another scale
+  /// than 1, a narrow range of levels is spread for the network, alpha takes part, and a call waits for a GPU again.
+  bool choose_scale = false;
 };
 
 /// Estimates optical flow. One thread at a time may use an instance.

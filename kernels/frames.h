@@ -10,6 +10,9 @@ namespace kinet::kernels {
 /// The mean colour of each square of `factor` pixels a side. Those at the far edges may be smaller. A row is one
 /// square.
 struct Shrink {
+  /// A frame with alpha is laid over this colour. Few things have it, so their outlines show, be they black or white.
+  KINET_HOST_DEVICE static constexpr float ground(int c) { return c == 0 ? 0.8F : c == 1 ? 0.3F : 0.65F; }
+
   Pixels<const float> x;
   int factor;
   Pixels<float> out;
@@ -24,7 +27,9 @@ struct Shrink {
     float sums[3] = {};
     for (int y = top; y < top + height; ++y) {
       lanes.share(width, [&, first = x.at(0, y, left)](int i) {
-        for (int c = 0; c < 3; ++c) sums[c] += first[i * x.pitch + c];
+        const float* pixel = first + i * x.pitch;
+        for (int c = 0; c < 3; ++c)
+          sums[c] += x.channels == 4 ? pixel[3] * pixel[c] + (1 - pixel[3]) * ground(c) : pixel[c];
       });
     }
     for (int c = 0; c < 3; ++c) {
@@ -34,49 +39,6 @@ struct Shrink {
   }
 };
 KINET_DECLARE_RUN(Shrink);
-
-/// Block matching between two batches of dense RGB thumbnails. A row is one block of one pair at one vertical offset,
-/// and gets the least mean absolute difference over the horizontal offsets.
-struct MatchBlocks {
-  static constexpr int width = 64;
-  static constexpr int height = 48;
-  static constexpr int block = 16;
-  static constexpr int reach = 8;
-  static constexpr int offsets = 2 * reach + 1;
-  static constexpr int blocks = width / block * (height / block);
-
-  Pixels<const float> first;
-  Pixels<const float> last;
-  float* out;  ///< [pairs, blocks, offsets]
-
-  int64_t rows() const { return int64_t{first.batch} * blocks * offsets; }
-  template <class Lanes>
-  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
-    const auto place = static_cast<int>(index);
-    const int pair = place / offsets / blocks;
-    const int left = place / offsets % blocks % (width / block) * block;
-    const int top = place / offsets % blocks / (width / block) * block;
-    const int down = place % offsets - reach;
-    // Only the part of the block that stays in view counts.
-    const int from = greater(top, -down);
-    const int to = lesser(top + block, height - down);
-    float least = INFINITY;
-    for (int right = -reach; right <= reach; ++right) {
-      const int begin = greater(left, -right);
-      const int values = 3 * (lesser(left + block, width - right) - begin);
-      const float* ours = first.at(pair, from, begin);
-      const float* theirs = last.at(pair, from + down, begin + right);
-      const float total = lanes.sum(values, [&](int i) {
-        float sum = 0;
-        for (int y = 0; y < to - from; ++y) sum += fabsf(ours[y * 3 * width + i] - theirs[y * 3 * width + i]);
-        return sum;
-      });
-      least = lesser(least, total / static_cast<float>(values * (to - from)));
-    }
-    if (lanes.leads()) out[index] = least;
-  }
-};
-KINET_DECLARE_RUN(MatchBlocks);
 
 /// For each i below `count`, the share of the pixels that move by more than `length` * 2^i between the two frames.
 struct CountFastPixels {

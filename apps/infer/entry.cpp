@@ -22,17 +22,16 @@ const FlagGroup frame_flags{
       "Keep the work of a stopped job even if it ran for under ten seconds. The same command always goes on with it",
       rare},
      {"gpus", "N", "Share a video among N GPUs, or among those with these ids, as in 2,3"},
-     {"scale", "S",
-      "Estimate motion on frames resized by S. Below 1 is faster, and follows larger motions (default: chosen for each "
-      "pair by its motion)"},
-     {"plain", nullptr,
-      "Give the network's own result, as its authors' code does: choose no scale, keep nothing still, and keep paths "
-      "straight",
-      rare},
+     {"preset", "NAME",
+      "fast estimates motion at half the size or less, and encodes more quickly. It is for large frames (default: "
+      "quality)"},
      {"straight", nullptr, "Make each new frame from its two neighbours alone, with straight paths", rare},
+     {"cuts", "TIMES",
+      "The scene cuts, in place of those that infer finds: the times at which shots begin, as in 2.5,1:04.2, or a file "
+      "that lists them"},
      {"scene-threshold", "F",
-      text("Two frames that differ by more than this are a scene cut, across which the earlier frame is repeated "
-           "(default: ",
+      text("The share of the picture's detail that must change at a scene cut, across which the earlier frame is "
+           "repeated (default: ",
            default_scene_threshold, ")"),
       rare},
      {"no-scene-cuts", nullptr, "Do not look for scene cuts, and interpolate between all frames", rare}}};
@@ -94,6 +93,14 @@ const Command command{
            {"time", "T",
             "The time of the new frame, from 0 at the first image to 1 at the last (default: 0.5). A flow model moves "
             "the first image's pixels to that time"},
+           {"scale", "S",
+            "Estimate motion on frames resized by S. Below 1 is faster, and follows larger motions (default: chosen "
+            "for each "
+            "pair by its motion)"},
+           {"plain", nullptr,
+            "Give the network's own result, as its authors' code does: choose no scale, spread no levels, hold nothing "
+            "still, and keep paths straight",
+            rare},
            no_graphs_flag()}},
          {"Video",
           {{"start", "TIME", "Begin at this time of the input, in seconds or as [H:]M:S"},
@@ -137,7 +144,7 @@ void infer_one(Inference&& run, bool skips_finished) {
     for (const Flag& flag : kind == task ? std::vector<Flag>() : group.flags)
       run.refuse_flags({flag.name}, "for " + run.weights.model->name);
   }
-  if (task == TaskKind::tracking) run.refuse_flags({"time"}, "for " + run.weights.model->name);
+  if (task == TaskKind::tracking) run.refuse_flags({"time", "scale", "plain"}, "for " + run.weights.model->name);
   if (skips_finished && run.is_done())
     return run.console.notice(text(run.output.string(), " is there already, from the same job, so it stays."));
   try {

@@ -103,7 +103,9 @@ void infer_flow(Inference& run) try {
   if (masks && as_numbers) fail<UsageError>("an occlusion mask is a picture. Write it as .png.");
   if (masks || run.arguments.get("backward", false)) run.refuse_flags({"warm-start"}, "with --backward or --occlusion");
   FlowEstimator model(run.weights,
-                      run.options(FlowEstimatorOptions{.warm_start = run.arguments.get("warm-start", false)}));
+                      run.options(FlowEstimatorOptions{.warm_start = run.arguments.get("warm-start", false),
+                                                       .scale = run.arguments.get("scale", 1.0),
+                                                       .choose_scale = run.chooses_scale()}));
   FrameSink& sink = run.input.kind == InputSequence::pair ? run.open_file()
                     : as_numbers                          ? run.open_folder(extension, {})
                                                           : run.open_pictures({.like_input = carries});
@@ -112,7 +114,9 @@ void infer_flow(Inference& run) try {
   write(run, model, sink);
 } catch (const OutOfMemory& error) {
   const bool all_pairs = run.arguments.get("corr-mode", std::string()) == "allpairs";
-  fail(error.what(), all_pairs ? " Use --corr-mode local" : " Give smaller pictures",
+  fail(error.what(),
+       all_pairs ? " Use --corr-mode local"
+                 : text(" Give --scale ", run.arguments.get("scale", 1.0) / 2, " or smaller pictures"),
        run.chosen.device.is_cuda() ? ", or use --device cpu." : ".");
 }
 

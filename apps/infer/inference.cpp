@@ -35,6 +35,15 @@ void Inference::refuse_flags(const std::vector<std::string>& flags, const std::s
   }
 }
 
+bool Inference::is_fast() const {
+  const std::string preset = lower_case(arguments.get("preset", std::string("quality")));
+  if (preset != "fast" && preset != "quality") {
+    fail<UsageError>("--preset cannot be '", preset,
+                     "'. Give fast or quality. For the encoder's own, give --encoder-option preset=", preset, ".");
+  }
+  return preset == "fast";
+}
+
 FrameSource& Inference::source() {
   if (source_) return *source_;
   const Excerpt excerpt = excerpt_of(arguments);
@@ -68,7 +77,9 @@ SharedFrame Inference::next_frame() {
 void Inference::show_progress(const Frame& frame) {
   const double seconds = source().seconds();
   const double done = seconds > 0 ? std::min(frame.moment.time / seconds, 1.0) : 0;
-  heartbeat_->advance(done, text("frame ", frame.index + 1, seconds > 0 ? fmt::format(" ({:.0f}%)", 100 * done) : ""),
+  heartbeat_->advance(done,
+                      text("frame ", frame.index + 1, seconds > 0 ? fmt::format(" ({:.0f}%)", 100 * done) : "",
+                           pace_.describe(std::chrono::steady_clock::now(), frame.index, done)),
                       frame.index % 100 == 99);
 }
 

@@ -45,6 +45,9 @@ class Inference {
 
   /// Throws if one of these flags was given, since it means nothing `where`.
   void refuse_flags(const std::vector<std::string>& flags, const std::string& where) const;
+  bool chooses_scale() const { return !arguments.get("plain", false) && !arguments.has("scale"); }
+  /// Whether `--preset fast` was given.
+  bool is_fast() const;
   bool writes_video() const { return is_video_name(output) && !is_folder(output); }
 
   /// Null after the last.
@@ -94,6 +97,7 @@ class Inference {
   bool numbers_files_ = false;
   Size size_;
   Stopwatch stopwatch_;
+  Pace pace_;
   std::optional<PixelIo> pixels_;
   std::array<Tensor, 2> viewed_;  // What the last two results of `view` point at.
   std::optional<Heartbeat> heartbeat_;

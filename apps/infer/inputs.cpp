@@ -6,18 +6,39 @@
 namespace kinet::apps {
 namespace {
 
-double seconds_of(const Arguments& arguments, const std::string& flag, double otherwise) {
-  if (!arguments.has(flag)) return otherwise;
-  const std::string word = arguments.get(flag, std::string());
+std::optional<double> parse_seconds(std::string_view word) {
   const std::vector<std::string> parts = split(word, ':');
   double seconds = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
     const double part = parse_number<double>(parts[i]).value_or(-1);
-    if (!(part >= 0 && part < (i == 0 ? 1e9 : 60)) || parts.size() > 3)
-      fail<UsageError>("--", flag, " takes seconds or [H:]M:S, as in 90.5 or 1:30.5, not '", word, "'.");
+    if (!(part >= 0 && part < (i == 0 ? 1e9 : 60)) || parts.size() > 3) return std::nullopt;
     seconds = 60 * seconds + part;
   }
   return seconds;
+}
+
+double seconds_of(const Arguments& arguments, const std::string& flag, double otherwise) {
+  if (!arguments.has(flag)) return otherwise;
+  const std::string word = arguments.get(flag, std::string());
+  if (const std::optional<double> seconds = parse_seconds(word)) return *seconds;
+  fail<UsageError>("--", flag, " takes seconds or [H:]M:S, as in 90.5 or 1:30.5, not '", word, "'.");
+}
+
+// Titles and comments are skipped. A comma is a decimal one.
+std::vector<double> times_in_file(const Path& file) {
+  std::vector<double> times;
+  const std::vector<std::string> lines = read_lines(file);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    std::string line = lines[i];
+    std::ranges::replace(line, ',', '.');
+    if (const std::optional<double> seconds = parse_seconds(line)) {
+      times.push_back(*seconds);
+    } else if (!line.empty() && !line.starts_with('#') &&
+               (!times.empty() || i + 1 == lines.size() || std::isdigit(static_cast<uint8_t>(line[0])) != 0)) {
+      fail(file.string(), ", line ", i + 1, ", is not a time. Put one on each line, in seconds or as [H:]M:S.");
+    }
+  }
+  return times;
 }
 
 }  // namespace
@@ -51,6 +72,20 @@ Excerpt excerpt_of(const Arguments& arguments) {
   if (excerpt.duration == 0)
     fail<UsageError>("--duration is 0. Give a longer time, or leave it out to go on to the end.");
   return excerpt;
+}
+
+std::vector<double> cuts_of(const Arguments& arguments) {
+  if (!arguments.has("cuts")) return {};
+  const std::string given = arguments.get("cuts", std::string());
+  std::vector<double> times = is_file(given) ? times_in_file(given) : std::vector<double>();
+  for (const std::string& word : is_file(given) ? std::vector<std::string>() : split(given, ',')) {
+    const std::optional<double> seconds = parse_seconds(trim(word));
+    if (!seconds)
+      fail<UsageError>("--cuts takes times, as in 2.5,1:04.2, or a file of them, and '", word, "' is neither.");
+    times.push_back(*seconds);
+  }
+  std::ranges::sort(times);
+  return times;
 }
 
 std::optional<Ratio> ratio_of(const Arguments& arguments, const std::string& flag) {

@@ -24,6 +24,9 @@ std::vector<InputSequence> inputs_of(const Arguments& arguments);
 /// --start and --duration.
 Excerpt excerpt_of(const Arguments& arguments);
 
+/// The times of --cuts in the input, in rising order.
+std::vector<double> cuts_of(const Arguments& arguments);
+
 /// A flag such as --fps.
 std::optional<Ratio> ratio_of(const Arguments& arguments, const std::string& flag);
 

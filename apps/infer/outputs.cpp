@@ -48,6 +48,7 @@ const std::vector<std::string>& Inference::description() {
   if (!description_.empty()) return description_;
   std::vector<Path> files = source().files();
   if (arguments.has("detections")) files.emplace_back(arguments.get("detections", std::string()));
+  if (const Path cuts = arguments.get("cuts", std::string()); is_file(cuts)) files.push_back(cuts);
   return description_ = describe_job(arguments, weights.path, files);
 }
 
@@ -84,6 +85,7 @@ VideoEncoding Inference::encoding_for(const Pictures& how) {
                          .stretch = how.stretch,
                          .codec = arguments.get("codec", std::string()),
                          .quality = arguments.get("crf", std::optional<int>()),
+                         .fast = is_fast(),
                          .threads = chosen.options.threads,
                          .notice = notice()};
   if (const int quality = encoding.quality.value_or(0); quality < 0 || quality > 63)

@@ -125,12 +125,12 @@ typedef struct kinet_options {
   void (*progress)(void* user, double done);
   int (*should_stop)(void* user); /* If it is not 0, the call gives KINET_CANCELLED. */
   void* user;
-  double scale; /* For interpolation, as are `choose_scale` and `keep_still`. */
+  double scale; /* For interpolation and flow, as is `choose_scale`. */
   int32_t threads;
   int32_t no_graphs;
   int32_t widen_on_overflow;
   int32_t choose_scale;
-  int32_t keep_still;
+  int32_t keep_still; /* For interpolation. */
   int32_t warm_start; /* For flow. */
 } kinet_options;
 

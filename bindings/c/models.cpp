@@ -21,9 +21,11 @@ Options options_from(const kinet_options* pointer) {
     options.notice = [given](const std::string& line) { given.notice(given.user, line.c_str()); };
   if (given.progress != nullptr) options.progress = [given](double done) { given.progress(given.user, done); };
   if (given.should_stop != nullptr) options.should_stop = [given] { return given.should_stop(given.user) != 0; };
-  if constexpr (std::is_same_v<Options, InterpolatorOptions>) {
+  if constexpr (requires { options.scale; }) {
     options.scale = given.scale != 0 ? given.scale : 1;
     options.choose_scale = given.choose_scale != 0;
+  }
+  if constexpr (std::is_same_v<Options, InterpolatorOptions>) {
     options.keep_still = given.keep_still != 0;
   } else if constexpr (std::is_same_v<Options, FlowEstimatorOptions>) {
     options.warm_start = given.warm_start != 0;

@@ -16,11 +16,6 @@ struct CubicMotionConstants {
   static constexpr float contrast_floor = 0.03F;  // It keeps noise in a flat image from counting as a cut.
 };
 
-Tensor low_pass(const Tensor& map) {
-  const Size size = size_of(map);
-  return resize(resize(map, {.size = {ceil_div(size.width, 2), ceil_div(size.height, 2)}}), {.size = size});
-}
-
 // From 1 to 0, for each image of the batch. Across a scene cut no pixel is found again, however well some seem to
 // match.
 Tensor is_same_scene(const Tensor& error, const Tensor& image) {
@@ -56,6 +51,11 @@ Tensor path_corrections(const Tensor& inner, const Tensor& outer, const Tensor& 
 }
 
 }  // namespace
+
+Tensor low_pass(const Tensor& map) {
+  const Size size = size_of(map);
+  return resize(resize(map, {.size = {ceil_div(size.width, 2), ceil_div(size.height, 2)}}), {.size = size});
+}
 
 Tensor estimate_cubic_motion(Replay& replay, int64_t kind, const NeighbourFrames& frames, int cell, const Tensor& flow,
                              int shrink, float time) {

@@ -6,7 +6,7 @@
 // side of those give each pixel two more positions, and a cubic through all four gives a better one for the new frame.
 namespace kinet {
 
-/// Downscaled copies of four frames in a row, which are evenly spaced in time. One of the outer two may be undefined.
+/// Four frames in a row, which are evenly spaced in time. The outer two may be undefined.
 struct NeighbourFrames {
   Tensor before;
   Tensor first;
@@ -15,6 +15,9 @@ struct NeighbourFrames {
 
   bool defined() const { return before.defined() || after.defined(); }
 };
+
+/// Blurs a map over about four of its pixels.
+Tensor low_pass(const Tensor& map);
 
 /// The values of `kernels::PathCorrections` at `time`. The neighbours are at 1/`cell` of the frames' size, and the
 /// network's `flow` is at 1/`shrink` of it. The work is replayed as this `kind`.

@@ -7,14 +7,21 @@ struct Interpolator::State : InterpolationEngine {
 
   std::pair<Tensor, Tensor> read(const ImageView& first, const ImageView& last) {
     require_room_for(first.size);
-    // What is kept still must come back with its own levels.
+    // What is held still must come back with its own levels.
     return pixels().read_pair(first, last, has_alpha(first) || has_alpha(last), !keeps_still());
   }
 
   PreparedPair prepare(const ImageView& first, const ImageView& last) {
     const auto [from, to] = read(first, last);
-    if (!chooses_scale()) return {from, to};
-    return {from, to, analyse(measure(downscale(from), downscale(to), first.size), first.size)};
+    if (!analyses()) return {from, to};
+    const PairAnalysis found = analyse(measure(downscale(from), downscale(to), first.size), first.size);
+    return {from,
+            to,
+            found,
+            {},
+            keeps_still()
+                ? Stillness::of({{}, Stillness::input(from), Stillness::input(to), {}}, first.size, found.levels)
+                : Stillness()};
   }
 
   void write(PairInterpolator& pair, float time, const MutableImageView& out) {
@@ -30,7 +37,7 @@ struct Interpolator::State : InterpolationEngine {
   }
 
   /// Whether every pair takes one pass of the network, at the same scale.
-  bool can_batch(float time) const { return !chooses_scale() && time > 0 && time < 1 && (!bisects() || time == 0.5F); }
+  bool can_batch(float time) const { return !analyses() && time > 0 && time < 1 && (!bisects() || time == 0.5F); }
 
   void write_together(std::span<const ImagePair> views, float time, std::span<const MutableImageView> outs) {
     std::vector<std::pair<Tensor, Tensor>> frames;

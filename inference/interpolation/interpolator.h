@@ -28,15 +28,18 @@ struct InterpolatorOptions {
   bool widen_on_overflow = false;
   /// Is told, once each, of a change to `tf32` and of a graph that cannot be captured.
   Notice notice = nullptr;
-  /// Chooses the scale for each pair by its motion, in place of `scale`. A call then waits for a GPU once more.
+  /// Chooses the scale for each pair by its motion, in place of `scale`.
   bool choose_scale = false;
-  /// What is the same in both frames, such as a caption, stays the same, and the times 0 and 1 give the frames
-  /// themselves. Without this and `choose_scale`, which `infer` sets, the results are those of the model's authors.
+  /// What stands still is held so, and the times 0 and 1 give the frames themselves. With this or `choose_scale`, which
+  /// `infer` sets, a narrow range of levels is spread for the network, and a call waits for a GPU once more. Without
+  /// them, the results are those of the model's authors.
   bool keep_still = false;
   /// Is told the share of a call that is done, from 0 to 1. The calling thread calls it, and `should_stop` too.
   std::function<void(double done)> progress = nullptr;
   /// Is asked between layers on the CPU, and between frames on a GPU. If it says yes, the call throws `Cancelled`.
   std::function<bool()> should_stop = nullptr;
+  /// `choose_scale` takes 1, 1/2, 1/4 and so on, but none above this. `infer`'s fast preset has 0.5.
+  double max_scale = 1;
 };
 
 /// Makes the frames between two others, which may have any one size. One thread at a time may use an instance.

@@ -15,7 +15,6 @@ struct ScaleChoice {
   static constexpr float fast_share = 0.05F;
   static constexpr int most_halvings = 6;
   static constexpr int least_side = 64;
-  static constexpr int downscaled_side = 176;        // The longer one, at most.
   static constexpr int64_t most_pixels = 4'200'000;  // That the network sees.
   // Beyond 5K the frames themselves take gigabytes, so the network sees fewer pixels.
   static constexpr int64_t huge_frame_pixels = 16'000'000;
@@ -24,19 +23,10 @@ struct ScaleChoice {
 
 bool can_shrink(Size size, int factor) { return std::min(size.width, size.height) / factor >= ScaleChoice::least_side; }
 
+// The statistics are the levels, the share of pixels that are too fast for each number of halvings, and the thumbnails.
+constexpr int thumbnails_start = Levels::buffer_size + ScaleChoice::most_halvings;
+
 }  // namespace
-
-Tensor shrink_frame(const Tensor& frame, int factor) {
-  if (factor == 1) return frame.channels(0, 3);
-  const Op op("shrink", {frame});
-  Tensor out = op.empty({1, ceil_div<int64_t>(frame.size(1), factor), ceil_div<int64_t>(frame.size(2), factor), 3});
-  op.run(kernels::Shrink{read(frame), factor, write(out)});
-  return out;
-}
-
-int downscale_factor(Size size) {
-  return std::max(ceil_div(std::max(size.width, size.height), ScaleChoice::downscaled_side), 3);
-}
 
 int least_shrink(Size size) {
   const bool huge = int64_t{size.width} * size.height > ScaleChoice::huge_frame_pixels;
@@ -46,26 +36,28 @@ int least_shrink(Size size) {
   return factor;
 }
 
-// Behind the scene change's floats comes the share of pixels that are too fast, for each number of halvings.
 Tensor PairAnalysis::measure(const Tensor& first, const Tensor& last, Size size, const InterpolationModel* network) {
-  Tensor statistics = zeros({SceneChange::buffer_size + ScaleChoice::most_halvings}, first.stream());
-  SceneChange::measure(first, last, statistics);
-  if (network == nullptr || !can_shrink(size, 2)) return statistics;
-  const Tensor flow = pitched(network->interpolate(first, last, full({1}, 0.5F, first.stream())).flow);
-  const float limit = ScaleChoice::longest_motion / static_cast<float>(downscale_factor(size));
-  const Tensor shares = statistics.slice(0, SceneChange::buffer_size, statistics.numel());
-  Op("count_fast_pixels", {flow})
-      .run(kernels::CountFastPixels{read(flow), limit, ScaleChoice::most_halvings, write(shares)});
-  return statistics;
+  const Tensor thumbnails = thumbnails_of(first, last);
+  const Tensor levels = Levels::measure(thumbnails);
+  const Tensor shares = zeros({ScaleChoice::most_halvings}, first.stream());
+  if (network != nullptr && can_shrink(size, 2)) {
+    const Tensor middle = full({1}, 0.5F, first.stream());
+    const Tensor flow =
+        pitched(network->interpolate(Levels::spread(first, levels), Levels::spread(last, levels), middle).flow);
+    const float limit = ScaleChoice::longest_motion / static_cast<float>(downscale_factor(size));
+    Op("count_fast_pixels", {flow})
+        .run(kernels::CountFastPixels{read(flow), limit, ScaleChoice::most_halvings, write(shares)});
+  }
+  return concat({levels, shares, thumbnails.reshape({-1})}, 0);
 }
 
-PairAnalysis PairAnalysis::from(const float* statistics, Size size, bool chooses_scale) {
-  const float* shares = statistics + SceneChange::buffer_size;
+PairAnalysis PairAnalysis::from(const float* statistics, Size size) {
+  const float* shares = statistics + Levels::buffer_size;
   int halvings = 0;
   while (halvings < ScaleChoice::most_halvings && shares[halvings] > ScaleChoice::fast_share &&
          can_shrink(size, 2 << halvings))
     ++halvings;
-  return {SceneChange::from(statistics), chooses_scale ? std::max(1 << halvings, least_shrink(size)) : 1};
+  return {SceneChange::between(statistics + thumbnails_start), 1 << halvings, Levels::from(statistics)};
 }
 
 }  // namespace kinet

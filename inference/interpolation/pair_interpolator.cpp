@@ -10,14 +10,22 @@ namespace kinet {
 InterpolationEngine::InterpolationEngine(const Weights& weights, const InterpolatorOptions& options)
     : RunningModel(weights, TaskKind::interpolation, options),
       scale_(options.choose_scale ? 1 : options.scale),
+      max_scale_(options.max_scale),
       chooses_scale_(options.choose_scale),
       keeps_still_(options.keep_still) {
   InterpolationModel::require_scale(scale_);
+  InterpolationModel::require_scale(max_scale_);
+}
+
+int InterpolationEngine::shrink_at_least(Size size) const {
+  int factor = least_shrink(size);
+  while (factor * max_scale_ < 1) factor *= 2;
+  return factor;
 }
 
 void InterpolationEngine::require_room_for(Size size) {
   // For each pixel: three frames in float32, and what the network needs to enlarge its own result.
-  const double share = chooses_scale_ ? 1.0 / least_shrink(size) : scale_;
+  const double share = chooses_scale_ ? 1.0 / shrink_at_least(size) : scale_;
   require_room(size, share * share, chooses_scale_ || scale_ == 1 ? 36 : 100);
 }
 
@@ -30,14 +38,21 @@ Tensor InterpolationEngine::measure(const Tensor& first, const Tensor& last, Siz
 PairAnalysis InterpolationEngine::analyse(const Tensor& statistics, Size size) {
   const Tensor on_host = pixels().transfers().download(statistics);
   pixels().transfers().wait();
-  return PairAnalysis::from(static_cast<const float*>(on_host.read_bytes()), size, chooses_scale_);
+  return analyse(static_cast<const float*>(on_host.read_bytes()), size);
+}
+
+PairAnalysis InterpolationEngine::analyse(const float* statistics, Size size) const {
+  PairAnalysis found = PairAnalysis::from(statistics, size);
+  if (chooses_scale_) found.shrink = std::max(found.shrink, shrink_at_least(size));
+  if (!analyses()) found.levels = {};
+  return found;
 }
 
 std::vector<FrameResult> InterpolationEngine::predict(ReplayKind kind, std::span<const PreparedPair> pairs,
                                                       Replay::Tensors inputs, float time, const Predict& run) {
   const bool needs_flow = std::any_of(pairs.begin(), pairs.end(), [&](const auto& pair) { return composes(pair); });
   inputs.push_back(full({std::ssize(pairs)}, time, stream()));
-  const int64_t key = kind_at(kind + (needs_flow ? with_flow : 0), size_of(pairs[0].small_first));
+  const int64_t key = kind_at(kind + (needs_flow ? with_flow : 0), size_of(pairs[0].shown_first));
   const Replay::Tensors all = replay().run(key, inputs, [&](const Replay::Tensors& in) -> Replay::Tensors {
     const auto [frame, flow, mask] = run(in);
     // The frame and the positions that it was sampled at are clamped, so an overflow shows only in the flow.
@@ -62,15 +77,21 @@ Tensor InterpolationEngine::compose(const PreparedPair& pair, const Interpolatio
                                                          small.flow, shrink, time)
                                  : Tensor();
   // The network takes a change of light for an occlusion, so in a fade only its flow is used.
-  const bool fades = keeps_still_ && pair.analysis.change.is_fade();
+  const bool fades = keeps_still_ && pair.analysis.change.is_fade;
   const Op op("compose_frame", {pair.first, pair.last});
   Tensor frame = op.empty(pair.first.shape());
-  op.run(kernels::ComposeFrame{.pair = {read(pair.first), read(pair.last), read(small.flow), shrink, time},
-                               .mask = read(fades ? Tensor() : small.mask),
-                               .predicted = read(shrink == 1 && !fades ? small.frame : Tensor()),
-                               .corrections = {read(corrections), cell},
-                               .keep_still = keeps_still_,
-                               .out = write(frame)});
+  op.run(kernels::ComposeFrame{
+      .pair = {read(pair.first), read(pair.last), read(small.flow), shrink, time},
+      .mask = read(fades ? Tensor() : small.mask),
+      .shown = {read(pair.shown_first), read(pair.shown_last), read(shrink == 1 && !fades ? small.frame : Tensor())},
+      .gain = pair.analysis.levels.gain,
+      .corrections = {read(corrections), cell},
+      .still = {read(pair.stillness.range),
+                read(pair.stillness.around),
+                pair.stillness.shrink,
+                {0, 0, 0, K(3, .01), K(4, 1)}},
+      .out = write(frame),
+      .k = {K(10, 1), K(11, 0), K(12, 1), K(13, 1), K(14, 1), K(15, 1), K(16, 2)}});
   return frame;
 }
 
@@ -80,18 +101,18 @@ std::vector<FrameResult> InterpolationEngine::interpolate(std::span<const Prepar
     for (const PreparedPair& pair : pairs) frames.push_back(pair.*frame);
     return frames.size() == 1 ? frames[0] : concat(frames, 0);
   };
-  return predict(whole, pairs, {stacked(&PreparedPair::small_first), stacked(&PreparedPair::small_last)}, time,
+  return predict(whole, pairs, {stacked(&PreparedPair::shown_first), stacked(&PreparedPair::shown_last)}, time,
                  [&](const Replay::Tensors& in) { return network().interpolate(in[0], in[1], in[2], scale_); });
 }
 
 Replay::Tensors InterpolationEngine::encode(const PreparedPair& pair) {
-  return replay().run(encoder, {pair.small_first, pair.small_last},
+  return replay().run(encoder, {pair.shown_first, pair.shown_last},
                       [&](const Replay::Tensors& in) { return network().encode_pair(in[0], in[1], scale_).maps; });
 }
 
 FrameResult InterpolationEngine::decode(const PreparedPair& pair, Replay::Tensors encoded, float time) {
   return predict(decoder, {&pair, 1}, std::move(encoded), time, [&](const Replay::Tensors& in) {
-    return network().decode({size_of(pair.small_first), scale_, {in.begin(), in.end() - 1}}, in.back());
+    return network().decode({size_of(pair.shown_first), scale_, {in.begin(), in.end() - 1}}, in.back());
   })[0];
 }
 
@@ -106,7 +127,9 @@ void PairInterpolator::make(float time, const std::function<void(const FrameResu
 void PairInterpolator::move_to_stream() {
   NeighbourFrames around = pair_.neighbours;
   for (Tensor* frame : {&around.before, &around.first, &around.last, &around.after}) *frame = engine_.on_stream(*frame);
-  pair_ = {engine_.on_stream(pair_.first), engine_.on_stream(pair_.last), pair_.analysis, around};
+  Stillness stillness = pair_.stillness;
+  for (Tensor* map : {&stillness.range, &stillness.around}) *map = engine_.on_stream(*map);
+  pair_ = {engine_.on_stream(pair_.first), engine_.on_stream(pair_.last), pair_.analysis, around, stillness};
   divisions_ = {};
   encoded_.clear();
 }
@@ -147,7 +170,7 @@ FrameResult PairInterpolator::bisect(float time) {
 // An overflow in either source frame spoils the new one, so their checks are added to its own.
 FrameResult PairInterpolator::middle_of(const FrameResult& from, const FrameResult& to,
                                         const NeighbourFrames& neighbours) {
-  const PreparedPair pair{from.image, to.image, pair_.analysis, neighbours};
+  const PreparedPair pair{from.image, to.image, pair_.analysis, neighbours, pair_.stillness};
   const FrameResult middle = engine_.interpolate({&pair, 1}, 0.5F)[0];
   Tensor overflow_check = engine_.replay().owned_copy(middle.overflow_check);
   for (const Tensor& earlier : {from.overflow_check, to.overflow_check}) {

@@ -3,6 +3,7 @@
 #include <kinet/inference/interpolation/cubic_motion.h>
 #include <kinet/inference/interpolation/interpolator.h>
 #include <kinet/inference/interpolation/pair_analysis.h>
+#include <kinet/inference/interpolation/stillness.h>
 #include <kinet/inference/running_model.h>
 
 // How new frames are made from tensors, for `Interpolator` and for videos. Frames are [1, H, W, 3], or have alpha as a
@@ -15,9 +16,9 @@ struct PreparedPair {
   Tensor last;
   PairAnalysis analysis = {};
   NeighbourFrames neighbours = {};  ///< If they are defined, motion is cubic.
-  /// What the network sees.
-  Tensor small_first = shrink_frame(first, analysis.shrink);
-  Tensor small_last = shrink_frame(last, analysis.shrink);
+  Stillness stillness = {};         ///< If it is defined, what stands still is held so.
+  Tensor shown_first = analysis.network_input(first);
+  Tensor shown_last = analysis.network_input(last);
 };
 
 /// An interpolation network on its stream, with the steps that come before and after it. Each is replayed.
@@ -26,7 +27,8 @@ class InterpolationEngine : public RunningModel {
   InterpolationEngine(const Weights& weights, const InterpolatorOptions& options);
 
   const InterpolationModel& network() const { return model().as_interpolation_model(); }
-  bool chooses_scale() const { return chooses_scale_; }
+  /// Whether a pair must be analysed before the network sees it.
+  bool analyses() const { return chooses_scale_ || keeps_still_; }
   bool keeps_still() const { return keeps_still_; }
 
   /// Throws `OutOfMemory` if frames of this size clearly cannot be made.
@@ -36,6 +38,8 @@ class InterpolationEngine : public RunningModel {
   Tensor measure(const Tensor& first, const Tensor& last, Size size);
   /// Downloads the statistics of `measure`, and waits for them.
   PairAnalysis analyse(const Tensor& statistics, Size size);
+  /// The same for statistics that are on the host.
+  PairAnalysis analyse(const float* statistics, Size size) const;
 
   /// The frame at `time` for each of some pairs of one size, in one pass of the network.
   std::vector<FrameResult> interpolate(std::span<const PreparedPair> pairs, float time);
@@ -48,13 +52,16 @@ class InterpolationEngine : public RunningModel {
   using Predict = std::function<InterpolationModel::Prediction(const Replay::Tensors& inputs)>;
 
   bool composes(const PreparedPair& pair) const {
-    return keeps_still_ || pair.analysis.shrink > 1 || pair.first.size(3) == 4 || pair.neighbours.defined();
+    return keeps_still_ || pair.analysis.shrink > 1 || pair.analysis.levels.gain > 1 || pair.first.size(3) == 4 ||
+           pair.neighbours.defined();
   }
   std::vector<FrameResult> predict(ReplayKind kind, std::span<const PreparedPair> pairs, Replay::Tensors inputs,
                                    float time, const Predict& run);
   Tensor compose(const PreparedPair& pair, const InterpolationModel::Prediction& small, float time);
+  int shrink_at_least(Size size) const;
 
   double scale_;
+  double max_scale_;
   bool chooses_scale_;
   bool keeps_still_;
 };

@@ -1,26 +1,27 @@
 #pragma once
 
-#include <kinet/core/tensor.h>
+#include <functional>
+#include <optional>
 
-// Tells scene cuts and fades from motion, by block matching between thumbnails of two frames.
+// Tells scene cuts and fades from motion, by block matching between thumbnails of the frames.
 namespace kinet {
 
 struct SceneChange {
-  /// The difference that is left once each block has been moved to its best match, as a share of the images' contrast.
-  /// Within a shot it is mostly under 0.15, and across a cut over 0.4.
-  float total = 0;
-  /// That difference without the change of brightness and contrast, if that is small enough for one step of a fade.
-  float without_light = 0;
+  /// How much of the frames' detail is not found again, whatever its light. Within a shot it is mostly under 0.25, in
+  /// wild action up to 0.55, and between unrelated pictures over 0.6.
+  float difference = 0;
+  bool is_fade = false;  ///< The frames differ mostly in their light.
 
-  bool is_cut(float threshold) const { return total > threshold && without_light > threshold / 2; }
-  /// Whether the frames differ mostly in their light.
-  bool is_fade() const { return total > 0.05F + 2 * without_light; }
-
-  /// Enqueues the comparison of two downscaled frames, which writes `buffer_size` floats to `out`.
-  static void measure(const Tensor& first, const Tensor& last, const Tensor& out);
-  static const int64_t buffer_size;
-  /// From the floats of `measure`, once they are on the host.
-  static SceneChange from(const float* measured);
+  /// From the floats of `thumbnails_of`, on the host.
+  static SceneChange between(const float* thumbnails);
 };
+
+/// The `difference` between two frames of a video, which are counted from the first of a pair. Nothing if one of them
+/// is not at hand.
+using DifferenceOf = std::function<std::optional<float>(int from, int to)>;
+
+/// Whether a cut lies between the frames 0 and 1, which have this `difference`. Other frames are asked for only if
+/// that is above `threshold`.
+bool is_cut(float difference, float threshold, const DifferenceOf& difference_of);
 
 }  // namespace kinet

@@ -5,7 +5,8 @@ namespace kinet {
 SpanInterpolator::Loaded& SpanInterpolator::loaded(const SharedFrame& frame, bool alpha) {
   for (Loaded& each : loaded_) {
     if (each.frame == frame && each.alpha == alpha)
-      return each = {frame, alpha, engine_.on_stream(each.image), engine_.on_stream(each.downscaled)};
+      return each = {frame, alpha, engine_.on_stream(each.image), engine_.on_stream(each.downscaled),
+                     engine_.on_stream(each.compared)};
   }
   return loaded_.emplace_back(Loaded{frame, alpha});
 }
@@ -23,17 +24,30 @@ Tensor SpanInterpolator::downscaled(const SharedFrame& frame, bool alpha) {
   return small;
 }
 
-NeighbourFrames SpanInterpolator::neighbours_of(const Span& span, bool alpha) {
-  if (!span.before && !span.after) return {};
+Tensor SpanInterpolator::compared(const SharedFrame& frame, bool alpha) {
+  if (!frame || !engine_.keeps_still()) return {};
+  Tensor& input = loaded(frame, alpha).compared;
+  if (!input.defined()) input = Stillness::input(image_of(frame, alpha));
+  return input;
+}
+
+PreparedPair SpanInterpolator::prepare(const Span& span, const PairAnalysis& analysis) {
+  const Size size = span.first->size();
+  const bool alpha = span.first->has_alpha() || span.last->has_alpha();
   // The next span needs the later frame whole. A huge one is converted again then, to save the host's memory.
-  const bool huge = least_shrink(span.first->size()) > 1 && !engine_.stream().device().is_cuda();
-  const auto outer = [&](const SharedFrame& frame, bool keeps_image) {
-    Tensor small = downscaled(frame, alpha);
-    if (frame && !keeps_image) loaded(frame, alpha).image = {};
-    return small;
+  const bool huge = least_shrink(size) > 1 && !engine_.stream().device().is_cuda();
+  for (const SharedFrame& frame : {span.before, span.after}) {
+    downscaled(frame, alpha);
+    compared(frame, alpha);
+    if (frame && (huge || frame == span.before)) loaded(frame, alpha).image = {};
+  }
+  const auto all = [&](auto form) {
+    const auto of = [&](const SharedFrame& frame) { return (this->*form)(frame, alpha); };
+    return NeighbourFrames{of(span.before), of(span.first), of(span.last), of(span.after)};
   };
-  return {outer(span.before, false), downscaled(span.first, alpha), downscaled(span.last, alpha),
-          outer(span.after, !huge)};
+  return {image_of(span.first, alpha), image_of(span.last, alpha), analysis,
+          span.before || span.after ? all(&SpanInterpolator::downscaled) : NeighbourFrames(),
+          engine_.keeps_still() ? Stillness::of(all(&SpanInterpolator::compared), size, analysis.levels) : Stillness()};
 }
 
 Tensor SpanInterpolator::measure(const SharedFrame& first, const SharedFrame& last) {
@@ -45,8 +59,20 @@ Tensor SpanInterpolator::measure(const SharedFrame& first, const SharedFrame& la
 PairAnalysis SpanInterpolator::analyse(const Span& span) {
   if (!analyses()) return {};
   const Size size = span.first->size();
-  if (measured_frame_ == span.first) return PairAnalysis::from(statistics_.data(), size, engine_.chooses_scale());
+  if (measured_frame_ == span.first) return engine_.analyse(statistics_.data(), size);
   return engine_.analyse(measure(span.first, span.last), size);
+}
+
+bool SpanInterpolator::is_at_cut(const Span& span, const SceneChange& change) {
+  const auto frame_at = [&](int place) -> SharedFrame {
+    if (place >= 0) return std::array{span.first, span.last, span.following}.at(place);
+    return -place <= std::ssize(span.preceding) ? span.preceding.at(-place - 1) : nullptr;
+  };
+  const auto difference_of = [&](int from, int to) -> std::optional<float> {
+    if (!frame_at(from) || !frame_at(to)) return std::nullopt;
+    return engine_.analyse(measure(frame_at(from), frame_at(to)), span.first->size()).change.difference;
+  };
+  return scene_threshold_ && is_cut(change.difference, *scene_threshold_, difference_of);
 }
 
 void SpanInterpolator::open(const Span& span) {
@@ -54,17 +80,23 @@ void SpanInterpolator::open(const Span& span) {
   open_frame_ = nullptr;
   engine_.require_room_for(span.first->size());
   const auto is_inner = [&](const Loaded& each) { return each.frame == span.first || each.frame == span.last; };
-  std::erase_if(loaded_, [&](const Loaded& each) { return !is_inner(each) && each.frame != span.before; });
-  for (Loaded& each : loaded_) {
-    if (!is_inner(each)) each.image = {};
-  }
+  std::erase_if(loaded_, [&](const Loaded& each) {
+    return !is_inner(each) && std::ranges::find(span.preceding, each.frame) == span.preceding.end();
+  });
+  const auto drop_outer_images = [&] {
+    for (Loaded& each : loaded_) {
+      if (is_inner(each) || each.frame == span.following) continue;
+      each.image = {};
+      if (each.frame != span.before) each.compared = {};
+    }
+  };
+  drop_outer_images();
   const PairAnalysis analysis = analyse(span);
-  if (scene_threshold_ && analysis.change.is_cut(*scene_threshold_)) {
-    ++cuts_;
+  if (is_at_cut(span, analysis.change)) {
+    cuts_.push_back(span.last->moment.time);
   } else {
-    const bool alpha = span.first->has_alpha() || span.last->has_alpha();
-    const NeighbourFrames neighbours = neighbours_of(span, alpha);
-    pair_.emplace(engine_, PreparedPair{image_of(span.first, alpha), image_of(span.last, alpha), analysis, neighbours},
+    drop_outer_images();
+    pair_.emplace(engine_, prepare(span, analysis),
                   PairInterpolator::method_for(engine_.network().known_times(), span.new_frames()));
   }
   open_frame_ = span.first;

@@ -9,12 +9,13 @@ namespace kinet {
 /// download and one wait, since the analysis of the next pair comes back in the same download.
 class SpanInterpolator {
  public:
-  /// Frames that differ by more than `scene_threshold` have no frames between them.
+  /// With a `scene_threshold`, scene cuts are looked for, and no frames are made across them.
   SpanInterpolator(const Weights& weights, const InterpolatorOptions& options, std::optional<float> scene_threshold)
       : engine_(weights, options), scene_threshold_(scene_threshold) {}
 
   InterpolationEngine& engine() { return engine_; }
-  int64_t cuts() const { return cuts_; }
+  /// The time of the first frame after each scene cut so far.
+  const std::vector<double>& cuts() const { return cuts_; }
 
   /// Makes the frame at `place`, and gives it to `PixelIo::write` with `out`. At a scene cut it returns nothing, and
   /// the span's first frame is to be repeated. Call it within `engine().call`.
@@ -29,20 +30,23 @@ class SpanInterpolator {
     bool alpha;
     Tensor image;
     Tensor downscaled;
+    Tensor compared;  ///< `Stillness::input`.
   };
 
   Loaded& loaded(const SharedFrame& frame, bool alpha);
   Tensor image_of(const SharedFrame& frame, bool alpha);
   Tensor downscaled(const SharedFrame& frame, bool alpha);
-  NeighbourFrames neighbours_of(const Span& span, bool alpha);
-  bool analyses() const { return scene_threshold_ || engine_.chooses_scale(); }
+  Tensor compared(const SharedFrame& frame, bool alpha);
+  PreparedPair prepare(const Span& span, const PairAnalysis& analysis);
+  bool analyses() const { return scene_threshold_ || engine_.analyses(); }
   Tensor measure(const SharedFrame& first, const SharedFrame& last);
   PairAnalysis analyse(const Span& span);
+  bool is_at_cut(const Span& span, const SceneChange& change);
   void open(const Span& span);
 
   InterpolationEngine engine_;
   std::optional<float> scene_threshold_;
-  int64_t cuts_ = 0;
+  std::vector<double> cuts_;
   std::vector<Loaded> loaded_;
   SharedFrame open_frame_;                // The first frame of the span that `pair_` is for.
   std::optional<PairInterpolator> pair_;  // Empty at a scene cut.

@@ -63,10 +63,19 @@ void Timeline::add_times(double from, double to, bool moves, std::vector<Moment>
   place_ -= factor.numerator;
 }
 
+// Times are typed to the millisecond.
+bool Timeline::is_given_cut(const Frame& first, const Frame& last) const {
+  const double tolerance = std::min(2 * time_tolerance, period_ / 2);
+  const auto cut = std::upper_bound(retiming_.cuts.begin(), retiming_.cuts.end(), first.moment.time + tolerance);
+  return cut != retiming_.cuts.end() && *cut <= last.moment.time + tolerance;
+}
+
 Span Timeline::take_span() {
   const size_t count = frames_in_span();
   Span span{window_[0], count < window_.size() ? window_[count] : nullptr};
   if (span.last && !span.first->is_unpacked() && span.last->bytes() == span.first->bytes()) span.last = nullptr;
+  if (span.last && is_given_cut(*span.first, *span.last)) span.last = nullptr;
+  span.preceding = std::exchange(preceding_, {span.first, preceding_[0], preceding_[1]});
 
   std::vector<Moment> moments;
   const double from = span.first->moment.time;
@@ -89,6 +98,7 @@ Span Timeline::take_span() {
 }
 
 void Timeline::link(Span& earlier, Span& later) const {
+  earlier.following = later.last ? later.last : later.first;
   if (later.new_frames() > 0) earlier.next_last = later.last;
   if (!retiming_.cubic_motion || !earlier.last || !later.last) return;
   const double start = earlier.first->moment.time;

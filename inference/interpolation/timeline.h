@@ -3,6 +3,7 @@
 #include <kinet/inference/pixels/frame.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 
 namespace kinet {
@@ -16,7 +17,9 @@ struct Retiming {
   /// A drawing that is held for up to four frames moves through all of them.
   bool drop_duplicates = false;
   bool cubic_motion = false;  ///< A span is given the frames around it, which delays it by one.
-  bool looks_ahead = false;   ///< A span is given `next_last` even without cubic motion, with the same delay.
+  bool looks_ahead = false;   ///< A span is given `following` even without cubic motion, with the same delay.
+  /// The user's scene cuts, in rising order. The first frame from each of these times on begins a shot.
+  std::vector<double> cuts = {};
 
   static constexpr double largest_factor = 1000;
   /// From the options of these names. Throws `UsageError` if they contradict each other or are out of range.
@@ -40,6 +43,9 @@ struct Span {
   SharedFrame before = nullptr;
   SharedFrame after = nullptr;
   SharedFrame next_last = nullptr;  ///< The next span's `last`, if that span is known and has new frames.
+  /// The input's frames around these two, at any distance, by which a scene cut is judged. The nearest comes first.
+  std::array<SharedFrame, 3> preceding = {};
+  SharedFrame following = nullptr;
 
   size_t new_frames() const {
     return std::count_if(slots.begin(), slots.end(), [](const Slot& slot) { return slot.place > 0; });
@@ -61,6 +67,7 @@ class Timeline {
  private:
   static constexpr size_t longest_drawing = 4;
   size_t frames_in_span();
+  bool is_given_cut(const Frame& first, const Frame& last) const;
   double start_of_motion(double from, double to) const;
   void add_times(double from, double to, bool moves, std::vector<Moment>& moments);
   Span take_span();
@@ -69,6 +76,7 @@ class Timeline {
   Retiming retiming_;
   double period_;  // The input's usual one.
   std::deque<SharedFrame> window_;
+  std::array<SharedFrame, 3> preceding_;
   std::optional<Span> waiting_;  // For the span after it.
   bool finished_ = false;
   bool holding_ = false;  // The window's first frame has stood for too long to be a drawing of an animation.

@@ -72,7 +72,7 @@ VideoInterpolator::~VideoInterpolator() = default;
 VideoInterpolator::State& VideoInterpolator::state() const { return unless_moved(state_, "VideoInterpolator"); }
 const std::string& VideoInterpolator::model_name() const { return state().spans.engine().name(); }
 MemoryPool::Usage VideoInterpolator::memory() const { return state().spans.engine().stream().pool().usage(); }
-int64_t VideoInterpolator::cuts() const { return state().spans.cuts(); }
+int64_t VideoInterpolator::cuts() const { return std::ssize(state().spans.cuts()); }
 void VideoInterpolator::finish() { state().at.timeline.finish(); }
 
 void VideoInterpolator::reset() {

@@ -48,10 +48,11 @@ void DevicePool::add_worker(Device device) {
   workers_.emplace_back(weights_, options_, scene_threshold_);
 }
 
-int64_t DevicePool::cuts() const {
-  int64_t count = 0;
-  for (const SpanInterpolator& worker : workers_) count += worker.cuts();
-  return count;
+std::vector<double> DevicePool::cuts() const {
+  std::vector<double> times;
+  for (const SpanInterpolator& worker : workers_) times.insert(times.end(), worker.cuts().begin(), worker.cuts().end());
+  std::ranges::sort(times);
+  return times;
 }
 
 void DevicePool::run(Retiming retiming, const std::function<SharedFrame()>& read, FrameSink& sink,

@@ -13,7 +13,8 @@ class DevicePool {
              std::optional<float> scene_threshold);
 
   InterpolationEngine& engine() { return workers_.front().engine(); }
-  int64_t cuts() const;
+  /// The time of the first frame after each scene cut that was found, in rising order.
+  std::vector<double> cuts() const;
 
   /// Returns once the sink has written every frame. `read` gives the input's frames and then null, and `name_of` names
   /// an output frame by its count from 0.

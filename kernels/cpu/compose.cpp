@@ -17,6 +17,13 @@ void compose(CpuStream& stream, const ComposeFrame& args) {
   });
 }
 
+void compare_frames(CpuStream& stream, const CompareFrames& args) {
+  for_rows(stream, args.out, 100, [&](int /*image*/, int y) HWY_ATTR {
+    const CompareFrames local = args;
+    for (int x = 0; x < local.out.width; ++x) local.compare_pixel(x, y);
+  });
+}
+
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -24,6 +31,7 @@ HWY_AFTER_NAMESPACE();
 namespace kinet::kernels {
 
 KINET_DISPATCH(ComposeFrame, compose)
+KINET_DISPATCH(CompareFrames, compare_frames)
 
 }  // namespace kinet::kernels
 #endif

@@ -25,7 +25,6 @@ void run(CpuStream& stream, const PackPixels& args) { run_each_row(stream, args)
 void run(CpuStream& stream, const UnpackPlanes& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const PackPlanes& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const Shrink& args) { run_each_row(stream, args, int64_t{16} * args.out.width); }
-void run(CpuStream& stream, const MatchBlocks& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const CountFastPixels& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const FitFrame& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const WarpSmoothly& args) { run_each_row(stream, args); }

@@ -12,11 +12,12 @@ KINET_RUN_LONG_ROWS(UnpackPixels, args.from.bytes(args.out.count()) + args.out.b
 KINET_RUN_LONG_ROWS(PackPixels, args.x.bytes() + args.to.bytes(args.x.count()))
 KINET_RUN_LONG_ROWS(UnpackPlanes, bytes_of(args.from, args.out))
 KINET_RUN_LONG_ROWS(PackPlanes, bytes_of(args.x, args.to))
-KINET_RUN_ROWS(MatchBlocks, bytes_of(args.first, args.last))
+KINET_RUN_LONG_ROWS(CompareFrames, bytes_of(args.frames[0], args.frames[1], args.frames[2], args.frames[3], args.out))
 KINET_RUN_LONG_ROWS(CountFastPixels, args.flow.bytes())
 KINET_RUN_LONG_ROWS(FitFrame, bytes_of(args.frame, args.out))
-KINET_RUN_LONG_ROWS(ComposeFrame, bytes_of(args.pair.first, args.pair.last, args.pair.flow, args.mask, args.predicted,
-                                           args.corrections.values, args.out))
+KINET_RUN_LONG_ROWS(ComposeFrame, bytes_of(args.pair.first, args.pair.last, args.pair.flow, args.mask, args.shown.first,
+                                           args.shown.last, args.shown.predicted, args.corrections.values,
+                                           args.still.range, args.out))
 KINET_RUN_LONG_ROWS(WarpSmoothly, bytes_of(args.image, args.flow, args.out))
 KINET_RUN_LONG_ROWS(LineariseFlow, bytes_of(args.first, args.warped, args.flow, args.equations))
 KINET_RUN_LONG_ROWS(RelaxFlow, bytes_of(args.equations, args.flow))

@@ -11,9 +11,11 @@ namespace kinet::kernels {
 struct OverlappedBlocks {
   static constexpr int side = 6;                  ///< In pixels of the flow.
   static constexpr float uniform_spread = 0.25F;  ///< In pixels. Blocks whose motions differ by less move as one.
+  static constexpr float faint = 10;              ///< In 8-bit levels. Frames that differ by less agree.
 
   /// `weight` is the first frame's, and both frames are sampled `offset` away.
-  KINET_HOST_DEVICE static Colour blend(const FramePair& pair, int x, int y, Shift offset, float weight) {
+  KINET_HOST_DEVICE static Colour blend(const FramePair& pair, int x, int y, Shift offset, float weight,
+                                        float sharpness) {
     const Pixels<const float>& flow = pair.flow;
     const Between across = among_cells(x, side * pair.shrink, (flow.width + side - 1) / side);
     const Between down = among_cells(y, side * pair.shrink, (flow.height + side - 1) / side);
@@ -36,9 +38,9 @@ struct OverlappedBlocks {
     float total = 0;
     for (int k = 0; k < (uniform ? 1 : 4); ++k) {
       const Shift by = uniform ? mean : motion_of(k);
-      const Colour before = colour_near(pair.first, x, y, offset + by * -pair.time);
-      const Colour after = colour_near(pair.last, x, y, offset + by * (1 - pair.time));
-      const float share = (share_of(k) + 1e-6F) / (Colour::faint + fabsf(before.luma() - after.luma()));
+      const Colour before = colour_near(pair.first, x, y, offset + by * -pair.time, sharpness);
+      const Colour after = colour_near(pair.last, x, y, offset + by * (1 - pair.time), sharpness);
+      const float share = (share_of(k) + 1e-6F) / (faint + fabsf(before.luma() - after.luma()));
       total += share;
       colour = colour.towards(after.towards(before, weight), share / total);
     }
@@ -46,14 +48,31 @@ struct OverlappedBlocks {
   }
 };
 
-/// The frame between two RGB or RGBA frames, at their full size, from a network's flow and mask.
+/// What a network was shown and what it made of that, at the frames' full size.
+struct NetworkFrames {
+  Pixels<const float> first;
+  Pixels<const float> last;
+  Pixels<const float> predicted;
+
+  /// What the network added to its own bilinear blend, in which the first frame has this `weight`.
+  KINET_HOST_DEVICE Rgb residual(int x, int y, const PixelFlow& flow, float weight) const {
+    const Colour blend = colour_near(last, x, y, flow.to_last).towards(colour_near(first, x, y, flow.to_first), weight);
+    const Colour own = colour_at(predicted, x, y);
+    return {own.r - ramp(blend.r, 0, 1), own.g - ramp(blend.g, 0, 1), own.b - ramp(blend.b, 0, 1)};
+  }
+};
+
+/// The frame between two RGB or RGBA frames, at their full size and with their own levels, from a network's flow and
+/// mask.
 struct ComposeFrame {
   FramePair pair;
-  Pixels<const float> mask;       ///< The first frame's weight, at the flow's size. Without it, the time alone decides.
-  Pixels<const float> predicted;  ///< The network's own frame. Without it, the two frames are warped and blended.
-  PathCorrections corrections;    ///< If it has no values, paths are straight.
-  bool keep_still;
+  Pixels<const float> mask;     ///< The first frame's weight, at the flow's size. Without it, the time alone decides.
+  NetworkFrames shown;          ///< If they are given, the network's residual is added to the blend.
+  float gain;                   ///< By which the levels were spread for the network.
+  PathCorrections corrections;  ///< If it has no values, paths are straight.
+  Stillness still;              ///< If it has no values, nothing is held still.
   Pixels<float> out;
+  float k[8];
 
   int64_t rows() const { return out.height; }
   template <class Lanes>
@@ -62,15 +81,42 @@ struct ComposeFrame {
   }
 
   KINET_HOST_DEVICE void make_pixel(int x, int y) const {
-    const PixelFlow at = flow_at(x, y);
-    const float weight = weight_at(x, y);
     const PathCorrection path = corrections.values ? corrections.at(pair, x, y) : PathCorrection{};
-    Colour colour = predicted ? predicted_colour(at, path, weight) : blended_colour(at, path.offset, weight);
-    if (keep_still) colour = keep_still_pixel(pair, at, colour);
+    // The network's results are read where the same content lies on the straight path.
+    const int column = Between(static_cast<float>(x) + path.offset.x + 0.5F, out.width).low;
+    const int row = Between(static_cast<float>(y) + path.offset.y + 0.5F, out.height).low;
+    const PixelFlow flow = flow_at(column, row);
+    const float own_weight = weight_at(column, row);
+    const Shift to_first = flow.to_first + path.offset;
+    const Shift to_last = flow.to_last + path.offset;
+    Stillness::Region in_first{};
+    Stillness::Region in_last{};
+    float weight = own_weight;
+    if (still.range) {
+      in_first = still.region_at(x, y, to_first);
+      in_last = still.region_at(x, y, to_last);
+      // What an overlay hides in one frame is taken from the other.
+      const float hidden = k[0] * (in_last.overlay - in_first.overlay);
+      weight += hidden * (hidden > 0 ? 1 - weight : weight);
+    }
+
+    const float sharpness = k[1] + k[2] * path.sharpness;
+    Colour colour = pair.shrink > 1 ? OverlappedBlocks::blend(pair, x, y, path.offset, weight, k[3])
+                                    : colour_near(pair.last, x, y, to_last, sharpness)
+                                          .towards(colour_near(pair.first, x, y, to_first, sharpness), weight);
+    if (shown.predicted) {
+      const Rgb residual = shown.residual(column, row, flow, own_weight);
+      const float share = k[4] * ramp(colour.a, 0.9F, 1) / gain;
+      colour = {colour.r + share * residual.r, colour.g + share * residual.g, colour.b + share * residual.b, colour.a};
+    }
+    colour = within_range(colour, x, y, to_first, to_last);
+    if (still.range) colour = held(colour, x, y, greater(in_first.change, in_last.change));
+
     float* pixel = out.at(0, y, x);
-    pixel[0] = colour.r;
-    pixel[1] = colour.g;
-    pixel[2] = colour.b;
+    const float unpremultiply = out.channels == 4 ? 1 / colour.a : 1;
+    pixel[0] = colour.r * unpremultiply;
+    pixel[1] = colour.g * unpremultiply;
+    pixel[2] = colour.b * unpremultiply;
     if (out.channels == 4) pixel[3] = colour.a;
   }
 
@@ -81,11 +127,11 @@ struct ComposeFrame {
   KINET_HOST_DEVICE PixelFlow flow_at(int x, int y) const {
     if (pair.shrink == 1) {
       const float* both = pair.flow.at(0, y, x);
-      return {x, y, {both[0], both[1]}, {both[2], both[3]}};
+      return {{both[0], both[1]}, {both[2], both[3]}};
     }
     const auto both = around(pair.flow, x, y);
-    const auto gain = static_cast<float>(pair.shrink);
-    return {x, y, Shift{both.value(0), both.value(1)} * gain, Shift{both.value(2), both.value(3)} * gain};
+    const auto factor = static_cast<float>(pair.shrink);
+    return {Shift{both.value(0), both.value(1)} * factor, Shift{both.value(2), both.value(3)} * factor};
   }
 
   KINET_HOST_DEVICE float weight_at(int x, int y) const {
@@ -93,23 +139,37 @@ struct ComposeFrame {
     return pair.shrink == 1 ? *mask.at(0, y, x) : around(mask, x, y).value(0);
   }
 
-  KINET_HOST_DEVICE Colour blended_colour(const PixelFlow& at, Shift offset, float weight) const {
-    if (pair.shrink > 1) return OverlappedBlocks::blend(pair, at.x, at.y, offset, weight);
-    return colour_near(pair.last, at.x, at.y, at.to_last + offset)
-        .towards(colour_near(pair.first, at.x, at.y, at.to_first + offset), weight);
+  /// Video has levels beyond black and white. A new pixel goes no further beyond them than its two sources do.
+  KINET_HOST_DEVICE Colour within_range(const Colour& colour, int x, int y, Shift to_first, Shift to_last) const {
+    if (lesser(lesser(colour.r, colour.g), colour.b) >= 0 &&
+        greater(greater(colour.r, colour.g), colour.b) <= colour.a && colour.a > 0 && colour.a <= 1)
+      return colour;
+    const Colour one = colour_near(pair.first, x, y, to_first);
+    const Colour other = colour_near(pair.last, x, y, to_last);
+    if (colour.a < Colour::clear) return one.a < other.a ? one : other;
+    const auto limited = [&](float level, float a, float b) {
+      const float most = colour.a * greater(1.0F, greater(a / one.a, b / other.a));
+      const float least = colour.a * lesser(0.0F, lesser(a / one.a, b / other.a));
+      return (level > most ? most : level < least ? least : level) / greater(colour.a, 1.0F);
+    };
+    return {limited(colour.r, one.r, other.r), limited(colour.g, one.g, other.g), limited(colour.b, one.b, other.b),
+            colour.a > 1 ? 1 : colour.a};
   }
 
-  /// The network gives no alpha, and it clamps the levels that video has beyond black and white. The blend has both.
-  KINET_HOST_DEVICE Colour predicted_colour(const PixelFlow& at, const PathCorrection& path, float weight) const {
-    const Colour own =
-        corrections.values ? sample_on_cubic_path(predicted, at, path, weight) : colour_at(predicted, at.x, at.y);
-    const bool inside = lesser(lesser(own.r, own.g), own.b) > 0 && greater(greater(own.r, own.g), own.b) < 1;
-    if (inside && out.channels == 3) return own;
-    const Colour blend = blended_colour(at, path.offset, weight);
-    const auto pick = [](float value, float other) {
-      return (value <= 0 && other < 0) || (value >= 1 && other > 1) ? other : value;
-    };
-    return {pick(own.r, blend.r), pick(own.g, blend.g), pick(own.b, blend.b), blend.a};
+  /// `moved` is the pixel's colour by its motion, and `arriving` the change around the places that this came from.
+  KINET_HOST_DEVICE Colour held(const Colour& moved, int x, int y, float arriving) const {
+    const Stillness::Region here = still.region_at(x, y);
+    const float quiet = 1 - ramp(greater(here.change, arriving), k[5], k[6]);
+    if (quiet == 0 && here.overlay == 0) return moved;
+    const Colour before = colour_at(pair.first, x, y);
+    const Colour after = colour_at(pair.last, x, y);
+    const Colour faded = before.towards(after, pair.time);
+    const float hold = greater(quiet, here.overlay * still.hold_at(x, y, gain * moved.distance(faded)));
+    // Once a cross-fade is rounded to 8 bits, all pixels that change by a level do so halfway, and slow motion pulses.
+    // So such a pixel may lean towards `moved` by under half a level, and the motion decides when it changes.
+    const float leeway = lesser(before.distance(after), 1 / gain) * (0.45F / 255);
+    const float apart = greater(greater(fabsf(moved.r - faded.r), fabsf(moved.g - faded.g)), fabsf(moved.b - faded.b));
+    return moved.towards(faded, lesser(hold, 1 - leeway / greater(apart, leeway + 1e-9F)));
   }
 };
 KINET_DECLARE_RUN(ComposeFrame);

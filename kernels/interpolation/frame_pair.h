@@ -1,22 +1,21 @@
 #pragma once
 
-#include <kinet/kernels/maths/bilinear.h>
-#include <kinet/kernels/maths/views.h>
+#include <kinet/kernels/maths/cubic.h>
 
 // What the steps that compose a new frame share. Frames are single RGB or RGBA images.
 namespace kinet::kernels {
 
+/// Its colours are premultiplied by its alpha.
 struct Colour {
   float r, g, b, a;
 
-  // Distances, in 8-bit levels.
-  static constexpr float same = 3;    ///< Compression leaves about this much.
-  static constexpr float faint = 10;  ///< No object is lost by a change under this.
-  static constexpr float distinct = 24;
+  /// What is wholly clear still gets this alpha, which is too little for 16 bits, so that its colours are not lost.
+  static constexpr float clear = 1e-6F;
 
   KINET_HOST_DEVICE Colour towards(const Colour& other, float share) const {
     return {r + share * (other.r - r), g + share * (other.g - g), b + share * (other.b - b), a + share * (other.a - a)};
   }
+  /// In 8-bit levels, as is `distance`.
   KINET_HOST_DEVICE float luma() const { return 76.2F * r + 149.7F * g + 29.1F * b; }
   /// Colour counts less than luma, since video blurs it across edges.
   KINET_HOST_DEVICE float distance(const Colour& other) const {
@@ -33,23 +32,40 @@ struct Shift {
   KINET_HOST_DEVICE float squared_length() const { return x * x + y * y; }
 };
 
-/// A pixel of the new frame, and its flows to the first frame and to the last.
+/// From a place of the new frame to the first frame, and to the last.
 struct PixelFlow {
-  int x, y;
   Shift to_first, to_last;
-
-  KINET_HOST_DEVICE Shift motion() const { return to_last + to_first * -1; }
 };
 
 KINET_HOST_DEVICE Colour colour_at(const Pixels<const float>& image, int x, int y) {
   const float* pixel = image.at(0, lesser(greater(y, 0), image.height - 1), lesser(greater(x, 0), image.width - 1));
-  return {pixel[0], pixel[1], pixel[2], image.channels == 4 ? pixel[3] : 1};
+  if (image.channels == 3) return {pixel[0], pixel[1], pixel[2], 1};
+  const float alpha = greater(pixel[3], Colour::clear);
+  return {alpha * pixel[0], alpha * pixel[1], alpha * pixel[2], alpha};
 }
 
-KINET_HOST_DEVICE Colour colour_near(const Pixels<const float>& image, int x, int y, Shift by) {
-  const auto around = corners_of(image, 0, Between(static_cast<float>(y) + by.y, image.height),
-                                 Between(static_cast<float>(x) + by.x, image.width));
-  return {around.value(0), around.value(1), around.value(2), image.channels == 4 ? around.value(3) : 1};
+/// `sharpness` is that of `Taps::sharp`.
+KINET_HOST_DEVICE Colour colour_near(const Pixels<const float>& image, int x, int y, Shift by, float sharpness = 0) {
+  const Taps rows = Taps::sharp(static_cast<float>(y) + by.y, image.height, sharpness);
+  const Taps columns = Taps::sharp(static_cast<float>(x) + by.x, image.width, sharpness);
+  if (image.channels == 3) {
+    if (sharpness == 0) {
+      const auto around = corners_of(image, 0, Between(static_cast<float>(y) + by.y, image.height),
+                                     Between(static_cast<float>(x) + by.x, image.width));
+      return {around.value(0), around.value(1), around.value(2), 1};
+    }
+    const Rgb colour = sample_cubic(image, 0, rows, columns);
+    return {colour.r, colour.g, colour.b, 1};
+  }
+  Colour sum{};
+  for (int j = 0; j < 4; ++j) {
+    for (int i = 0; i < 4; ++i) {
+      const Colour tap = colour_at(image, columns.places[i], rows.places[j]);
+      const float weight = rows.weights[j] * columns.weights[i];
+      sum = {sum.r + weight * tap.r, sum.g + weight * tap.g, sum.b + weight * tap.b, sum.a + weight * tap.a};
+    }
+  }
+  return sum;
 }
 
 /// Where pixel `i` lies among the centres of `length` cells of this `side`.

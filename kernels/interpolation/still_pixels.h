@@ -1,89 +1,107 @@
 #pragma once
 
 #include <kinet/kernels/interpolation/frame_pair.h>
+#include <kinet/kernels/maths/rows.h>
 
-// A pixel that is the same in both frames stays so. The exception is a pixel that a small, fast object crosses between
-// the two frames, so the surroundings decide.
+// Two things are held still: a region in which nothing changes, and an overlay, such as a caption or a score panel.
+// Two frames cannot tell an overlay from a coincidence. Its sign is an edge that stays put through three or four
+// frames, while the picture beside that edge changes in each of them. Amounts are in 8-bit levels of luma.
 namespace kinet::kernels {
 
-/// Whether this pixel is on the rim of something still that lies over a picture with this `motion`.
-KINET_HOST_DEVICE bool is_rim_of_overlay(const FramePair& pair, int x, int y, Shift motion) {
-  const Colour before = colour_at(pair.first, x, y);
-  const float change = before.distance(colour_at(pair.last, x, y));
-  if (change >= Colour::same) return false;
-  // A plain part of the moving picture is the same in both frames too, but the motion explains it.
-  if (before.distance(colour_near(pair.last, x, y, motion)) < Colour::distinct &&
-      before.distance(colour_near(pair.first, x, y, motion * -1)) < Colour::distinct)
-    return false;
-  for (int side = 0; side < 4; ++side) {
-    const int across = x + (side == 0 ? 2 : side == 1 ? -2 : 0);
-    const int down = y + (side == 2 ? 2 : side == 3 ? -2 : 0);
-    const Colour beside = colour_at(pair.first, across, down);
-    const Colour later = colour_at(pair.last, across, down);
-    const bool edge = lesser(before.distance(beside), before.distance(later)) > Colour::distinct &&
-                      (beside.luma() > before.luma()) == (later.luma() > before.luma());
-    if (beside.distance(later) > greater(2 * change, 0.5F) && (edge || change == 0)) return true;
-  }
-  return false;
+/// 0 up to `low`, and 1 from `high` on.
+KINET_HOST_DEVICE float ramp(float value, float low, float high) {
+  return lesser(greater((value - low) * (1 / (high - low)), 0.0F), 1.0F);
 }
 
-KINET_HOST_DEVICE bool is_unchanged(const FramePair& pair, int x, int y, Shift by) {
-  return colour_near(pair.first, x, y, by).distance(colour_near(pair.last, x, y, by)) < Colour::same;
-}
-
-/// Whether a small thing moves here, fast enough to cross a pixel unseen. Not far away the flow is then at rest. On
-/// bare ground the flow may be anything, but the picture is unchanged all round.
-KINET_HOST_DEVICE bool moves_alone(const FramePair& pair, int x, int y) {
-  const float speed = pair.squared_speed(x, y);
-  if (speed < 9) return false;
-  const float far = 8 + 1.5F * sqrtf(speed);
-  bool unchanged = true;
-  for (int side = 0; side < 4; ++side) {
-    const Shift by = (side < 2 ? Shift{far, 0} : Shift{0, far}) * (side % 2 == 0 ? 1.0F : -1.0F);
-    if (pair.squared_speed(x, y, by) < speed / 9) return true;
-    unchanged = unchanged && is_unchanged(pair, x, y, by);
-  }
-  return unchanged;
-}
-
-/// Whether this `colour` is also what the moving thing leaves behind it, or is about to hide.
-KINET_HOST_DEVICE bool is_backdrop(const FramePair& pair, const PixelFlow& at, const Colour& colour) {
-  const auto shows = [&](Shift by, const Pixels<const float>& hidden, const Pixels<const float>& bare) {
-    return colour_near(bare, at.x, at.y, by).distance(colour) <
-           lesser(colour_near(hidden, at.x, at.y, by).distance(colour) / 2, Colour::distinct);
+/// The evidence at each pixel of four frames in a row. One outer frame or both may be missing.
+struct CompareFrames {
+  enum Channel : uint8_t {
+    change,       ///< Between the two inner frames.
+    edge_across,  ///< From 0 to 1: an overlay's edge lies between the pixel's left and right neighbours.
+    edge_down,
+    range,  ///< Of the pixel over all the frames.
+    channels
   };
-  return shows(at.to_first, pair.first, pair.last) || shows(at.to_last, pair.last, pair.first);
-}
 
-/// Whether what moves here passes beneath this still `colour`, as under a caption, and not in front of it.
-KINET_HOST_DEVICE bool is_overlaid(const FramePair& pair, const PixelFlow& at, const Colour& colour) {
-  if (is_backdrop(pair, at, colour) && moves_alone(pair, at.x, at.y)) return false;
-  const int step = 1 + lesser(pair.first.width, pair.first.height) / 400;
-  for (int k = 0; k < 25; ++k) {
-    if (is_rim_of_overlay(pair, at.x + (k % 5 - 2) * step, at.y + (k / 5 - 2) * step, at.motion())) return true;
+  Pixels<const float> frames[4];
+  float gain;
+  Pixels<float> out;
+  float k[8];
+
+  int64_t rows() const { return out.height; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    lanes.share(out.width, [&](int x) { compare_pixel(x, static_cast<int>(index)); });
   }
-  return false;
-}
 
-/// `moved` is the pixel's colour by its motion.
-KINET_HOST_DEVICE Colour keep_still_pixel(const FramePair& pair, const PixelFlow& at, const Colour& moved) {
-  const Colour before = colour_at(pair.first, at.x, at.y);
-  const Colour after = colour_at(pair.last, at.x, at.y);
-  const float change = before.distance(after);
-  if (!(change < 2 * Colour::same)) return moved;
-  const Colour still = before.towards(after, pair.time);
-  const float gap = moved.distance(still);
-  const auto unchanged = [&](Shift by) { return is_unchanged(pair, at.x, at.y, by); };
-  // Either nothing that moves comes here, or it passes beneath.
-  if (gap >= Colour::faint / 2 && ((unchanged(at.to_first) && unchanged(at.to_last)) || is_overlaid(pair, at, still)))
-    return still;
-  const auto fading = [](float value, float end) { return lesser(greater(2 - 2 * value / end, 0.0F), 1.0F); };
-  // Once a cross-fade is rounded to 8 bits, all pixels that change by a level do so halfway, and slow motion pulses.
-  // So such a pixel may lean towards `moved` by under half a level, and the motion decides when it changes.
-  const float leeway = lesser(change, 1.0F) * (0.45F / 255);
-  const float apart = greater(greater(fabsf(moved.r - still.r), fabsf(moved.g - still.g)), fabsf(moved.b - still.b));
-  const float most = 1 - leeway / greater(apart, leeway + 1e-9F);
-  return moved.towards(still, lesser(fading(change, Colour::same) * fading(gap, Colour::faint), most));
-}
+  KINET_HOST_DEVICE void compare_pixel(int x, int y) const {
+    const Series here = series_at(x, y);
+    float* evidence = out.at(0, y, x);
+    evidence[change] = gain * colour_at(frames[1], x, y).distance(colour_at(frames[2], x, y));
+    evidence[edge_across] = overlay_edge(series_at(x - 1, y), series_at(x + 1, y));
+    evidence[edge_down] = overlay_edge(series_at(x, y - 1), series_at(x, y + 1));
+    evidence[range] = greater(here.highest() - here.lowest(), evidence[change]);
+  }
+
+  /// A value in each frame. A missing frame repeats the other inner one, which changes neither extreme nor any step.
+  struct Series {
+    float of[4];
+
+    KINET_HOST_DEVICE float lowest() const { return lesser(lesser(of[0], of[1]), lesser(of[2], of[3])); }
+    KINET_HOST_DEVICE float highest() const { return greater(greater(of[0], of[1]), greater(of[2], of[3])); }
+    KINET_HOST_DEVICE float least_step() const {
+      return lesser(lesser(fabsf(of[0] - of[1]), fabsf(of[1] - of[2])), fabsf(of[2] - of[3]));
+    }
+  };
+
+  KINET_HOST_DEVICE Series series_at(int x, int y) const {
+    const auto luma = [&](int i) { return gain * colour_at(frames[i], x, y).luma(); };
+    const float first = luma(1);
+    const float last = luma(2);
+    return {{frames[0] ? luma(0) : last, first, last, frames[3] ? luma(3) : first}};
+  }
+
+  KINET_HOST_DEVICE float overlay_edge(const Series& a, const Series& b) const {
+    if (!frames[0] && !frames[3]) return 0;
+    const Series contrast{{a.of[0] - b.of[0], a.of[1] - b.of[1], a.of[2] - b.of[2], a.of[3] - b.of[3]}};
+    const float lasting = greater(contrast.lowest(), -contrast.highest());
+    const float steadier = lesser(a.highest() - a.lowest(), b.highest() - b.lowest());
+    return ramp(lasting - k[0] * steadier, k[1], 2 * k[1]) *
+           ramp(greater(a.least_step(), b.least_step()), k[2], 3 * k[2]);
+  }
+};
+KINET_DECLARE_RUN(CompareFrames);
+
+/// The results of `CompareFrames`, as a new frame's pixels use them.
+struct Stillness {
+  Pixels<const float> range;   ///< That channel, at 1/`shrink` of the frames' size.
+  Pixels<const float> around;  ///< The other three, as smooth means for each square of `cell` of those pixels.
+  int shrink;
+  float k[8];
+
+  static constexpr int cell = 4;
+
+  struct Region {
+    float change;
+    float overlay;  ///< From 0 to 1.
+  };
+
+  KINET_HOST_DEVICE Region region_at(int x, int y, Shift by = {}) const {
+    const auto among = [&](int i, float offset, int length) {
+      return Between((static_cast<float>(i) + offset + 0.5F) / static_cast<float>(cell * shrink) - 0.5F, length);
+    };
+    const auto means = corners_of(around, 0, among(y, by.y, around.height), among(x, by.x, around.width));
+    // Letters have edges both ways. A line that moves along itself stays put too, but has only one.
+    const float edges = lesser(means.value(CompareFrames::edge_across), means.value(CompareFrames::edge_down));
+    return {means.value(CompareFrames::change), ramp(edges, k[3], 3 * k[3])};
+  }
+
+  /// How far a pixel of an overlay is drawn back from where the motion put it, `gap` levels away. What shows through
+  /// or beside the overlay has changed by about as much in the frames that were seen, and goes on moving.
+  KINET_HOST_DEVICE float hold_at(int x, int y, float gap) const {
+    const float seen = *range.at(0, y / shrink, x / shrink);
+    return gap * gap / (gap * gap + k[4] * seen * seen + 1e-6F);
+  }
+};
 
 }  // namespace kinet::kernels

@@ -10,12 +10,12 @@ struct Taps {
   int places[4];
   float weights[4];
 
-  /// Catmull and Rom's spline, minus `sharpening` times its second derivative. A blur of variance v is undone by v / 2.
-  KINET_HOST_DEVICE static Taps sharp(float position, int length, float sharpening) {
+  /// With a `sharpness` of 0 this is linear, with 1 Catmull and Rom's spline, and with 1.5 PyTorch's bicubic.
+  KINET_HOST_DEVICE static Taps sharp(float position, int length, float sharpness) {
     const Between at(position, length);
     const float t = at.fraction;
     const float s = 1 - t;
-    const float dip = -(t * s / 2 + sharpening);
+    const float dip = -sharpness * t * s / 2;
     return with_ends(at, length, dip * s, dip * t);
   }
 

@@ -135,13 +135,24 @@ class Interpolator(Task[_native.Interpolator]):
 
 
 class FlowEstimator(Task[_native.FlowEstimator]):
-    """Estimates optical flow. With `warm_start`, which RPKNet has, each pair starts from the flow of the one before."""
+    """Estimates optical flow. With `warm_start`, which RPKNet has, each pair starts from the flow of the one before.
+
+    The network gets the frames resized by `scale`. With `choose_scale`, the results are those of the command `infer`.
+    """
 
     def __init__(
-        self, weights: WeightsSource = "neuflow", *, warm_start: bool = False, **options: Unpack[Options]
+        self,
+        weights: WeightsSource = "neuflow",
+        *,
+        warm_start: bool = False,
+        scale: float = 1,
+        choose_scale: bool = False,
+        **options: Unpack[Options],
     ) -> None:
         super().__init__(weights)
-        self._native = _native.FlowEstimator.create(self.weights._native, native_options(options), warm_start)
+        self._native = _native.FlowEstimator.create(
+            self.weights._native, native_options(options), warm_start, scale, choose_scale
+        )
 
     def estimate(self, first: Any, last: Any, *, out: Any = None) -> Any:
         """How far each pixel of `first` has moved in `last`: float32, with x and y where `first` has its channels."""
@@ -217,6 +228,7 @@ class VideoInterpolator(Model):
     """Changes the rate of a video, with the scene cuts and the choice of scale of the command `infer`.
 
     The keywords mean what that command's flags do. With `scene_threshold=None`, no scene cuts are looked for.
+    `max_scale=0.5` is its fast preset.
     """
 
     def __init__(
@@ -232,10 +244,11 @@ class VideoInterpolator(Model):
         plain: bool = False,
         straight: bool = False,
         scale: float = 1,
+        max_scale: float = 1,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(weights)
-        timing = (input_fps, factor, fps, slow, drop_duplicates, scene_threshold, plain, straight, scale)
+        timing = (input_fps, factor, fps, slow, drop_duplicates, scene_threshold, plain, straight, scale, max_scale)
         self._native = _native.VideoInterpolator.create(self.weights._native, native_options(options), *timing)
         self._video = object()
 

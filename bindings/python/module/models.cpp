@@ -115,10 +115,10 @@ void add_interpolators(nb::module_& module) {
           "create",
           [](const SharedWeights& weights, const CommonOptions& common, double input_fps, std::optional<double> factor,
              std::optional<double> fps, double slow, bool drop_duplicates, std::optional<float> scene_threshold,
-             bool plain, bool straight, double scale) {
+             bool plain, bool straight, double scale, double max_scale) {
             return VideoInterpolator(weights,
                                      {input_fps, factor, fps, slow, drop_duplicates, scene_threshold, plain, straight},
-                                     common.fill(InterpolatorOptions{.scale = scale}));
+                                     common.fill(InterpolatorOptions{.scale = scale, .max_scale = max_scale}));
           },
           Unlocked())
       .def_prop_ro("cuts", &VideoInterpolator::cuts)
@@ -140,8 +140,10 @@ void add_flow_estimator(nb::module_& module) {
   add_task<FlowEstimator>(module, "FlowEstimator")
       .def_static(
           "create",
-          [](const SharedWeights& weights, const CommonOptions& common, bool warm_start) {
-            return FlowEstimator(weights, common.fill(FlowEstimatorOptions{.warm_start = warm_start}));
+          [](const SharedWeights& weights, const CommonOptions& common, bool warm_start, double scale,
+             bool choose_scale) {
+            return FlowEstimator(weights, common.fill(FlowEstimatorOptions{
+                                              .warm_start = warm_start, .scale = scale, .choose_scale = choose_scale}));
           },
           Unlocked())
       .def(

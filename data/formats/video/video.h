@@ -70,6 +70,7 @@ struct VideoEncoding {
 
   std::string codec;           ///< By FFmpeg's name. Empty for one that suits the container and the frames.
   std::optional<int> quality;  ///< As x264's `crf`.
+  bool fast = false;           ///< The encoder spends less time, for a larger file.
   std::map<std::string, std::string> options;  ///< The encoder's own.
   int threads = 0;
   Path job;  ///< If set, a folder that keeps what a later writer needs in order to go on.

@@ -210,7 +210,8 @@ std::map<std::string, std::string> Encoder::options_for(AVCodecContext& context)
         FF_QP2LAMBDA * std::clamp(static_cast<int>(std::lround(2 * std::exp2((quality - usual_quality) / 6.0))), 1, 31);
   }
   if (name.ends_with("_nvenc") && nvenc_counts_delay_in_ticks()) options["bf"] = "0";
-  if (name == "libvpx-vp9") options.insert({{"row-mt", "1"}, {"cpu-used", "2"}});
+  if (encoding_.fast && name.starts_with("libx26")) options["preset"] = "veryfast";
+  if (name == "libvpx-vp9") options.insert({{"row-mt", "1"}, {"cpu-used", encoding_.fast ? "5" : "2"}});
   if (name == "libvpx" && has_alpha(context.pix_fmt)) options["auto-alt-ref"] = "0";
   // Beyond 5K, the 40 frames that these two look ahead would take several gigabytes.
   if ((name == "libx264" || name == "libx265") && int64_t{context.width} * context.height > 16'000'000)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <kinet/inference/interpolation/cubic_motion.h>
+#include <kinet/inference/pixels/network_input.h>
+
+namespace kinet {
+inline float K(int i, double d) {
+  const char* v = getenv(("K" + std::to_string(i)).c_str());
+  return v ? atof(v) : d;
+}
+
+/// The evidence of what stands still around a pair, for `kernels::Stillness`. It holds for every time between the two.
+struct Stillness {
+  Tensor range;
+  Tensor around;
+  int shrink = 1;
+
+  /// A frame as it is compared: itself, unless it is very large.
+  static Tensor input(const Tensor& frame);
+  /// From the `input` of frames whose full size is `size`.
+  static Stillness of(const NeighbourFrames& frames, Size size, const Levels& levels);
+};
+
+}  // namespace kinet

@@ -1,0 +1,50 @@
+#include <kinet/autograd/op.h>
+#include <kinet/autograd/ops.h>
+#include <kinet/inference/pixels/network_input.h>
+#include <kinet/kernels/frames.h>
+
+#include <algorithm>
+
+namespace kinet {
+
+Tensor shrink_frame(const Tensor& frame, int factor) {
+  if (factor == 1 && frame.size(3) == 3) return frame;
+  const Op op("shrink", {frame});
+  Tensor out = op.empty({1, ceil_div<int64_t>(frame.size(1), factor), ceil_div<int64_t>(frame.size(2), factor), 3});
+  op.run(kernels::Shrink{read(frame), factor, write(out)});
+  return out;
+}
+
+int downscale_factor(Size size) {
+  constexpr int longest_side = 176;
+  return std::max(ceil_div(std::max(size.width, size.height), longest_side), 3);
+}
+
+Tensor thumbnails_of(const Tensor& first, const Tensor& last) {
+  const auto thumbnail = [](const Tensor& small) {
+    return shrink_frame(resize(small, {.size = {3 * thumbnail_size.width, 3 * thumbnail_size.height}}), 3);
+  };
+  return concat({thumbnail(first), thumbnail(last)}, 0);
+}
+
+// A thumbnail's extremes are those of the scene, and not of a hot pixel. Finer details reach further, so they get room.
+Tensor Levels::measure(const Tensor& thumbnails) {
+  constexpr float wanted_range = 0.5F;
+  constexpr float most_gain = 500;
+  const Tensor rows = thumbnails.reshape({thumbnails.size(0) * thumbnails.size(1), -1});
+  const Tensor low = clamp(min(min(rows, 1).values, 0, true).values, 0, 1);
+  const Tensor high = clamp(max(max(rows, 1).values, 0, true).values, 0, 1);
+  const Tensor range = clamp(high - low, wanted_range / most_gain, wanted_range);
+  const Tensor gain = wanted_range / range;
+  // The level that stays where it is: black for a dark scene, white for a bright one.
+  const Tensor pivot = low / (1.0F - range);
+  return concat({gain, (1.0F - gain) * pivot}, 0);
+}
+
+Tensor Levels::spread(const Tensor& frame) const { return gain > 1 ? clamp(affine(frame, gain, offset), 0, 1) : frame; }
+
+Tensor Levels::spread(const Tensor& frame, const Tensor& measured) {
+  return clamp(multiply_add(frame, measured.slice(0, 0, 1), measured.slice(0, 1, 2)), 0, 1);
+}
+
+}  // namespace kinet

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <kinet/models/model.h>
+
+// What a network is shown of a frame, where that is not the frame itself. Frames are [1, H, W, 3], or have alpha.
+namespace kinet {
+
+/// The colours of a frame at 1/`factor` of its size, each the mean of its square. One with alpha is laid over a ground.
+Tensor shrink_frame(const Tensor& frame, int factor);
+
+/// By how much frames are shrunk for a first look at them.
+int downscale_factor(Size size);
+inline Tensor downscale(const Tensor& frame) { return shrink_frame(frame, downscale_factor(size_of(frame))); }
+
+constexpr Size thumbnail_size{64, 48};
+/// Two downscaled frames as one batch of `thumbnail_size`.
+Tensor thumbnails_of(const Tensor& first, const Tensor& last);
+
+/// Spreads the levels of a pair that uses little of its range, as a night scene or a raw sensor's frames do.
+struct Levels {
+  float gain = 1;
+  float offset = 0;
+
+  Tensor spread(const Tensor& frame) const;
+
+  /// The gain and the offset that suit these thumbnails, on their device. It does not wait.
+  static Tensor measure(const Tensor& thumbnails);
+  static constexpr int buffer_size = 2;
+  /// As the other `spread`, by a result of `measure`.
+  static Tensor spread(const Tensor& frame, const Tensor& measured);
+  /// From the floats of `measure`, once they are on the host.
+  static Levels from(const float* measured) { return {measured[0], measured[1]}; }
+};
+
+}  // namespace kinet
