@@ -22,6 +22,8 @@ dependencies:
   - libpng
   - libjpeg-turbo
   - ffmpeg>=5.1
+  - libtiff>=4.5
+  - libwebp-base
   - libcurl>=7.85
   - libmd
   - openmpi

@@ -12,7 +12,7 @@ Inference::Inference(const Arguments& given, const Weights& read, const DeviceCh
       input(std::move(from)),
       output(std::move(to.path)),
       named_by_user_(to.named_by_user),
-      pictures_(input.list_pictures()) {
+      pictures_(input.list_pictures(notice())) {
   const size_t needed = weights.model->task == TaskKind::tracking ? 1 : 2;
   if (input.kind == InputSequence::pictures && pictures_.size() < needed)
     fail(input.path.string(), " has ", pictures_.size(), " pictures. Give a folder with ", needed, " or more.");
@@ -48,12 +48,12 @@ FrameSource& Inference::source() {
   if (source_) return *source_;
   const Excerpt excerpt = excerpt_of(arguments);
   if (input.kind != InputSequence::video)
-    return source_.emplace(pictures_, ratio_of(arguments, "input-fps").value_or(Ratio{25, 1}), excerpt);
-  return source_.emplace(open_video(input.path, {.yuv_only = is_y4m_name(output),
-                                                 .start = excerpt.start,
-                                                 .threads = chosen.options.threads,
-                                                 .host = Stream::staging(chosen.device),
-                                                 .notice = notice()}),
+    return source_.emplace(pictures_, ratio_of(arguments, "input-fps").value_or(Ratio{25, 1}), excerpt, notice());
+  return source_.emplace(open_clip(input.path, {.yuv_only = is_y4m_name(output),
+                                                .start = excerpt.start,
+                                                .threads = chosen.options.threads,
+                                                .host = Stream::staging(chosen.device),
+                                                .notice = notice()}),
                          excerpt);
 }
 
@@ -111,8 +111,7 @@ void Inference::finish() {
   heartbeat_.reset();
   if (input.kind != InputSequence::pair) console.progress(1, "done", false);
   console.finish();
-  if (sink.video() != nullptr && !is_y4m_name(output) && !is_pipe(output))
-    name_lost_metadata(source().metadata(), output, output, notice());
+  name_lost_tags();
   if (stale > 0)
     console.notice(text("Deleted ", stale, " more numbered files of an earlier job from ", output.string(), "."));
   if (sink.skipped() > 0)

@@ -89,6 +89,10 @@ class Inference {
   Path start_job(const Pictures& how);
   VideoEncoding encoding_for(const Pictures& how);
   VideoFormat format_for(const Pictures& how);
+  /// Whether the results show the input's colours, so that its tags hold for them.
+  bool shows_input() const { return weights.model->task != TaskKind::flow || arguments.has("time"); }
+  FrameSink& with_tags(FrameSink& sink);
+  void name_lost_tags();
 
   bool named_by_user_;
   std::vector<Path> pictures_;

@@ -2,6 +2,7 @@
 #include <kinet/data/formats/image_codec.h>
 
 #include <algorithm>
+#include <map>
 
 namespace kinet::apps {
 namespace {
@@ -41,18 +42,53 @@ std::vector<double> times_in_file(const Path& file) {
   return times;
 }
 
+// One name for each extension, with the count of the others.
+std::string summarise_entries(const std::vector<Path>& entries) {
+  std::map<std::string, std::pair<Path, int>> kinds;
+  for (const Path& entry : entries) {
+    const std::string slash = is_folder(entry) ? "/" : "";
+    ++kinds.try_emplace(slash.empty() ? extension_of(entry) : slash, entry.filename().string() + slash, 0)
+          .first->second.second;
+  }
+  std::vector<std::string> names;
+  size_t named = 0;
+  for (const auto& [extension, kind] : kinds) {
+    if (names.size() == 8) return text(join(names), " and ", entries.size() - named, " others");
+    names.push_back(text(kind.first.string(), kind.second > 1 ? text(" and ", kind.second - 1, " more like it") : ""));
+    named += kind.second;
+  }
+  return join(names);
+}
+
 }  // namespace
 
-std::vector<Path> InputSequence::list_pictures() const {
-  return kind == pictures && files.empty() ? images_of(list_folder(path)) : files;
+std::vector<Path> InputSequence::list_pictures(const Notice& notice) const {
+  if (kind != pictures || !files.empty()) return files;
+  const Listing listing = list_folder(path);
+  std::vector<Path> frames = images_of(listing);
+  std::vector<Path> skipped = listing.folders;
+  auto frame = frames.begin();
+  for (const Path& file : listing.files) {
+    if (frame != frames.end() && *frame == file) {
+      ++frame;
+    } else {
+      skipped.push_back(file);
+    }
+  }
+  if (!skipped.empty())
+    notice(text("Skipped in ", path.string(),
+                ", since they are not frames of its sequence: ", summarise_entries(skipped), "."));
+  return frames;
 }
 
 std::vector<InputSequence> inputs_of(const Arguments& arguments) {
+  use_any_picture();
   const std::vector<Path> files(arguments.files.begin(), arguments.files.end());
-  // Two files whose names tell nothing are told by their content, which a pipe would give only once.
+  // A pipe would give its content only once, so it is told by its name, as is a file that FFmpeg takes for no picture.
   const auto is_sequence = [&](const Path& file) {
-    if (is_folder(file) || is_video_name(file)) return true;
-    if (has_image_extension(file)) return false;
+    if (is_folder(file) || (is_video_name(file) && (files.size() == 1 || extension_of(file) != ".gif"))) return true;
+    if (const Content content = content_of(file); content != Content::other) return content == Content::animation;
+    if (is_video_name(file) || has_image_extension(file)) return is_video_name(file);
     return files.size() != 2 || (is_file(file) && !is_pipe(file) && !is_still_image(MappedFile(file).bytes()));
   };
   const auto sequences = static_cast<size_t>(std::count_if(files.begin(), files.end(), is_sequence));

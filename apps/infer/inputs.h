@@ -14,8 +14,8 @@ struct InputSequence {
   Path path;                ///< The video, the folder, or the first picture.
   std::vector<Path> files;  ///< Pictures that were named one by one.
 
-  /// Those, or the pictures of the folder.
-  std::vector<Path> list_pictures() const;
+  /// Those, or the pictures of the folder. A notice names its other entries.
+  std::vector<Path> list_pictures(const Notice& notice) const;
 };
 
 /// Throws `UsageError` unless the files are two pictures or more, or folders and videos.

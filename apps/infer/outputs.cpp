@@ -3,6 +3,7 @@
 #include <kinet/data/files/checksum.h>
 #include <kinet/data/formats/flow_codec.h>
 #include <kinet/data/formats/image_codec.h>
+#include <kinet/inference/video/clip_tags.h>
 
 #include <set>
 
@@ -64,7 +65,31 @@ Path Inference::start_job(const Pictures& how) {
   return job_.emplace(output, description(), arguments.get("resume", false), console).path();
 }
 
-FrameSink& Inference::open_file() { return sink_.emplace(OutputSpec{output, named_by_user_}); }
+FrameSink& Inference::with_tags(FrameSink& sink) {
+  if (!shows_input()) return sink;
+  frame_size();
+  sink.set_tags(source().lasting_tags());
+  return sink;
+}
+
+// A video is read back. Y4M holds no tags, and its writer says so of those of a video.
+void Inference::name_lost_tags() {
+  const FrameSink& sink = sink_.value();
+  if (sink.video() != nullptr && !is_y4m_name(output) && !is_pipe(output))
+    return name_lost_metadata(source().metadata(), output, output, notice());
+  std::set<std::string> lost;
+  if (sink.lost_tags()) {
+    lost = *sink.lost_tags();
+    lost.merge(source().tags().others);
+  } else if (sink.video() != nullptr && shows_input() && (source().video() == nullptr || has_pages(input.path))) {
+    lost = source().tags().names();
+  }
+  if (lost.empty()) return;
+  console.notice(text("Of the input's tags and side data, ", output.string(),
+                      " lacks: ", join(std::vector(lost.begin(), lost.end())), "."));
+}
+
+FrameSink& Inference::open_file() { return with_tags(sink_.emplace(OutputSpec{output, named_by_user_})); }
 
 FrameSink& Inference::open_folder(const std::string& extension, const Pictures& how) {
   require_folder_name(output);
@@ -73,12 +98,13 @@ FrameSink& Inference::open_folder(const std::string& extension, const Pictures& 
   const OutputSpec folder = folder_of_results(output, extension, numbers_files_ ? std::vector<Path>() : pictures_);
   require_writable(folder);
   frame_size();
-  return sink_.emplace(folder, start_job(how));
+  return with_tags(sink_.emplace(folder, start_job(how)));
 }
 
 VideoEncoding Inference::encoding_for(const Pictures& how) {
   const Excerpt excerpt = excerpt_of(arguments);
-  const bool has_more = input.kind == InputSequence::video && !is_pipe(input.path) && !is_y4m_name(input.path);
+  const bool has_more =
+      input.kind == InputSequence::video && !is_pipe(input.path) && !is_y4m_name(input.path) && !has_pages(input.path);
   VideoEncoding encoding{.source = has_more ? input.path : Path(),
                          .start = excerpt.start,
                          .duration = excerpt.duration,
@@ -107,6 +133,7 @@ VideoFormat Inference::format_for(const Pictures& how) {
                            ? *given
                            : VideoFormat::of_images(PixelIo().to_image(*source().peek()), {}, is_y4m_name(output));
   format.rate = how.rate.value_or(input_rate());
+  if (given == nullptr && shows_input()) apply_tags(source().lasting_tags(), format);
   if (given != nullptr) format.pixel_aspect = given->pixel_aspect;
   return format;
 }

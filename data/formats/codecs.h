@@ -31,7 +31,20 @@ inline void require_plausible_size(int64_t width, int64_t height, std::string_vi
   if (width * height > most_pixels_per_byte * std::ssize(file)) fail_as_truncated();
 }
 
-/// The EXIF orientation of a JPEG or PNG file, from 1 to 8. It is 1 if the file has none, or a damaged one.
+/// An unsigned number of `width` bytes, or 0 past the end.
+size_t number_at(std::string_view bytes, size_t offset, size_t width, bool big_endian = true);
+
+/// A chunk of a PNG file, whose type has four bytes, or a segment of a JPEG file's header, whose type has one.
+struct Record {
+  std::string_view type;
+  std::string_view data;
+};
+
+/// Other formats have none.
+std::vector<Record> records_of(std::string_view file);
+
+/// The EXIF orientation of a JPEG or PNG file or of a bare EXIF block, from 1 to 8. It is 1 if there is none, or a
+/// damaged one.
 int exif_orientation(std::string_view file);
 
 /// The image as it should be shown.

@@ -7,8 +7,18 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// 0 past the end.
-size_t number_at(std::string_view bytes, size_t offset, size_t width, bool big_endian = true) {
+std::string_view find_exif(std::string_view file) {
+  constexpr std::string_view mark = "Exif\0\0"sv;
+  for (const auto& [type, data] : records_of(file)) {
+    if (type == "eXIf") return data;
+    if (type == "\xE1" && data.starts_with(mark)) return data.substr(mark.size());
+  }
+  return file.substr(file.starts_with(mark) ? mark.size() : 0);
+}
+
+}  // namespace
+
+size_t number_at(std::string_view bytes, size_t offset, size_t width, bool big_endian) {
   size_t value = 0;
   for (size_t i = 0; i < width && offset + width <= bytes.size(); ++i) {
     value = value << 8 | static_cast<uint8_t>(bytes[offset + (big_endian ? i : width - 1 - i)]);
@@ -16,23 +26,22 @@ size_t number_at(std::string_view bytes, size_t offset, size_t width, bool big_e
   return value;
 }
 
-std::string_view find_exif(std::string_view file) {
+std::vector<Record> records_of(std::string_view file) {
+  std::vector<Record> records;
   if (file.starts_with("\x89PNG")) {
     for (size_t at = 8; at + 8 <= file.size(); at += 12 + number_at(file, at, 4)) {
-      if (file.substr(at + 4, 4) == "eXIf") return file.substr(at + 8, number_at(file, at, 4));
+      records.push_back({file.substr(at + 4, 4), file.substr(at + 8, number_at(file, at, 4))});
+      if (records.back().type == "IEND") break;
     }
   }
-  if (!file.starts_with("\xFF\xD8")) return {};
+  if (!file.starts_with("\xFF\xD8")) return records;
   for (size_t at = 2; at + 4 <= file.size() && file[at] == '\xFF' && file[at + 1] != '\xDA';) {
     const size_t length = file[at + 1] == '\xFF' ? 1 : 2 + number_at(file, at + 2, 2);  // A marker may be padded.
-    if (file[at + 1] == '\xE1' && length >= 10 && file.substr(at + 4, 6) == "Exif\0\0"sv)
-      return file.substr(at + 10, length - 10);
+    if (length >= 4) records.push_back({file.substr(at + 1, 1), file.substr(at + 4, length - 4)});
     at += length;
   }
-  return {};
+  return records;
 }
-
-}  // namespace
 
 int exif_orientation(std::string_view file) {
   const std::string_view tiff = find_exif(file);

@@ -9,12 +9,15 @@ namespace kinet {
 
 using namespace std::string_view_literals;
 
+bool is_plain_image(std::string_view bytes) {
+  static constexpr std::array marks{"P5"sv, "P6"sv, "\x89PNG"sv, "\xFF\xD8"sv, "BM"sv};
+  return std::any_of(marks.begin(), marks.end(), [&](std::string_view mark) { return bytes.starts_with(mark); });
+}
+
 bool is_still_image(std::string_view bytes) {
-  static constexpr std::array marks{"P5"sv, "P6"sv, "\x89PNG"sv, "\xFF\xD8"sv, "BM"sv, "II*\0"sv, "MM\0*"sv};
-  static constexpr std::array brands{"WEBP"sv, "heic"sv, "mif1"sv, "avif"sv};
+  static constexpr std::array brands{"heic"sv, "mif1"sv, "avif"sv};
   const std::string_view brand = bytes.substr(std::min<size_t>(bytes.size(), 8), 4);
-  return std::any_of(marks.begin(), marks.end(), [&](std::string_view mark) { return bytes.starts_with(mark); }) ||
-         std::find(brands.begin(), brands.end(), brand) != brands.end();
+  return is_plain_image(bytes) || std::find(brands.begin(), brands.end(), brand) != brands.end();
 }
 
 Image decode_image(std::string_view bytes) {
@@ -35,7 +38,7 @@ Image decode_image(std::string_view bytes) {
                                                     {4, "ftyp", "HEIF, AVIF or MP4"}}};
   for (const auto& [offset, mark, format] : others) {
     if (bytes.size() > offset && bytes.substr(offset).starts_with(mark)) {
-      fail("it is ", format, ", which kinet does not read. Convert it to PNG.");
+      fail("it is ", format, ", which kinet does not read here. Convert it to PNG.");
     }
   }
   fail("it is not a picture. Give a PNG, JPEG, BMP or binary PPM file.");
@@ -43,26 +46,14 @@ Image decode_image(std::string_view bytes) {
 
 Image read_image(const Path& path) {
   const std::string bytes = read_file(path);
+  if (!is_plain_image(bytes) && other_pictures().read != nullptr && std::filesystem::is_regular_file(path))
+    return other_pictures().read(path);
   return naming_file(path, [&] { return decode_image(bytes); });
 }
 
 bool has_image_extension(const Path& path) {
   static constexpr std::array known{".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".pnm"};
   return std::find(known.begin(), known.end(), extension_of(path)) != known.end();
-}
-
-std::vector<Path> images_of(const Listing& listing) {
-  std::vector<Path> images;
-  std::copy_if(listing.files.begin(), listing.files.end(), std::back_inserter(images), has_image_extension);
-  return images;
-}
-
-std::vector<std::string> images_under(const Path& root) {
-  std::vector<std::string> images;
-  for_folders(root, [&](const Listing& listing) {
-    for (const Path& file : images_of(listing)) images.push_back(file);
-  });
-  return images;
 }
 
 ImageFormat image_format_for(const Path& path) {

@@ -6,6 +6,7 @@
 #include <kinet/data/sets/triplets/triplet_set.h>
 #include <kinet/inference/pixels/pixel_io.h>
 #include <kinet/inference/video/footage.h>
+#include <kinet/inference/video/pictures.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,7 +39,7 @@ class Footage {
 
   /// Takes no more than the videos' bytes so far may come to. If those are too few for a triplet, it takes nothing.
   void add_video(const Path& path, double most_so_far) {
-    std::unique_ptr<VideoReader> reader = open_video(path);
+    std::unique_ptr<VideoReader> reader = open_clip(path);
     const double seconds = reader->seconds();
     const auto room = static_cast<int64_t>((most_so_far - static_cast<double>(end_)) /
                                            static_cast<double>(reader->format().frame_bytes()));
@@ -53,7 +54,7 @@ class Footage {
     const int64_t stretches = std::max<int64_t>(room / stretch_frames, 1);
     for (int64_t i = 0; i < stretches; ++i) {
       const double start = seconds * static_cast<double>(i) / static_cast<double>(stretches);
-      if (i > 0 && !is_y4m_name(path)) reader = open_video(path, {.start = start});
+      if (i > 0 && !is_y4m_name(path) && !has_pages(path)) reader = open_clip(path, {.start = start});
       add_stretch(path, *reader, start, room / stretches);
     }
   }
@@ -174,6 +175,10 @@ TripletSet open_footage(const Path& path, const std::vector<Path>& videos) {
 
 }  // namespace
 
-void use_videos_as_data() { footage_reader() = {is_video_name, open_footage}; }
+void use_videos_as_data() {
+  use_any_picture();
+  footage_reader() = {is_video_name, [](const Path& file) { return content_of(file) == Content::animation; },
+                      open_footage};
+}
 
 }  // namespace kinet

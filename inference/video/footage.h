@@ -2,7 +2,8 @@
 
 namespace kinet {
 
-/// From now on, a video file or a folder of them is a data set for interpolation. Call it before any thread starts.
+/// From now on, a video file or a folder of them is a data set for interpolation, and any picture may be
+/// in a data set. Call it before any thread starts.
 void use_videos_as_data();
 
 }  // namespace kinet

@@ -1,3 +1,4 @@
+#include <kinet/data/formats/image_codec.h>
 #include <kinet/inference/video/frame_sink.h>
 
 namespace kinet {
@@ -44,7 +45,9 @@ void FrameSink::write(const std::string& name, Moment moment, const Frame& frame
       narrow.set_level(i, (image.level(i) + 128) / 257);
     image = std::move(narrow);
   }
-  write_image(place_of(name), image);
+  std::string file = encode_image(image, image_format_for(place_of(name)));
+  if (tags_) (lost_tags_ ? *lost_tags_ : lost_tags_.emplace()).merge(add_tags(file, *tags_));
+  write_file(place_of(name), {file});
 }
 
 void FrameSink::add(const std::string& name, Moment moment, const Image& image) {

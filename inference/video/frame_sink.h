@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kinet/data/files/job_folder.h>
+#include <kinet/data/formats/picture_tags.h>
 #include <kinet/data/formats/video/video.h>
 #include <kinet/inference/pixels/pixel_io.h>
 #include <kinet/inference/video/task_thread.h>
@@ -28,6 +29,10 @@ class FrameSink {
   void set_backlog(size_t results) { thread_.set_backlog(results); }
   /// Images are written with 8 bits, and not with their own.
   void limit_bits() { limits_bits_ = true; }
+  /// Images are written with these tags.
+  void set_tags(PictureTags tags) { tags_ = std::move(tags); }
+  /// After `drain`: the names of those that they could not hold. Nothing if no image was written with tags.
+  const std::optional<std::set<std::string>>& lost_tags() const { return lost_tags_; }
   /// Null for files.
   const VideoFormat* video() const { return video_ ? &format_ : nullptr; }
   int64_t count() const { return count_; }
@@ -44,6 +49,8 @@ class FrameSink {
 
   OutputSpec output_;
   bool limits_bits_ = false;
+  std::optional<PictureTags> tags_;
+  std::optional<std::set<std::string>> lost_tags_;
   int64_t count_ = 0;
   int64_t skipped_ = 0;
   std::optional<PendingOutput> pending_;

@@ -1,3 +1,4 @@
+#include <kinet/inference/video/clip_tags.h>
 #include <kinet/inference/video/frame_source.h>
 
 #include <algorithm>
@@ -5,11 +6,12 @@
 
 namespace kinet {
 
-FrameSource::FrameSource(std::vector<Path> pictures, Ratio rate, Excerpt excerpt)
+FrameSource::FrameSource(std::vector<Path> pictures, Ratio rate, Excerpt excerpt, Notice notice)
     : pictures_(std::move(pictures)),
       rate_(rate),
       excerpt_(excerpt),
-      next_picture_(static_cast<int64_t>(std::min(excerpt.start * rate.value(), 1e15))) {}
+      next_picture_(static_cast<int64_t>(std::min(excerpt.start * rate.value(), 1e15))),
+      levels_(std::in_place, pictures_, std::move(notice)) {}
 
 FrameSource::FrameSource(std::unique_ptr<VideoReader> video, Excerpt excerpt)
     : video_(std::move(video)), format_(video_->format()), rate_(format_->rate), excerpt_(excerpt) {}
@@ -24,6 +26,14 @@ double FrameSource::seconds() const {
   return std::clamp(whole - excerpt_.start, 0.0, excerpt_.duration);
 }
 
+Metadata FrameSource::metadata() const { return video_ ? video_->metadata() : video_metadata_of(tags_); }
+
+PictureTags FrameSource::lasting_tags() const {
+  return {.lasting = format_ ? picture_tags_of(*format_, {}).lasting : tags_.lasting};
+}
+
+PictureTags FrameSource::tags() const { return video_ ? picture_tags_of(*format_, video_->metadata()) : tags_; }
+
 std::optional<Frame> FrameSource::read() {
   if (video_) {
     const std::optional<VideoFrame> decoded = video_->read();
@@ -34,7 +44,10 @@ std::optional<Frame> FrameSource::read() {
   }
   if (next_picture_ >= std::ssize(pictures_)) return std::nullopt;
   const int64_t index = next_picture_++;
-  Frame frame(read_image(pictures_[index]));
+  Page page = read_page(pictures_[index]);
+  if (size_ == Size()) tags_ = page.tags;
+  tags_.note_later(page.tags);
+  Frame frame(levels_->image_of(std::move(page)));
   frame.moment = {static_cast<double>(index) / rate_.value(), 1 / rate_.value()};
   frame.file = pictures_[index];
   if (size_ != Size() && frame.size() != size_) {

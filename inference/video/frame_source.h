@@ -2,8 +2,8 @@
 
 #include <kinet/core/threads/channel.h>
 #include <kinet/inference/pixels/frame.h>
+#include <kinet/inference/video/pictures.h>
 
-#include <kinet/data/formats/video/video.h>
 #include <thread>
 
 namespace kinet {
@@ -17,7 +17,7 @@ struct Excerpt {
 /// Frames of one size, from pictures or a video. A thread of its own keeps a few ready.
 class FrameSource {
  public:
-  FrameSource(std::vector<Path> pictures, Ratio rate, Excerpt excerpt = {});
+  FrameSource(std::vector<Path> pictures, Ratio rate, Excerpt excerpt, Notice notice);
   explicit FrameSource(std::unique_ptr<VideoReader> video, Excerpt excerpt = {});
   ~FrameSource();
   FrameSource(const FrameSource&) = delete;
@@ -37,8 +37,11 @@ class FrameSource {
   double seconds() const;
   /// Once the last frame has been taken: empty, or where the video is damaged.
   std::string damage() const { return video_ ? video_->damage() : ""; }
-  /// Likewise, all that the video has said beside its pictures and sound.
-  Metadata metadata() const { return video_ ? video_->metadata() : Metadata(); }
+  /// Likewise, all that the input has said beside its pictures and sound.
+  Metadata metadata() const;
+  /// Once `peek` has returned: the tags that hold for new frames. Once the last frame has been taken: all of them.
+  PictureTags lasting_tags() const;
+  PictureTags tags() const;
 
  private:
   std::optional<Frame> read();
@@ -51,6 +54,8 @@ class FrameSource {
   Ratio rate_;
   Excerpt excerpt_;
   int64_t next_picture_ = 0;
+  std::optional<PageLevels> levels_;
+  PictureTags tags_;  // Of pictures. Only the first one sets those that last.
   Size size_;
   SharedFrame peeked_;
   Channel<SharedFrame> ready_{1};

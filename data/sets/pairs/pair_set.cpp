@@ -17,7 +17,9 @@ namespace {
 /// A folder's images, by their names without the extension.
 class ImagesByStem {
  public:
-  explicit ImagesByStem(const Listing& listing) : files_(images_of(listing)) {
+  explicit ImagesByStem(Listing listing) {
+    std::erase_if(listing.files, has_flow_extension);  // PFM is also a format of pictures.
+    files_ = images_of(listing);
     for (size_t i = 0; i < files_.size(); ++i) places_.emplace(files_[i].stem(), i);
   }
 

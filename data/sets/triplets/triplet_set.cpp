@@ -69,7 +69,10 @@ uintmax_t bytes_of(const std::vector<Path>& files) {
 TripletSet open_own(const Path& path) {
   const FootageReader& footage = footage_reader();
   const auto is_video = [&](const Path& file) { return footage.open != nullptr && footage.is_video(file); };
-  if (!is_folder(path)) return is_video(path) ? footage.open(path, {path}) : open_triplet_list(path);
+  if (!is_folder(path)) {
+    const bool is_clip = is_video(path) || (footage.open != nullptr && footage.is_animation(path));
+    return is_clip ? footage.open(path, {path}) : open_triplet_list(path);
+  }
   std::vector<Path> videos;
   std::vector<std::vector<Path>> clips;
   for_folders(path, [&](const Listing& listing) {

@@ -57,6 +57,7 @@ struct TripletSet {
 /// Only the commands have one, so that the library needs no codecs.
 struct FootageReader {
   bool (*is_video)(const Path& file) = nullptr;
+  bool (*is_animation)(const Path& file) = nullptr;  ///< It opens the file, and so is only for one that was named.
   TripletSet (*open)(const Path& place, const std::vector<Path>& videos) = nullptr;
 };
 FootageReader& footage_reader();

@@ -1,4 +1,5 @@
 #include <kinet/data/formats/video/containers.h>
+#include <kinet/data/formats/video/pages.h>
 
 namespace kinet {
 namespace {
@@ -14,6 +15,10 @@ namespace {
 std::unique_ptr<VideoReader> open_with_ffmpeg(const Path& path, const VideoDecoding& /*decoding*/) {
   lacks_ffmpeg("read", path);
 }
+
+Content content_by_ffmpeg(const Path& /*path*/, std::string_view /*head*/) { return Content::other; }
+
+Page read_page_with_ffmpeg(const Path& path, std::string_view /*head*/) { lacks_ffmpeg("read", path); }
 
 void name_lost_metadata(const Metadata& /*given*/, const Path& /*written*/, const Path& /*name*/,
                         const Notice& /*notice*/) {}
