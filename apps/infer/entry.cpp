@@ -105,7 +105,7 @@ const Command command{
          {"Video",
           {{"start", "TIME", "Begin at this time of the input, in seconds or as [H:]M:S"},
            {"duration", "TIME", "Take only so much of the input"},
-           {"input-fps", "RATE", "The frame rate of a folder of images (default: 25)", rare},
+           {"input-fps", "RATE", "The frame rate of images, or of a stream without times (default: 25)", rare},
            {"codec", "NAME",
             "FFmpeg's encoder, such as libx265, h264_nvenc or the lossless ffv1 (default: one that suits the container "
             "and that players take)"},

@@ -17,7 +17,6 @@ Inference::Inference(const Arguments& given, const Weights& read, const DeviceCh
   if (input.kind == InputSequence::pictures && pictures_.size() < needed)
     fail(input.path.string(), " has ", pictures_.size(), " pictures. Give a folder with ", needed, " or more.");
   for (const Path& picture : pictures_) note_input(picture);
-  if (input.kind == InputSequence::video) refuse_flags({"input-fps"}, "for a video");
   if (input.kind == InputSequence::pair) refuse_flags({"start", "duration"}, "for two pictures");
   if (!writes_video() || is_y4m_name(output))
     refuse_flags({"codec", "crf", "encoder-option"}, "unless FFmpeg encodes the output");
@@ -49,12 +48,15 @@ FrameSource& Inference::source() {
   const Excerpt excerpt = excerpt_of(arguments);
   if (input.kind != InputSequence::video)
     return source_.emplace(pictures_, ratio_of(arguments, "input-fps").value_or(Ratio{25, 1}), excerpt, notice());
-  return source_.emplace(open_clip(input.path, {.yuv_only = is_y4m_name(output),
-                                                .start = excerpt.start,
-                                                .threads = chosen.options.threads,
-                                                .host = Stream::staging(chosen.device),
-                                                .notice = notice()}),
-                         excerpt);
+  return source_.emplace(
+      open_clip(input.path, {.yuv_only = is_y4m_name(output),
+                             .start = excerpt.start,
+                             .true_frames = weights.model->task == TaskKind::interpolation && !arguments.has("time"),
+                             .rate = ratio_of(arguments, "input-fps"),
+                             .threads = chosen.options.threads,
+                             .host = Stream::staging(chosen.device),
+                             .notice = notice()}),
+      excerpt);
 }
 
 Size Inference::frame_size() {

@@ -55,6 +55,16 @@ TEST_F(FfmpegCommands, AlphaIsKeptOrNamed) {
   EXPECT_TRUE(mentions(infer("in.mov -o out.mp4"), {"cannot hold alpha"}));
 }
 
+TEST_F(FfmpegCommands, AlphaMayBeginLate) {
+  ffmpeg(text(pattern, "-frames:v 6 -vf format=rgba,fade=out:3:2:alpha=1 -c:v png in.mov"));
+  for (const char* name : {"out.mkv", "out.mov"}) {
+    infer(text("in.mov -o ", name));
+    EXPECT_EQ(frames_of(name, "rgba").back().at(3), '\0') << name;
+  }
+  infer("in.mov --duration 0.1 -o opaque.mov");
+  EXPECT_TRUE(mentions(ffprobe("-show_streams opaque.mov"), {"codec_name=h264"}));
+}
+
 TEST_F(FfmpegCommands, Hdr10IsKept) {
   ffmpeg(text(pattern,
               "-t 0.1 -vf format=yuv420p10le,setparams=colorspace=bt2020nc:color_trc=smpte2084:color_primaries=bt2020 "
@@ -119,7 +129,7 @@ TEST_F(FfmpegCommands, ColoursAndTheirTagsAreKept) {
   }
 }
 
-TEST_F(FfmpegCommands, APhonesVideoStaysUprightAndInterlacingIsUndone) {
+TEST_F(FfmpegCommands, APhonesVideoStaysUpright) {
   ffmpeg(text(pattern, "-t 0.1 level.mp4"));
   // The matrix in the track's header turns it by a quarter.
   std::string bytes = read_file(folder / "level.mp4");
@@ -128,10 +138,6 @@ TEST_F(FfmpegCommands, APhonesVideoStaysUprightAndInterlacingIsUndone) {
   infer("in.mp4 --codec ffv1 -o out.mkv");
   EXPECT_TRUE(mentions(ffprobe("-show_streams out.mkv"), {"width=48", "height=64"}));
   EXPECT_TRUE(frames_of("out.mkv").at(0) == frames_of("in.mp4").at(0));
-
-  ffmpeg(text(pattern, "-t 0.4 -vf interlace -flags +ildct+ilme -c:v mpeg2video -q:v 2 in.mpg"));
-  EXPECT_TRUE(mentions(infer("in.mpg -o out.mp4"), {"deinterlaced"}));
-  EXPECT_EQ(frames_of("out.mp4").size(), 12);
 }
 
 TEST_F(FfmpegCommands, TheDefaultMp4IsOneThatPlayersTake) {
@@ -172,6 +178,19 @@ TEST_F(FfmpegCommands, TheDefaultStreamIsTakenAndAChangeOfSizeIsNamed) {
     std::filesystem::rename(folder / text(name, ".ts"), folder / text(name, ".recording"));
   infer("a.recording b.recording --factor 1 -o several/");
   EXPECT_EQ(entries("several"), (Words{"a.mp4", "b.mp4"}));
+}
+
+TEST_F(FfmpegCommands, AChangeOfShapeGetsBars) {
+  ffmpeg("-f lavfi -i color=white:s=64x32:d=0.12 -c:v libx264 a.ts");
+  for (const char* later : {"s=48x48:d=0.12", "s=64x32:d=0.12,setsar=1/2"}) {
+    ffmpeg(text("-f lavfi -i color=white:", later, " -c:v libx264 b.ts"));
+    write_file(folder / "both.ts", {read_file(folder / "a.ts"), read_file(folder / "b.ts")});
+    infer("both.ts --factor 1 --codec ffv1 -o out.mkv");
+    const std::string bar(16, '\0');
+    std::string square;
+    for (int y = 0; y < 32; ++y) square += text(bar, std::string(32, '\xff'), bar);
+    EXPECT_LT(mean_difference(frames_of("out.mkv", "gray").back(), square), 1) << later;
+  }
 }
 
 TEST_F(FfmpegCommands, AJumpOfTheClockIsNotFilled) {

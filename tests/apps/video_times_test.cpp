@@ -60,6 +60,49 @@ TEST_F(FfmpegCommands, UnevenFramesGoToAnEvenRateAndGiveOneFlowForEachPair) {
   EXPECT_EQ(entries("flows").size(), 12);
 }
 
+TEST_F(FfmpegCommands, AnEvenRateIsThatOfTheFramesAndNotOfTheirGrid) {
+  for (const char* name : {"in.mp4", "in.mkv"}) {
+    ffmpeg(text(R"(-f lavfi -i testsrc2=s=64x48:r=120:d=0.6 -vf select=not(mod(mod(n\,13)\,4))*lt(mod(n\,13)\,12) )",
+                "-fps_mode vfr ", name));
+    infer(text(name, " -o out.y4m"));
+    EXPECT_TRUE(mentions(ffprobe("-show_streams out.y4m"), {"r_frame_rate=60/1"})) << name;
+  }
+}
+
+TEST_F(FfmpegCommands, OnlyAStreamWithoutTimesTakesARate) {
+  for (const char* name : {"in.mjpeg", "in.h264"}) {
+    ffmpeg(text(pattern, "-frames:v 8 ", name));
+    infer(text(name, " --input-fps 2 --start 2 -o out.mp4"));
+    EXPECT_EQ(times_of("out.mp4"), (std::vector{0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 1.75})) << name;
+    EXPECT_EQ(static_cast<bool>(mentions(infer(text(name, " -o out.mp4")), {"--input-fps"})),
+              name == std::string("in.mjpeg"));
+  }
+  write_clip("timed.y4m", {1, 1});
+  for (const char* name : {"out.mp4", "timed.y4m"})
+    EXPECT_TRUE(
+        attempt(text(name, " --input-fps 2 -o other.mp4")).failed(2, {"--input-fps", name, "times of its own"}));
+}
+
+TEST_F(FfmpegCommands, FramesBeforeTimeZeroMoveBehindItWithTheirSound) {
+  ffmpeg(text(pattern, R"(-f lavfi -i aevalsrc=eq(n\,2400):s=8000:n=80 -t 0.4 -c:v ffv1 -c:a pcm_s16le )",
+              "-output_ts_offset -0.2 -avoid_negative_ts disabled in.mkv"));
+  infer("in.mkv --codec ffv1 -o out.mkv");
+  const std::vector<double> times = times_of("out.mkv");
+  ASSERT_EQ(times.size(), 24);
+  for (size_t i = 0; i < times.size(); ++i) EXPECT_NEAR(times[i], static_cast<double>(i) / 60, 0.003);
+  const std::string sound = ffmpeg("-i out.mkv -af aresample=async=1:min_hard_comp=0:first_pts=0 -f s8 -");
+  EXPECT_NEAR(static_cast<double>(sound.find_first_not_of('\0')), 2400, 16);
+}
+
+TEST_F(FfmpegCommands, OneOrTwoFramesOfHevcHaveTheirTimes) {
+  for (const int count : {1, 2, 33, 34}) {  // The encoder starts anew after 32.
+    ffmpeg(text(pattern, "-frames:v ", count, " -pix_fmt yuv420p10le -c:v ffv1 in.mkv"));
+    infer("in.mkv --factor 1 -o out.mp4");
+    EXPECT_EQ(times_of("out.mp4").at(0), 0) << count;
+    EXPECT_NEAR(std::stod(ffprobe("-show_entries stream=duration -of csv=p=0 out.mp4")), count / 30.0, 0.002);
+  }
+}
+
 TEST_F(FfmpegCommands, SlowMotionStretchesTheSoundAndAFactorMayBeAFraction) {
   ffmpeg(text(pattern, "-f lavfi -i sine -t 0.4 in.mp4"));
   EXPECT_TRUE(mentions(infer("in.mp4 --slow 4 -o out.mp4"), {"Stretching the sound"}));

@@ -10,6 +10,9 @@ using OpenFile = std::unique_ptr<FILE, int (*)(FILE*)>;
 
 constexpr std::string_view y4m_mark = "YUV4MPEG2";
 
+/// For a video that has times of its own, and is given a rate.
+[[noreturn]] void refuse_rate(const Path& name);
+
 /// `file` is just past the mark. Errors call it `name`.
 std::unique_ptr<VideoReader> open_y4m(OpenFile file, const Path& name, const VideoDecoding& decoding);
 std::unique_ptr<VideoWriter> create_y4m(const Path& name, const Path& place, const VideoFormat& format,

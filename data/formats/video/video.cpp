@@ -1,3 +1,4 @@
+#include <kinet/core/base/option.h>
 #include <kinet/data/files/limits.h>
 #include <kinet/data/files/ownership.h>
 #include <kinet/data/formats/video/containers.h>
@@ -79,6 +80,11 @@ std::unique_ptr<VideoWriter> create_video(const Path& name, const Path& place, c
   const std::optional<Ratio> rate = writer->even_rate();
   if (!rate) return writer;
   return std::make_unique<EvenRate>(std::move(writer), *rate, name == "-" ? "Y4M" : name, encoding.notice);
+}
+
+void refuse_rate(const Path& name) {
+  fail<UsageError>(option("input-fps"), " means nothing for ", name.string(),
+                   ", which has times of its own. Leave it out.");
 }
 
 bool is_pipe(const Path& path) {

@@ -167,6 +167,7 @@ class Y4mWriter final : public VideoWriter {
 }  // namespace
 
 std::unique_ptr<VideoReader> open_y4m(OpenFile file, const Path& name, const VideoDecoding& decoding) {
+  if (decoding.rate) refuse_rate(name);
   return std::make_unique<Y4mReader>(std::move(file), name, decoding);
 }
 

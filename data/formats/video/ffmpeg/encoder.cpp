@@ -250,6 +250,7 @@ void Encoder::open() {
           text(codec_.name, " does not take ", key, "=", value));
   check(avcodec_open2(context.get(), &codec_, nullptr), text("the encoder ", codec_.name, " cannot start"));
   context_ = std::move(context);
+  frames_ = 0;
 }
 
 void Encoder::describe_stream(AVStream& stream) const {
@@ -273,6 +274,7 @@ void Encoder::write(const Tensor& planes, Moment moment, const Take& take) {
   fill_frame(*frame, planes, format_);
   frame->pts = last_time_ = std::max(in_ticks(moment.time, time_base_), last_time_ + 1);
   durations_[frame->pts] = std::max<int64_t>(in_ticks(moment.duration, time_base_), 1);
+  ++frames_;
   filters_->push(frame.get());
   drain(take);
 }
@@ -297,6 +299,8 @@ void Encoder::drain(const Take& take) {
 Encoder::Take Encoder::timed(const Take& take) {
   return [this, &take](AVPacket& packet) {
     if (const auto found = durations_.extract(packet.pts)) packet.duration = found.mapped();
+    // x265 measures its delay at the third frame, and without one uses whatever was in memory.
+    if (frames_ < 3 && codec_.name == std::string_view("libx265")) packet.dts = AV_NOPTS_VALUE;
     take(packet);
   };
 }

@@ -21,6 +21,7 @@ class Encoder {
 
   void write(const Tensor& planes, Moment moment, const Take& take);
   /// Gives out all that is held back. Later frames get a new encoder, so they do not depend on the earlier ones.
+  /// A packet may lack its time for decoding.
   void flush(const Take& take);
 
  private:
@@ -43,6 +44,7 @@ class Encoder {
   std::optional<Ratio> even_rate_;
   std::optional<Filters> filters_;
   Owned<AVCodecContext> context_;
+  int64_t frames_ = 0;  // That this context has got.
   int64_t last_time_ = -1;
   std::map<int64_t, int64_t> durations_;  // By time, of the frames in the encoder.
 };

@@ -37,10 +37,8 @@ Input::Input(const Path& path) {
   if (status < 0) fail("FFmpeg cannot open it as a video (", reason(status), "). Check that it is one, and whole.");
   file_->opaque = &complaints_;
 
-  const int64_t start = std::max<int64_t>(file_->start_time, 0);
   for (AVStream* stream : std::span(file_->streams, file_->nb_streams)) {
     stream->discard = AVDISCARD_ALL;
-    offsets_.push_back(-av_rescale_q(start, {1, AV_TIME_BASE}, stream->time_base));
     next_times_.push_back(AV_NOPTS_VALUE);
     const bool is_cover = (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
     const auto is_default = [](const AVStream* each) { return (each->disposition & AV_DISPOSITION_DEFAULT) != 0; };
@@ -48,6 +46,17 @@ Input::Input(const Path& path) {
     if (video_ == nullptr || (is_default(stream) && !is_default(video_))) video_ = stream;
   }
   if (video_ == nullptr) fail("it has no video stream. Give a video.");
+
+  // Sound before 0 only primes its decoder, but frames before 0 are shown.
+  const bool early = video_->start_time < 0 && video_->start_time != AV_NOPTS_VALUE && file_->start_time != AV_NOPTS_VALUE;
+  origin_ = early ? file_->start_time : std::max<int64_t>(file_->start_time, 0);
+  for (const AVStream* stream : streams())
+    offsets_.push_back(-av_rescale_q(origin_, {1, AV_TIME_BASE}, stream->time_base));
+}
+
+bool Input::is_bare() const {
+  return (file_->iformat->flags & AVFMT_NOTIMESTAMPS) != 0 ||
+         av_opt_find(file_.get(), "framerate", nullptr, 0, AV_OPT_SEARCH_CHILDREN) != nullptr;
 }
 
 // FFmpeg passes over a missing part of a playlist with only a warning.
@@ -61,7 +70,7 @@ void Input::note_opened_files() {
 
 // Without an index, as in a broadcast, a seek may land behind the last key frame before the time.
 void Input::seek(double seconds) {
-  if (seconds <= 0 || (file_->iformat->flags & AVFMT_TS_DISCONT) != 0) return;
+  if (seconds <= 0 || is_bare() || (file_->iformat->flags & AVFMT_TS_DISCONT) != 0) return;
   const int64_t time = in_ticks(seconds - 0.5, video_->time_base) - offsets_[video_->index];
   if (seconds > 1 && avformat_seek_file(file_.get(), video_->index, INT64_MIN, time, time, 0) < 0) complaints_.clear();
 }

@@ -19,6 +19,10 @@ class Input {
   std::span<AVStream*> streams() const { return {file_->streams, next_times_.size()}; }
   /// The video stream that players show: the default one, or else the first. It is no cover picture.
   AVStream& video() const { return *video_; }
+  /// Whether the file is only a row of coded pictures, whose times FFmpeg makes up.
+  bool is_bare() const;
+  /// The time of the file's own clock from which the packets' times count.
+  double origin() const { return in_seconds(origin_, {1, AV_TIME_BASE}); }
 
   /// Goes to a key frame before this time, if the file has an index.
   void seek(double seconds);
@@ -36,6 +40,7 @@ class Input {
   Complaints complaints_;
   Owned<AVFormatContext> file_;
   AVStream* video_ = nullptr;
+  int64_t origin_ = 0;
   std::vector<int64_t> offsets_;  // These two for each stream, in its ticks.
   std::vector<int64_t> next_times_;
   std::set<Path> files_;

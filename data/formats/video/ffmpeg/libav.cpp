@@ -62,9 +62,9 @@ std::string source_for(const AVFrame& model, AVRational base) {
                 ":sample_fmt=", av_get_sample_fmt_name(static_cast<AVSampleFormat>(model.format)), ":channel_layout='",
                 name_of(model.ch_layout), "'");
   }
-  std::string source =
-      text("buffer=", times, ":video_size=", model.width, "x", model.height, ":pix_fmt=", model.format,
-           ":pixel_aspect=", model.sample_aspect_ratio.num, "/", std::max(model.sample_aspect_ratio.den, 1));
+  std::string source = text("buffer=", times, ":frame_rate=", base.den, "/", base.num, ":video_size=", model.width, "x",
+                            model.height, ":pix_fmt=", model.format, ":pixel_aspect=", model.sample_aspect_ratio.num,
+                            "/", std::max(model.sample_aspect_ratio.den, 1));
 #if LIBAVFILTER_VERSION_MAJOR >= 10
   source += text(":colorspace=", static_cast<int>(model.colorspace), ":range=", static_cast<int>(model.color_range));
 #endif
@@ -110,11 +110,13 @@ int check(int status, std::string_view what) {
 #if LIBAVUTIL_VERSION_MAJOR >= 59
 int64_t duration_of(const AVFrame& frame) { return frame.duration; }
 bool is_interlaced(const AVFrame& frame) { return (frame.flags & AV_FRAME_FLAG_INTERLACED) != 0; }
+bool is_top_first(const AVFrame& frame) { return (frame.flags & AV_FRAME_FLAG_TOP_FIELD_FIRST) != 0; }
 #else
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // In FFmpeg 6.
 int64_t duration_of(const AVFrame& frame) { return frame.pkt_duration; }
 bool is_interlaced(const AVFrame& frame) { return frame.interlaced_frame != 0; }
+bool is_top_first(const AVFrame& frame) { return frame.top_field_first != 0; }
 #pragma GCC diagnostic pop
 #endif
 

@@ -62,6 +62,7 @@ inline std::string as_url(const Path& path) { return "file:" + path.string(); }
 
 int64_t duration_of(const AVFrame& frame);
 bool is_interlaced(const AVFrame& frame);
+bool is_top_first(const AVFrame& frame);
 /// FFmpeg has no count of the kinds of a frame's side data. This is at least that, and within the range of their type.
 constexpr int frame_side_data_kinds = LIBAVUTIL_VERSION_MAJOR < 60 ? 32 : 64;
 std::span<const AVPacketSideData> side_data(const AVStream& stream);

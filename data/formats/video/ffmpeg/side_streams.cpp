@@ -95,7 +95,7 @@ void SideStreams::add_chapters() {
   if (from.nb_chapters == 0) return;
   if (!output_.is_quicktime() && container != "matroska" && container != "webm" && container != "nut")
     return encoding_.notice(text(name_.string(), " cannot hold the chapters, so they are left out."));
-  const double origin = encoding_.start + in_seconds(std::max<int64_t>(from.start_time, 0), {1, AV_TIME_BASE});
+  const double origin = encoding_.start + input_.origin();
   constexpr AVRational base{1, 1000};
   to.chapters = static_cast<AVChapter**>(av_calloc(from.nb_chapters, sizeof(void*)));
   for (const AVChapter* chapter : std::span(from.chapters, from.nb_chapters)) {

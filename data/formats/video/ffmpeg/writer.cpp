@@ -17,6 +17,18 @@ bool ends_a_part(int64_t frames) {
   return frames >= 32 && (frames % 256 == 0 || std::has_single_bit(static_cast<uint64_t>(frames)));
 }
 
+// The default encoder of these containers depends on whether any frame makes use of its alpha.
+VideoFormat with_later_alpha(const Path& name, VideoFormat format, const VideoEncoding& encoding) {
+  if (!format.alpha || format.transparent || encoding.source.empty() ||
+      !std::set<std::string>{".mov", ".mkv", ".webm"}.contains(extension_of(name)))
+    return format;
+  const auto source = open_video(encoding.source, {.start = encoding.start, .threads = encoding.threads});
+  for (std::optional<VideoFrame> frame;
+       !format.transparent && (frame = source->read()) && frame->moment.time < encoding.start + encoding.duration;)
+    format.transparent = !source->format().is_opaque(frame->planes);
+  return format;
+}
+
 template <class Work>
 auto naming_output(const Path& name, const Work& work) try {
   return work();
@@ -143,6 +155,8 @@ class Writer final : public VideoWriter {
 
  private:
   void mux(AVPacket& packet) {
+    if (packet.dts == AV_NOPTS_VALUE) packet.dts = std::min(next_decoding_, packet.pts);
+    next_decoding_ = packet.dts + packet.duration;
     if (side_streams_) side_streams_->write_until(in_seconds(packet.pts, encoder_.time_base()));
     output_.write(packet, stream_, encoder_.time_base());
   }
@@ -154,6 +168,7 @@ class Writer final : public VideoWriter {
   std::optional<SideStreams> side_streams_;
   std::optional<ResumeLog> resume_log_;
   int64_t frames_ = 0;
+  int64_t next_decoding_ = INT64_MAX;
   Encoder::Take store_ = [this](AVPacket& packet) {
     if (resume_log_) resume_log_->add(packet);
     mux(packet);
@@ -166,5 +181,6 @@ class Writer final : public VideoWriter {
 std::unique_ptr<kinet::VideoWriter> kinet::create_with_ffmpeg(const Path& name, const Path& place,
                                                               const VideoFormat& format,
                                                               const VideoEncoding& encoding) {
-  return libav::naming_output(name, [&] { return std::make_unique<libav::Writer>(name, place, format, encoding); });
+  const VideoFormat known = libav::with_later_alpha(name, format, encoding);
+  return libav::naming_output(name, [&] { return std::make_unique<libav::Writer>(name, place, known, encoding); });
 }
