@@ -65,7 +65,7 @@ TimedFrame Decoder::read() {
   while (Owned<AVFrame> frame = decode()) {
     const Moment moment = moment_of(*frame);
     if (moment.time < -moment.duration / 2) continue;  // The file hides what lies before its start.
-    add_metadata(metadata_, input_, *frame);
+    add_metadata(metadata_, *frame);
     relabel_jpeg_format(*frame);
     return {std::move(frame), moment};
   }

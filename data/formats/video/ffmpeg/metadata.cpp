@@ -61,7 +61,7 @@ Metadata read_metadata(const Path& path) {
   const Owned<AVFrame> frame = own(av_frame_alloc());
   avcodec_send_packet(decoder.get(), input.read().get());
   avcodec_send_packet(decoder.get(), nullptr);
-  if (avcodec_receive_frame(decoder.get(), frame.get()) >= 0) add_metadata(metadata, input, *frame);
+  if (avcodec_receive_frame(decoder.get(), frame.get()) >= 0) add_metadata(metadata, *frame);
   return metadata;
 }
 
@@ -126,17 +126,17 @@ Metadata metadata_of(const Input& input) {
   }
   for (const AVPacketSideData& each : side_data(input.video()))
     add_name(metadata["video"], av_packet_side_data_name(each.type));
+  const AVRational aspect = av_guess_sample_aspect_ratio(&input.file(), &input.video(), nullptr);
+  if (aspect.num > 0 && std::abs(av_q2d(aspect) - 1) > 0.005) metadata["video"]["pixel aspect ratio"];
   return metadata;
 }
 
-// Colours and pixels that a viewer would assume anyway need no tag.
-void add_metadata(Metadata& metadata, const Input& input, AVFrame& frame) {
+// Colours that a viewer would assume anyway need no tag.
+void add_metadata(Metadata& metadata, const AVFrame& frame) {
   std::map<std::string, std::string>& names = metadata["video"];
   for (const AVFrameSideData* each : std::span(frame.side_data, frame.nb_side_data))
     add_name(names, av_frame_side_data_name(each->type));
   if (av_frame_get_side_data(&frame, AV_FRAME_DATA_GOP_TIMECODE) == nullptr) names.merge(tags_in(frame.metadata));
-  const AVRational aspect = av_guess_sample_aspect_ratio(&input.file(), &input.video(), &frame);
-  if (aspect.num > 0 && std::abs(av_q2d(aspect) - 1) > 0.005) names["pixel aspect ratio"];
   if (frame.color_trc == AVCOL_TRC_SMPTE2084 || frame.color_trc == AVCOL_TRC_ARIB_STD_B67)
     names[text("HDR transfer ", av_color_transfer_name(frame.color_trc))];
   if (frame.color_primaries >= AVCOL_PRI_FILM && av_color_primaries_name(frame.color_primaries) != nullptr)

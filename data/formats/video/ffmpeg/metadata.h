@@ -19,8 +19,8 @@ std::string_view find_side_data(const SideData& side_data, AVPacketSideDataType 
 
 /// That of the container and the streams.
 Metadata metadata_of(const Input& input);
-/// Adds that of a frame of the input's video.
-void add_metadata(Metadata& metadata, const Input& input, AVFrame& frame);
+/// Adds that of a frame of the video.
+void add_metadata(Metadata& metadata, const AVFrame& frame);
 
 /// How often an animation is played, or 0 for ever. FFmpeg does not tell.
 int plays_of(const Input& input, const Path& path);
