@@ -80,18 +80,15 @@ Tensor InterpolationEngine::compose(const PreparedPair& pair, const Interpolatio
   const bool fades = keeps_still_ && pair.analysis.change.is_fade;
   const Op op("compose_frame", {pair.first, pair.last});
   Tensor frame = op.empty(pair.first.shape());
-  op.run(kernels::ComposeFrame{
-      .pair = {read(pair.first), read(pair.last), read(small.flow), shrink, time},
-      .mask = read(fades ? Tensor() : small.mask),
-      .shown = {read(pair.shown_first), read(pair.shown_last), read(shrink == 1 && !fades ? small.frame : Tensor())},
-      .gain = pair.analysis.levels.gain,
-      .corrections = {read(corrections), cell},
-      .still = {read(pair.stillness.range),
-                read(pair.stillness.around),
-                pair.stillness.shrink,
-                {0, 0, 0, K(3, .01), K(4, 1)}},
-      .out = write(frame),
-      .k = {K(10, 1), K(11, 0), K(12, 1), K(13, 1), K(14, 1), K(15, 1), K(16, 2)}});
+  const Tensor predicted = shrink == 1 && !fades ? small.frame : Tensor();
+  const Stillness& still = pair.stillness;
+  op.run(kernels::ComposeFrame{.pair = {read(pair.first), read(pair.last), read(small.flow), shrink, time},
+                               .mask = read(fades ? Tensor() : small.mask),
+                               .shown = {read(pair.shown_first), read(pair.shown_last), read(predicted)},
+                               .gain = pair.analysis.levels.gain,
+                               .corrections = {read(corrections), cell},
+                               .still = {read(still.range), read(still.regions), still.shrink},
+                               .out = write(frame)});
   return frame;
 }
 
@@ -128,7 +125,7 @@ void PairInterpolator::move_to_stream() {
   NeighbourFrames around = pair_.neighbours;
   for (Tensor* frame : {&around.before, &around.first, &around.last, &around.after}) *frame = engine_.on_stream(*frame);
   Stillness stillness = pair_.stillness;
-  for (Tensor* map : {&stillness.range, &stillness.around}) *map = engine_.on_stream(*map);
+  for (Tensor* map : {&stillness.range, &stillness.regions}) *map = engine_.on_stream(*map);
   pair_ = {engine_.on_stream(pair_.first), engine_.on_stream(pair_.last), pair_.analysis, around, stillness};
   divisions_ = {};
   encoded_.clear();

@@ -1,9 +1,15 @@
 #include <kinet/autograd/op.h>
+#include <kinet/autograd/ops.h>
 #include <kinet/inference/interpolation/pair_analysis.h>
 #include <kinet/inference/interpolation/stillness.h>
 #include <kinet/kernels/interpolation/still_pixels.h>
 
 namespace kinet {
+namespace {
+
+Tensor ramp(const Tensor& map, float low, float high) { return clamp((map - low) / (high - low), 0, 1); }
+
+}  // namespace
 
 Tensor Stillness::input(const Tensor& frame) {
   const int shrink = least_shrink(size_of(frame));
@@ -14,13 +20,18 @@ Stillness Stillness::of(const NeighbourFrames& frames, Size size, const Levels& 
   using kernels::CompareFrames;
   const Op op("compare_frames", {frames.first, frames.last});
   const Tensor evidence = op.empty(frames.first.shape().with_channels(CompareFrames::channels));
-  op.run(CompareFrames{{read(frames.before), read(frames.first), read(frames.last), read(frames.after)},
-                       levels.gain,
-                       write(evidence),
-                       {K(0, 2), K(1, 20), K(2, 1.5)}});
-  Tensor a = shrink_frame(evidence.channels(0, CompareFrames::range), kernels::Stillness::cell);
-  for (int i = 0; i < K(5, 2); ++i) a = low_pass(a);
-  return {evidence.channels(CompareFrames::range, CompareFrames::channels), a, least_shrink(size)};
+  op.run(CompareFrames{
+      {read(frames.before), read(frames.first), read(frames.last), read(frames.after)}, levels.gain, write(evidence)});
+  const auto channel = [](const Tensor& map, int which) { return map.channels(which, which + 1); };
+  const Tensor near =
+      low_pass(low_pass(shrink_frame(evidence.channels(0, CompareFrames::range), kernels::Stillness::cell)));
+  // An overlay lies on a picture that moves far around it. A still scene that a limb crosses does not.
+  const Size cells = size_of(near);
+  const Tensor wide = low_pass(shrink_frame(near, ceil_div(std::max(cells.width, cells.height), 16)));
+  const Tensor overlay = ramp(channel(near, CompareFrames::edge), 0.005F, 0.015F) *
+                         resize(ramp(channel(wide, CompareFrames::restless), 0.2F, 0.4F), {.size = cells});
+  return {channel(evidence, CompareFrames::range), concat({channel(near, CompareFrames::change), overlay}),
+          least_shrink(size)};
 }
 
 }  // namespace kinet

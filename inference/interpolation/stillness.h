@@ -4,15 +4,11 @@
 #include <kinet/inference/pixels/network_input.h>
 
 namespace kinet {
-inline float K(int i, double d) {
-  const char* v = getenv(("K" + std::to_string(i)).c_str());
-  return v ? atof(v) : d;
-}
 
 /// The evidence of what stands still around a pair, for `kernels::Stillness`. It holds for every time between the two.
 struct Stillness {
   Tensor range;
-  Tensor around;
+  Tensor regions;
   int shrink = 1;
 
   /// A frame as it is compared: itself, unless it is very large.

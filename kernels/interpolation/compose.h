@@ -72,7 +72,6 @@ struct ComposeFrame {
   PathCorrections corrections;  ///< If it has no values, paths are straight.
   Stillness still;              ///< If it has no values, nothing is held still.
   Pixels<float> out;
-  float k[8];
 
   int64_t rows() const { return out.height; }
   template <class Lanes>
@@ -110,7 +109,9 @@ struct ComposeFrame {
       colour = {colour.r + share * residual.r, colour.g + share * residual.g, colour.b + share * residual.b, colour.a};
     }
     colour = within_range(colour, x, y, to_first, to_last);
-    if (still.range) colour = held(colour, x, y, greater(in_first.change, in_last.change));
+    if (still.range)
+      colour = held(colour, x, y,
+                    greater(greater(in_first.change, in_last.change), k[7] * greater(in_first.range, in_last.range)));
 
     float* pixel = out.at(0, y, x);
     const float unpremultiply = out.channels == 4 ? 1 / colour.a : 1;
@@ -159,12 +160,13 @@ struct ComposeFrame {
   /// `moved` is the pixel's colour by its motion, and `arriving` the change around the places that this came from.
   KINET_HOST_DEVICE Colour held(const Colour& moved, int x, int y, float arriving) const {
     const Stillness::Region here = still.region_at(x, y);
-    const float quiet = 1 - ramp(greater(here.change, arriving), k[5], k[6]);
-    if (quiet == 0 && here.overlay == 0) return moved;
     const Colour before = colour_at(pair.first, x, y);
     const Colour after = colour_at(pair.last, x, y);
     const Colour faded = before.towards(after, pair.time);
-    const float hold = greater(quiet, here.overlay * still.hold_at(x, y, gain * moved.distance(faded)));
+    const float gap = gain * moved.distance(faded);
+    const float seen = greater(greater(here.change, k[7] * here.range), arriving);
+    const float allowed = k[5] + k[6] * gap;
+    const float hold = greater(1 - ramp(seen, allowed, 2 * allowed), here.overlay * still.hold_at(x, y, gap));
     // Once a cross-fade is rounded to 8 bits, all pixels that change by a level do so halfway, and slow motion pulses.
     // So such a pixel may lean towards `moved` by under half a level, and the motion decides when it changes.
     const float leeway = lesser(before.distance(after), 1 / gain) * (0.45F / 255);

@@ -5,6 +5,11 @@
 // What the steps that compose a new frame share. Frames are single RGB or RGBA images.
 namespace kinet::kernels {
 
+/// 0 up to `low`, and 1 from `high` on.
+KINET_HOST_DEVICE float ramp(float value, float low, float high) {
+  return lesser(greater((value - low) / (high - low), 0.0F), 1.0F);
+}
+
 /// Its colours are premultiplied by its alpha.
 struct Colour {
   float r, g, b, a;
@@ -46,14 +51,15 @@ KINET_HOST_DEVICE Colour colour_at(const Pixels<const float>& image, int x, int 
 
 /// `sharpness` is that of `Taps::sharp`.
 KINET_HOST_DEVICE Colour colour_near(const Pixels<const float>& image, int x, int y, Shift by, float sharpness = 0) {
-  const Taps rows = Taps::sharp(static_cast<float>(y) + by.y, image.height, sharpness);
-  const Taps columns = Taps::sharp(static_cast<float>(x) + by.x, image.width, sharpness);
+  const float across = static_cast<float>(x) + by.x;
+  const float down = static_cast<float>(y) + by.y;
+  if (image.channels == 3 && sharpness == 0) {
+    const auto around = corners_of(image, 0, Between(down, image.height), Between(across, image.width));
+    return {around.value(0), around.value(1), around.value(2), 1};
+  }
+  const Taps rows = Taps::sharp(down, image.height, sharpness);
+  const Taps columns = Taps::sharp(across, image.width, sharpness);
   if (image.channels == 3) {
-    if (sharpness == 0) {
-      const auto around = corners_of(image, 0, Between(static_cast<float>(y) + by.y, image.height),
-                                     Between(static_cast<float>(x) + by.x, image.width));
-      return {around.value(0), around.value(1), around.value(2), 1};
-    }
     const Rgb colour = sample_cubic(image, 0, rows, columns);
     return {colour.r, colour.g, colour.b, 1};
   }

@@ -1,32 +1,26 @@
 #pragma once
 
 #include <kinet/kernels/interpolation/frame_pair.h>
-#include <kinet/kernels/maths/rows.h>
 
-// Two things are held still: a region in which nothing changes, and an overlay, such as a caption or a score panel.
-// Two frames cannot tell an overlay from a coincidence. Its sign is an edge that stays put through three or four
-// frames, while the picture beside that edge changes in each of them. Amounts are in 8-bit levels of luma.
+// A new pixel is drawn towards the cross-fade of its two frames on two kinds of evidence. Either nothing changes at the
+// pixel or where its motion leads, or it lies in an overlay, such as a caption or a score panel. Two frames cannot tell
+// an overlay from a coincidence. Its sign is an edge that stays put through three or four frames, while the picture
+// beside that edge changes in each of them. Amounts are in 8-bit levels, as the network sees them.
 namespace kinet::kernels {
-
-/// 0 up to `low`, and 1 from `high` on.
-KINET_HOST_DEVICE float ramp(float value, float low, float high) {
-  return lesser(greater((value - low) * (1 / (high - low)), 0.0F), 1.0F);
-}
 
 /// The evidence at each pixel of four frames in a row. One outer frame or both may be missing.
 struct CompareFrames {
   enum Channel : uint8_t {
-    change,       ///< Between the two inner frames.
-    edge_across,  ///< From 0 to 1: an overlay's edge lies between the pixel's left and right neighbours.
-    edge_down,
-    range,  ///< Of the pixel over all the frames.
+    change,    ///< Between the inner frames. What the outer ones do not bear out may be a brief event, and counts more.
+    edge,      ///< Whether an overlay's edge runs through the pixel, from 0 to 1 for each of the two axes.
+    restless,  ///< From 0 to 1: whether the pixel changes in every frame.
+    range,     ///< Of the pixel over all the frames.
     channels
   };
 
   Pixels<const float> frames[4];
   float gain;
   Pixels<float> out;
-  float k[8];
 
   int64_t rows() const { return out.height; }
   template <class Lanes>
@@ -36,71 +30,83 @@ struct CompareFrames {
 
   KINET_HOST_DEVICE void compare_pixel(int x, int y) const {
     const Series here = series_at(x, y);
+    const bool has_outer = frames[0] || frames[3];
+    const float step = gain * colour_at(frames[1], x, y).distance(colour_at(frames[2], x, y));
+    const float outer_step = greater(frames[0] ? here.step(0) : 0, frames[3] ? here.step(2) : 0);
     float* evidence = out.at(0, y, x);
-    evidence[change] = gain * colour_at(frames[1], x, y).distance(colour_at(frames[2], x, y));
-    evidence[edge_across] = overlay_edge(series_at(x - 1, y), series_at(x + 1, y));
-    evidence[edge_down] = overlay_edge(series_at(x, y - 1), series_at(x, y + 1));
-    evidence[range] = greater(here.highest() - here.lowest(), evidence[change]);
+    evidence[change] = step / 2 + 2 * greater(step - outer_step, 0.0F);
+    evidence[edge] = has_outer ? overlay_edge(series_at(x - 1, y), series_at(x + 1, y)) +
+                                     overlay_edge(series_at(x, y - 1), series_at(x, y + 1))
+                               : 0;
+    evidence[restless] = here.restless();
+    evidence[range] = greater(here.range(), step);
   }
 
-  /// A value in each frame. A missing frame repeats the other inner one, which changes neither extreme nor any step.
+  /// A value in each frame. A missing frame repeats the other inner one, which adds no new value and no new step.
   struct Series {
     float of[4];
 
     KINET_HOST_DEVICE float lowest() const { return lesser(lesser(of[0], of[1]), lesser(of[2], of[3])); }
     KINET_HOST_DEVICE float highest() const { return greater(greater(of[0], of[1]), greater(of[2], of[3])); }
-    KINET_HOST_DEVICE float least_step() const {
-      return lesser(lesser(fabsf(of[0] - of[1]), fabsf(of[1] - of[2])), fabsf(of[2] - of[3]));
-    }
+    KINET_HOST_DEVICE float range() const { return highest() - lowest(); }
+    KINET_HOST_DEVICE float step(int i) const { return fabsf(of[i + 1] - of[i]); }
+    KINET_HOST_DEVICE float restless() const { return ramp(lesser(lesser(step(0), step(1)), step(2)), 1, 3); }
   };
 
   KINET_HOST_DEVICE Series series_at(int x, int y) const {
-    const auto luma = [&](int i) { return gain * colour_at(frames[i], x, y).luma(); };
-    const float first = luma(1);
-    const float last = luma(2);
-    return {{frames[0] ? luma(0) : last, first, last, frames[3] ? luma(3) : first}};
+    const auto luma = [&](const Pixels<const float>& frame) { return gain * colour_at(frame, x, y).luma(); };
+    const float first = luma(frames[1]);
+    const float last = luma(frames[2]);
+    return {{frames[0] ? luma(frames[0]) : last, first, last, frames[3] ? luma(frames[3]) : first}};
   }
 
-  KINET_HOST_DEVICE float overlay_edge(const Series& a, const Series& b) const {
-    if (!frames[0] && !frames[3]) return 0;
+  /// A soft edge that moves slowly lasts too, but then both of its sides change.
+  KINET_HOST_DEVICE static float overlay_edge(const Series& a, const Series& b) {
     const Series contrast{{a.of[0] - b.of[0], a.of[1] - b.of[1], a.of[2] - b.of[2], a.of[3] - b.of[3]}};
     const float lasting = greater(contrast.lowest(), -contrast.highest());
-    const float steadier = lesser(a.highest() - a.lowest(), b.highest() - b.lowest());
-    return ramp(lasting - k[0] * steadier, k[1], 2 * k[1]) *
-           ramp(greater(a.least_step(), b.least_step()), k[2], 3 * k[2]);
+    return ramp(lasting - lesser(a.range(), b.range()), 10, 20) * greater(a.restless(), b.restless());
   }
 };
 KINET_DECLARE_RUN(CompareFrames);
 
-/// The results of `CompareFrames`, as a new frame's pixels use them.
+/// That evidence, as the pixels of a new frame use it.
 struct Stillness {
-  Pixels<const float> range;   ///< That channel, at 1/`shrink` of the frames' size.
-  Pixels<const float> around;  ///< The other three, as smooth means for each square of `cell` of those pixels.
+  Pixels<const float> range;  ///< That channel, at 1/`shrink` of the frames' size.
+  /// For each square of `cell` of those pixels: the mean `change` around it, and from 0 to 1 whether it is in an
+  /// overlay.
+  Pixels<const float> regions;
   int shrink;
-  float k[8];
 
   static constexpr int cell = 4;
 
-  struct Region {
-    float change;
-    float overlay;  ///< From 0 to 1.
-  };
-
-  KINET_HOST_DEVICE Region region_at(int x, int y, Shift by = {}) const {
-    const auto among = [&](int i, float offset, int length) {
-      return Between((static_cast<float>(i) + offset + 0.5F) / static_cast<float>(cell * shrink) - 0.5F, length);
-    };
-    const auto means = corners_of(around, 0, among(y, by.y, around.height), among(x, by.x, around.width));
-    // Letters have edges both ways. A line that moves along itself stays put too, but has only one.
-    const float edges = lesser(means.value(CompareFrames::edge_across), means.value(CompareFrames::edge_down));
-    return {means.value(CompareFrames::change), ramp(edges, k[3], 3 * k[3])};
+  /// The weight of the cross-fade at a pixel that its `flow` would make `gap` levels different.
+  KINET_HOST_DEVICE float hold(int x, int y, const PixelFlow& flow, float gap) const {
+    // Motion can only change a pixel by about as much as the places on its path are seen to change.
+    const float noise = 1.5F + 0.15F * gap;
+    const Place here = place_at(x, y, {});
+    float seen = here.change();
+    if (seen < 2 * noise)
+      seen = greater(seen, greater(place_at(x, y, flow.to_first).change(), place_at(x, y, flow.to_last).change()));
+    // What shows through an overlay, or beside it, has changed by about as much before, and goes on moving.
+    const float unlikely = gap * gap / (gap * gap + 0.2F * here.range * here.range + 1e-6F);
+    return greater(1 - ramp(seen, noise, 2 * noise), here.overlay * unlikely);
   }
 
-  /// How far a pixel of an overlay is drawn back from where the motion put it, `gap` levels away. What shows through
-  /// or beside the overlay has changed by about as much in the frames that were seen, and goes on moving.
-  KINET_HOST_DEVICE float hold_at(int x, int y, float gap) const {
-    const float seen = *range.at(0, y / shrink, x / shrink);
-    return gap * gap / (gap * gap + k[4] * seen * seen + 1e-6F);
+  struct Place {
+    float range;
+    float change_around;
+    float overlay;
+
+    KINET_HOST_DEVICE float change() const { return greater(range / 2, change_around); }
+  };
+
+  KINET_HOST_DEVICE Place place_at(int x, int y, Shift by) const {
+    const float across = (static_cast<float>(x) + by.x + 0.5F) * (1 / static_cast<float>(shrink));
+    const float down = (static_cast<float>(y) + by.y + 0.5F) * (1 / static_cast<float>(shrink));
+    const auto around = corners_of(regions, 0, Between(down * (1.0F / cell) - 0.5F, regions.height),
+                                   Between(across * (1.0F / cell) - 0.5F, regions.width));
+    return {*range.at(0, Between(down, range.height).low, Between(across, range.width).low), around.value(0),
+            around.value(1)};
   }
 };
 
