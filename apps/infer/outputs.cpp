@@ -85,7 +85,7 @@ void Inference::name_lost_tags() {
     lost = source().tags().names();
   }
   if (lost.empty()) return;
-  console.notice(text("Of the input's tags and side data, ", output.string(),
+  console.notice(text("Of the input's tags and side data, ", output == "-" ? "Y4M" : output.string(),
                       " lacks: ", join(std::vector(lost.begin(), lost.end())), "."));
 }
 

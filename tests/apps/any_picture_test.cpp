@@ -118,7 +118,8 @@ TEST_F(VideoCommands, APicturesProfileIsKeptOrNamed) {
       EXPECT_TRUE(read_tags(read_file(folder / output)).lasting == tags.lasting) << extension << " to " << output;
     }
   }
-  EXPECT_NE(infer("a a -o out.bmp").find("lacks: ICC profile, resolution."), std::string::npos);
+  for (const char* output : {"out.bmp", "out.y4m"})
+    EXPECT_NE(infer(text("a a -o ", output)).find("lacks: ICC profile, resolution."), std::string::npos) << output;
   write_image(folder / "plain.png", Image({32, 32}));
   EXPECT_NE(infer("plain.png a -o out.png").find("ICC profile of a later picture"), std::string::npos);
 }

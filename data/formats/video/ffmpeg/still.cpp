@@ -178,6 +178,8 @@ Page read_page_with_ffmpeg(const Path& path, std::string_view head) {
             .premultiplied = is_exr,
             .orientation = orientation_of(*stream, *frame),
             .tags = tags_of_picture(*stream, *frame)};
+  // FFmpeg 5 does not know that a PFM file begins with its lowest row.
+  if (stream->codecpar->codec_id == AV_CODEC_ID_PFM && LIBAVCODEC_VERSION_MAJOR < 60) page.orientation = 4;
   if (file->nb_streams > 1) page.tags.others.insert("alpha or another second picture");
   if ((kind.flags & AV_PIX_FMT_FLAG_FLOAT) != 0) {
     page.values = floats_of(*frame, kind);
