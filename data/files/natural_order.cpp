@@ -49,6 +49,16 @@ std::map<std::string, std::vector<Numeral>> numerals_by_place(const std::vector<
       end = numeral.position + numeral.length();
     }
   }
+  // Beside shot--1, the dash of shot-1 is no part of the numeral.
+  for (auto& [before, numerals] : places) {
+    const auto longer = places.find(before + "-");
+    if (longer == places.end()) continue;
+    for (const Numeral& numeral : numerals) {
+      if (numeral.dash)
+        longer->second.push_back({numeral.name, numeral.position + 1, false, numeral.whole, numeral.tail});
+    }
+    std::erase_if(numerals, [](const Numeral& numeral) { return numeral.dash; });
+  }
   return places;
 }
 
@@ -66,7 +76,8 @@ bool dashes_are_signs(const std::string& before, const std::vector<Numeral>& num
 double unevenness(const std::vector<Numeral>& numerals, bool as_fractions) {
   std::map<std::string_view, std::map<std::string_view, double>> tails;
   for (const Numeral& numeral : numerals) {
-    tails[numeral.whole][numeral.tail] = parse_number<double>(text(as_fractions ? "0." : "0", numeral.tail)).value_or(0);
+    tails[numeral.whole][numeral.tail] =
+        parse_number<double>(text(as_fractions ? "0." : "0", numeral.tail)).value_or(0);
   }
   double shortest = INFINITY;
   double longest = 0;

@@ -184,9 +184,10 @@ TEST(Files, NumbersInNamesAreOrderedByTheirValue) {
   for (const char* line :
        {"1700000000.9 1700000000.95 1700000001.0 1700000001.05 1700000001.1", "t0.25 t0.5 t0.75 t1 t1.5", "0.25 0.5",
         "shot_-010 shot_-002 shot_0000 shot_0001", "s_-10 s_-2", "s-2 s-1 s0 s1", "s--2 s--1 s-0 s-1",
-        "t_-1.5 t_-1.25 t_-0.5 t_0.0 t_0.25", "frame-1 frame-2 frame-10", "-000 -001 -002", "shot.1.9 shot.1.10 shot.2.1",
-        "v1.3 v1.6 v1.9 v1.12", "shot.1.9 shot.1.11", "clip.0009 clip.0010", "2020-01-31 2020-02-01 2020-02-10",
-        "2020.1.9 2020.1.10 2020.2.1", "12.30.05.25 12.30.05.5 12.30.05.75 12.30.06.0", "a2_-1 a2_0 a10_-1 b"}) {
+        "t_-1.5 t_-1.25 t_-0.5 t_0.0 t_0.25", "frame-1 frame-2 frame-10", "-000 -001 -002",
+        "shot.1.9 shot.1.10 shot.2.1", "v1.3 v1.6 v1.9 v1.12", "shot.1.9 shot.1.11", "clip.0009 clip.0010",
+        "2020-01-31 2020-02-01 2020-02-10", "2020.1.9 2020.1.10 2020.2.1",
+        "12.30.05.25 12.30.05.5 12.30.05.75 12.30.06.0", "a2_-1 a2_0 a10_-1 b"}) {
     std::vector<std::string> wanted = split(line, ' ');
     for (std::string& name : wanted) name += ".png";
     std::vector<std::string> names(wanted.rbegin(), wanted.rend());

@@ -45,10 +45,10 @@ TEST(WeightsFiles, AreRecognisedThroughWrappersAtAnyDepthAndBesideCounters) {
 TEST(WeightsFiles, WithTensorsThatWouldChangeTheResultAreRefused) {
   const TemporaryFolder folder;
   const NamedTensors state = reference_weights("ifrnet-s");
-  for (NamedTensors more : std::vector<NamedTensors>{
-           {{"decoder1.gain", full({1}, 0.7F)}, {"decoder2.gain", full({1}, 1)}},
-           {{"flow_scale", full({1}, 20)}},
-           {{"decoder2.twin.convblock.2.weight", state.at("decoder2.convblock.2.weight")}}}) {
+  for (NamedTensors more :
+       std::vector<NamedTensors>{{{"decoder1.gain", full({1}, 0.7F)}, {"decoder2.gain", full({1}, 1)}},
+                                 {{"flow_scale", full({1}, 20)}},
+                                 {{"decoder2.twin.convblock.2.weight", state.at("decoder2.convblock.2.weight")}}}) {
     const std::string extra = more.begin()->first;
     more.insert(state.begin(), state.end());
     write_safetensors(folder / "w", {more});
