@@ -43,20 +43,25 @@ bool Inference::is_fast() const {
   return preset == "fast";
 }
 
-FrameSource& Inference::source() {
-  if (source_) return *source_;
+std::unique_ptr<FrameSource> Inference::open_source(const Notice& notice) const {
   const Excerpt excerpt = excerpt_of(arguments);
+  const std::optional<Ratio> rate = ratio_of(arguments, "input-fps");
   if (input.kind != InputSequence::video)
-    return source_.emplace(pictures_, ratio_of(arguments, "input-fps").value_or(Ratio{25, 1}), excerpt, notice());
-  return source_.emplace(
+    return std::make_unique<FrameSource>(pictures_, rate.value_or(Ratio{25, 1}), excerpt, notice);
+  return std::make_unique<FrameSource>(
       open_clip(input.path, {.yuv_only = is_y4m_name(output),
                              .start = excerpt.start,
                              .true_frames = weights.model->task == TaskKind::interpolation && !arguments.has("time"),
-                             .rate = ratio_of(arguments, "input-fps"),
+                             .rate = rate,
                              .threads = chosen.options.threads,
                              .host = Stream::staging(chosen.device),
-                             .notice = notice()}),
+                             .notice = notice}),
       excerpt);
+}
+
+FrameSource& Inference::source() {
+  if (!source_) source_ = open_source(notice());
+  return *source_;
 }
 
 Size Inference::frame_size() {

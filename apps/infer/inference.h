@@ -81,6 +81,7 @@ class Inference {
  private:
   ModelSettings given_settings() const;
   Notice notice();
+  std::unique_ptr<FrameSource> open_source(const Notice& notice) const;
   FrameSource& source();
   void show_progress(const Frame& frame);
   bool reads_pipe() const { return input.kind == InputSequence::video && is_pipe(input.path); }
@@ -88,6 +89,7 @@ class Inference {
   std::string job_key();
   Path start_job(const Pictures& how);
   VideoEncoding encoding_for(const Pictures& how);
+  bool uses_alpha() const;
   VideoFormat format_for(const Pictures& how);
   /// Whether the results show the input's colours, so that its tags hold for them.
   bool shows_input() const { return weights.model->task != TaskKind::flow || arguments.has("time"); }
@@ -105,7 +107,7 @@ class Inference {
   std::optional<PixelIo> pixels_;
   std::array<Tensor, 2> viewed_;  // What the last two results of `view` point at.
   std::optional<Heartbeat> heartbeat_;
-  std::optional<FrameSource> source_;
+  std::unique_ptr<FrameSource> source_;
   std::optional<ResumableJob> job_;
   std::optional<FrameSink> sink_;
 };

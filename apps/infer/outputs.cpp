@@ -125,6 +125,18 @@ VideoEncoding Inference::encoding_for(const Pictures& how) {
   return encoding;
 }
 
+bool Inference::uses_alpha() const {
+  const std::unique_ptr<FrameSource> frames = open_source([](const std::string&) {});
+  const VideoFormat* video = frames->video();
+  PixelIo pixels;
+  while (const SharedFrame frame = frames->next()) {
+    if (video != nullptr ? !video->is_opaque(frame->data)
+                         : VideoFormat::of_images(pixels.to_image(*frame), {}, false).transparent)
+      return true;
+  }
+  return false;
+}
+
 VideoFormat Inference::format_for(const Pictures& how) {
   const Size size = frame_size();
   const VideoFormat* given = source().video();
@@ -135,6 +147,10 @@ VideoFormat Inference::format_for(const Pictures& how) {
   format.rate = how.rate.value_or(input_rate());
   if (given == nullptr && shows_input()) apply_tags(source().lasting_tags(), format);
   if (given != nullptr) format.pixel_aspect = given->pixel_aspect;
+  // What these containers get depends on whether any frame makes use of its alpha.
+  if (format.alpha && !format.transparent &&
+      std::set<std::string>{".mov", ".mkv", ".webm"}.contains(extension_of(output)))
+    format.transparent = uses_alpha();
   return format;
 }
 

@@ -57,8 +57,10 @@ TEST_F(FfmpegCommands, AlphaIsKeptOrNamed) {
 
 TEST_F(FfmpegCommands, AlphaMayBeginLate) {
   ffmpeg(text(pattern, "-frames:v 6 -vf format=rgba,fade=out:3:2:alpha=1 -c:v png in.mov"));
-  for (const char* name : {"out.mkv", "out.mov"}) {
-    infer(text("in.mov -o ", name));
+  std::filesystem::create_directory(folder / "frames");
+  ffmpeg("-i in.mov frames/%d.png");
+  for (const auto& [input, name] : {std::pair{"in.mov", "out.mkv"}, {"in.mov", "out.mov"}, {"frames", "other.mov"}}) {
+    infer(text(input, " -o ", name));
     EXPECT_EQ(frames_of(name, "rgba").back().at(3), '\0') << name;
   }
   infer("in.mov --duration 0.1 -o opaque.mov");

@@ -69,6 +69,26 @@ TEST_F(FfmpegFields, TelecineIsUndoneExactly) {
   }
 }
 
+TEST_F(FfmpegFields, FilmInRgbOrGreyStaysSo) {
+  for (const char* pixels : {"bgr0", "gray"}) {
+    const std::vector<std::string> frames = shoot(12, "24", text(",format=", pixels));
+    ffmpeg(text("-i camera.nut -vf telecine,setfield=tff", lossless, "in.mkv"));
+    ASSERT_EQ(taken_from("in.mkv").size(), frames.size());
+    EXPECT_TRUE(mentions(ffprobe("-show_streams out.mkv"), {text("pix_fmt=", pixels)}));
+    EXPECT_LT(mean_difference(frames_of("out.mkv", "rgb24").at(2), frames_of("camera.nut", "rgb24").at(2)), 0.5)
+        << pixels;
+  }
+}
+
+TEST_F(FfmpegFields, HeldDrawingsAreFilmAndAStumbleInVideoIsNot) {
+  shoot(16, "8");
+  ffmpeg(text("-i camera.nut -vf fps=24,telecine,setfield=tff", lossless, "in.mkv"));
+  EXPECT_TRUE(taken_from("in.mkv").size() == 48 && mentions(notices, {"film"})) << notices;
+  shoot(80, "60");
+  ffmpeg(text("-i camera.nut -filter_complex split[a][b];[a][b]freezeframes=68:70:68,interlace", lossless, "in.mkv"));
+  EXPECT_EQ(taken_from("in.mkv").size(), 80);
+}
+
 TEST_F(FfmpegFields, AFilmMayBeginInBlackAndAnywhereInItsCycle) {
   const std::vector<std::string> frames = shoot(80, "24", ",fade=in:48:1");
   for (int phase = 0; phase < 5; ++phase) {

@@ -1,4 +1,5 @@
 #include <kinet/data/formats/video/ffmpeg/cadence.h>
+#include <kinet/data/formats/video/ffmpeg/pixel_formats.h>
 
 #include <algorithm>
 #include <array>
@@ -50,8 +51,11 @@ struct FieldChange {
   }
 
   bool repeats(int field) const { return change[1 - field] > 6 * change[field]; }
-  /// A frame's two fields fit each other about as badly as they fit those of the next frame.
-  bool is_combed() const { return 5 * within > 3 * std::min(across[0], across[1]); }
+  /// How badly a frame's two fields fit each other, against how they fit those of the next frame: about 1 if it is
+  /// interlaced, and mostly under 0.3 if it is whole.
+  double combing() const {
+    return static_cast<double>(within) / static_cast<double>(std::min(across[0], across[1]) + 1);
+  }
 
   std::array<int64_t, 2> change{};
   int64_t within = 0;               // The combing of the frames themselves.
@@ -61,7 +65,7 @@ struct FieldChange {
 
 /// Counts over the pairs of frames that move.
 struct FieldTally {
-  explicit FieldTally(std::span<const TimedFrame> frames) {
+  FieldTally(std::span<const TimedFrame> frames, double most_combing) {
     std::array<int64_t, 2> last_repeat{};
     Rows first(*frames[0].frame);
     for (int64_t i = 1; i < std::ssize(frames); ++i) {
@@ -70,9 +74,10 @@ struct FieldTally {
       first = std::move(last);
       if (!pair.moves) continue;
       ++moving;
-      combed += pair.is_combed() ? 1 : 0;
+      const bool is_combed = pair.combing() > most_combing;
+      combed += is_combed ? 1 : 0;
       for (const int field : {0, 1}) {
-        if (pair.is_combed() && 3 * pair.across[field] < 2 * pair.across[1 - field]) ++comes_first[field];
+        if (is_combed && 3 * pair.across[field] < 2 * pair.across[1 - field]) ++comes_first[field];
         if (!pair.repeats(field)) continue;
         ++repeats;
         if (last_repeat[field] > 0) gaps.push_back(i - last_repeat[field]);
@@ -99,18 +104,27 @@ std::optional<Cadence> cadence_of(std::span<const TimedFrame> frames, bool marke
   const int64_t count = std::ssize(frames);
   const auto is_held = [](const TimedFrame& each) { return each.frame->repeat_pict > 0; };
   if (4 * std::count_if(frames.begin(), frames.end(), is_held) >= count) return Cadence{Cadence::pulldown};
-  const FieldTally tally(frames);
+  const auto was = [&](Cadence::Kind kind) { return before && before->kind == kind; };
+  const FieldTally tally(frames, was(Cadence::interlaced) ? 0.3 : 0.6);
   if (tally.moving < std::max<int64_t>(count / 4, 2)) return std::nullopt;
 
-  const bool stated = before && before->kind > Cadence::pulldown ? before->top_first : is_top_first(*frames[0].frame);
+  const bool stated =
+      was(Cadence::telecine) || was(Cadence::interlaced) ? before->top_first : is_top_first(*frames[0].frame);
   const bool top_first =
       tally.comes_first[stated ? 1 : 0] > 2 * tally.comes_first[stated ? 0 : 1] + 1 ? !stated : stated;
-  if (tally.repeats >= 2 && 5 * tally.repeats >= tally.moving) {
+  // `fieldmatch` would drop alpha.
+  if (!has_alpha(static_cast<AVPixelFormat>(frames[0].frame->format)) && tally.repeats >= 2 &&
+      5 * tally.repeats >= tally.moving) {
     // 24 frames a second become 30 in cycles of five, and 25 in cycles of six.
     const int cycle = tally.gaps_that_fit(6) > tally.gaps_that_fit(5) ? 6 : 5;
     const int64_t fit = tally.gaps_that_fit(cycle);
-    if (2 * fit >= std::ssize(tally.gaps) && (marked || fit >= 3)) return Cadence{Cadence::telecine, top_first, cycle};
-    if (before && before->kind == Cadence::telecine) return before;  // An edit has broken the cycle.
+    const int64_t enough = !marked ? 3 : before ? 2 : count > 10 ? 1 : 0;
+    if (fit >= enough && 2 * fit >= std::ssize(tally.gaps)) return Cadence{Cadence::telecine, top_first, cycle};
+    if (was(Cadence::telecine)) return before;  // An edit has broken the cycle.
+    // Drawings that are held hide the cycle, which is then the usual one of 30 frames a second.
+    if (marked && tally.repeats >= 4 && 2 * tally.repeats >= tally.moving &&
+        std::abs(1 / frames[0].moment.duration - 30) < 1)
+      return Cadence{Cadence::telecine, top_first, 5};
   }
   return marked && 3 * tally.combed >= tally.moving ? Cadence{Cadence::interlaced, top_first} : Cadence();
 }

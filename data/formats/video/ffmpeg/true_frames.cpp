@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <kinet/data/formats/video/ffmpeg/pixel_formats.h>
 #include <kinet/data/formats/video/ffmpeg/true_frames.h>
 
 #include <algorithm>
@@ -100,11 +101,19 @@ std::string TrueFrames::filters_for(const Cadence& cadence, const AVFrame& model
   if (cadence.kind == Cadence::pulldown) return where_flagged;
   if (cadence.kind == Cadence::interlaced)
     return text("bwdif=deint=all:parity=", order, ":mode=send_", decoding_.true_frames ? "field" : "frame");
-  // `fieldmatch` compares in 8 bits, and can weave from a second input, whose last frame it may then lose. It
-  // flags the frames that stay combed.
-  const bool deep = av_pix_fmt_desc_get(static_cast<AVPixelFormat>(model.format))->comp[0].depth > 8;
-  return text(deep ? "tpad=stop=1:stop_mode=clone,split[a][b];[a]format=yuv420p[c];[c][b]fieldmatch=ppsrc=1:" : "fieldmatch=", "order=", order, ",",
-              where_flagged, decoding_.true_frames ? text(",decimate=dupthresh=100:cycle=", cadence.cycle) : "");
+  // `fieldmatch` compares YUV of 8 bits, and can weave deeper YUV from a second input, whose last frame it may then
+  // lose. It flags the frames that stay combed.
+  const auto pixels = static_cast<AVPixelFormat>(model.format);
+  const AVPixFmtDescriptor& kind = *av_pix_fmt_desc_get(pixels);
+  const bool yuv = kind.nb_components == 3 && !is_rgb(pixels);
+  const std::string match =
+      yuv && kind.comp[0].depth == 8
+          ? "fieldmatch="
+          : text("tpad=stop=1:stop_mode=clone,split[a][b];[a]format=yuv420p[c];[b]",
+                 yuv ? "null" : "scale=flags=accurate_rnd,format=yuv444p16", "[d];[c][d]fieldmatch=ppsrc=1:");
+  return text(match, "order=", order, ",", where_flagged,
+              decoding_.true_frames ? text(",decimate=dupthresh=100:cycle=", cadence.cycle) : "",
+              yuv ? "" : text(",scale=flags=accurate_rnd,format=", kind.name));
 }
 
 void TrueFrames::announce(Cadence::Kind kind) {

@@ -17,18 +17,6 @@ bool ends_a_part(int64_t frames) {
   return frames >= 32 && (frames % 256 == 0 || std::has_single_bit(static_cast<uint64_t>(frames)));
 }
 
-// The default encoder of these containers depends on whether any frame makes use of its alpha.
-VideoFormat with_later_alpha(const Path& name, VideoFormat format, const VideoEncoding& encoding) {
-  if (!format.alpha || format.transparent || encoding.source.empty() ||
-      !std::set<std::string>{".mov", ".mkv", ".webm"}.contains(extension_of(name)))
-    return format;
-  const auto source = open_video(encoding.source, {.start = encoding.start, .threads = encoding.threads});
-  for (std::optional<VideoFrame> frame;
-       !format.transparent && (frame = source->read()) && frame->moment.time < encoding.start + encoding.duration;)
-    format.transparent = !source->format().is_opaque(frame->planes);
-  return format;
-}
-
 template <class Work>
 auto naming_output(const Path& name, const Work& work) try {
   return work();
@@ -181,6 +169,5 @@ class Writer final : public VideoWriter {
 std::unique_ptr<kinet::VideoWriter> kinet::create_with_ffmpeg(const Path& name, const Path& place,
                                                               const VideoFormat& format,
                                                               const VideoEncoding& encoding) {
-  const VideoFormat known = libav::with_later_alpha(name, format, encoding);
-  return libav::naming_output(name, [&] { return std::make_unique<libav::Writer>(name, place, known, encoding); });
+  return libav::naming_output(name, [&] { return std::make_unique<libav::Writer>(name, place, format, encoding); });
 }
