@@ -71,15 +71,6 @@ Ratio usual_rate(const std::vector<double>& durations) {
   return Ratio{1000, 1}.times({1, std::llround(1000 * usual->first)});
 }
 
-bool uses_alpha(Pages& pages) try {
-  for (size_t i = 0; i < pages.durations().size(); ++i) {
-    if (VideoFormat::of_images(pages.read().image, {}, false).transparent) return true;
-  }
-  return false;
-} catch (const Error&) {
-  return false;  // The damage is reported when the page is due.
-}
-
 class PageReader final : public VideoReader {
  public:
   PageReader(const Path& path, const VideoDecoding& decoding)
@@ -96,7 +87,6 @@ class PageReader final : public VideoReader {
     format_ = VideoFormat::of_images(*first_, has_times ? usual_rate(durations_) : decoding.rate.value_or(Ratio{25, 1}),
                                      decoding.yuv_only);
     if (first_->channels() == 1 && !decoding.yuv_only) format_.planes = VideoFormat::grey;
-    format_.transparent = format_.alpha && (format_.transparent || uses_alpha(*open_pages(path)));
     format_.plays = pages_->plays();
     apply_tags(tags_, format_);
     if (!has_times) std::fill(durations_.begin(), durations_.end(), 1 / format_.rate.value());
