@@ -14,6 +14,7 @@ struct FlowScaleConstants {
   static constexpr float fast_share = 0.02F;
   static constexpr float most_error = 0.1F;  // A larger difference of colours is an occlusion, or simply wrong.
   static constexpr float lost = 1.1F;        // A network with so many times a smaller scale's error has lost its way.
+  static constexpr float slight_error = 2e-4F;  // Over the whole frame. A few pixels do not decide for all.
 };
 
 Size scaled(Size size, double scale) {
@@ -40,13 +41,18 @@ Tensor enlarged_flow(const Model& model, const Tensor& first, const Tensor& last
   return refine_if_asked(model, first, last, resize_flow(flow, size_of(first)));
 }
 
-// How badly a flow and a smaller one each explain the frames, where both stay in view.
+// 1 where the flow is longer than this.
+Tensor is_fast(const Tensor& flow, float length) { return sum(flow * flow, {3}) > length * length; }
+
+// How badly a flow and a smaller one each explain the frames, where the smaller one finds a long motion within them.
 Tensor errors_of(const Tensor& first, const Tensor& last, const Tensor& fine, const Tensor& coarse) {
-  const Tensor flows = concat({fine, resize_flow(coarse, size_of(first))}, 0);
-  const Tensor in_view = warp_with_zeros(full(flows.shape().with_channels(1), 1, flows.stream()), flows);
-  const Tensor errors = mean(abs(warp(concat({last, last}, 0), flows) - first), {3});
-  const Tensor counted = in_view.slice(0, 0, 1) * in_view.slice(0, 1, 2);
-  return mean(clamp(errors, 0, FlowScaleConstants::most_error) * counted, {1, 2, 3});
+  const Tensor guide = resize_flow(coarse, size_of(first));
+  const Tensor counted = warp_with_zeros(full(guide.shape().with_channels(1), 1, guide.stream()), guide) *
+                         is_fast(guide, FlowScaleConstants::short_motion);
+  const auto error = [&](const Tensor& flow) {
+    return mean(clamp(mean(abs(warp(last, flow) - first), {3}), 0, FlowScaleConstants::most_error) * counted);
+  };
+  return stack({error(fine), error(guide)});
 }
 
 }  // namespace
@@ -77,11 +83,12 @@ FlowScaleChoice::FlowScaleChoice(RunningModel& running, const Tensor& first, con
     if (!has_choice) return {levels};
     const Tensor flow =
         predict_flow(running.model(), Levels::spread(in[0], levels), Levels::spread(in[1], levels)).flows.back();
-    return {concat({levels, mean(sum(flow * flow, {3}) > limit * limit).reshape({1})}, 0), flow};
+    return {concat({levels, mean(is_fast(flow, limit)).reshape({1})}, 0), flow};
   };
   const Replay::Tensors seen =
       running.replay().run(kind_at(first_kind, size_of(first)), {pyramid_.back().first, pyramid_.back().second}, look);
   const std::vector<float> numbers = on_host(seen[0]);
+  if (getenv("DBG")) fprintf(stderr, "share %g\n", numbers.back());
   levels_ = Levels::from(numbers.data());
   if (has_choice && numbers.back() > FlowScaleConstants::fast_share) coarsest_ = seen[1];
   if (!coarsest_.defined()) pyramid_.clear();
@@ -107,7 +114,7 @@ Tensor FlowScaleChoice::choose(const std::function<Tensor()>& at_full_size) {
                    : running_.replay().run(kind_at(first_kind + 1, size_of(first)), {first, last}, estimate)[0];
     const std::vector<float> errors = on_host(errors_of(first, last, flow, best));
     if (getenv("DBG")) fprintf(stderr, "level %ld %g %g\n", level, errors[0], errors[1]);
-    if (errors[0] > FlowScaleConstants::lost * errors[1]) break;
+    if (errors[0] > FlowScaleConstants::lost * errors[1] + FlowScaleConstants::slight_error) break;
     if (level == 0) return flow;
     best = flow;
   }

@@ -14,6 +14,9 @@ struct CubicMotionConstants {
   // An outer frame fades out as its mean error rises from twice to three times this share of the contrast.
   static constexpr float cut_error_share = 0.12F;
   static constexpr float contrast_floor = 0.03F;  // It keeps noise in a flat image from counting as a cut.
+  // Of the sampling, as `Taps::sharp` counts it. A new frame that is softer than its neighbours flickers.
+  static constexpr float least_sharpness = 0.8F;
+  static constexpr float steady_sharpness = 0.4F;  // Steady motion gets so much more.
 };
 
 // From 1 to 0, for each image of the batch. Across a scene cut no pixel is found again, however well some seem to
@@ -42,11 +45,13 @@ Tensor path_corrections(const Tensor& inner, const Tensor& outer, const Tensor& 
   const Tensor residual = refine_flow(seen, expected, zeros(to_outer.shape(), to_outer.stream()), Constants::effort);
   const Tensor acceleration = cell * residual;
   const Tensor error = mean(abs(warp(expected, residual) - seen), {3});
-  const Tensor trust = is_same_scene(error, seen) * stays_inside(to_outer) /
+  const Tensor same_scene = is_same_scene(error, seen);
+  const Tensor trust = same_scene * stays_inside(to_outer) /
                        (1.0F + pow(low_pass(error) / Constants::half_trust_error, Constants::trust_exponent));
   // Where the motion is erratic, the position stays uncertain, and a sharper image would only be more wrong.
+  const Tensor steady = trust.slice(0, 0, 1) * trust.slice(0, 1, 2) / (1.0F + sum(acceleration * acceleration, {0, 3}));
   const Tensor sharpness =
-      trust.slice(0, 0, 1) * trust.slice(0, 1, 2) / (1.0F + sum(acceleration * acceleration, {0, 3}));
+      Constants::least_sharpness * clamp(sum(same_scene, {0}), 0, 1) + Constants::steady_sharpness * steady;
   return low_pass(concat({sum(weights * trust * acceleration, {0}), sharpness}));
 }
 

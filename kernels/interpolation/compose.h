@@ -12,10 +12,10 @@ struct OverlappedBlocks {
   static constexpr int side = 6;                  ///< In pixels of the flow.
   static constexpr float uniform_spread = 0.25F;  ///< In pixels. Blocks whose motions differ by less move as one.
   static constexpr float faint = 10;              ///< In 8-bit levels. Frames that differ by less agree.
+  static constexpr float sharpness = 1.5F;        ///< It makes up for the blur of their mean.
 
   /// `weight` is the first frame's, and both frames are sampled `offset` away.
-  KINET_HOST_DEVICE static Colour blend(const FramePair& pair, int x, int y, Shift offset, float weight,
-                                        float sharpness) {
+  KINET_HOST_DEVICE static Colour blend(const FramePair& pair, int x, int y, Shift offset, float weight) {
     const Pixels<const float>& flow = pair.flow;
     const Between across = among_cells(x, side * pair.shrink, (flow.width + side - 1) / side);
     const Between down = among_cells(y, side * pair.shrink, (flow.height + side - 1) / side);
@@ -84,34 +84,21 @@ struct ComposeFrame {
     // The network's results are read where the same content lies on the straight path.
     const int column = Between(static_cast<float>(x) + path.offset.x + 0.5F, out.width).low;
     const int row = Between(static_cast<float>(y) + path.offset.y + 0.5F, out.height).low;
-    const PixelFlow flow = flow_at(column, row);
-    const float own_weight = weight_at(column, row);
-    const Shift to_first = flow.to_first + path.offset;
-    const Shift to_last = flow.to_last + path.offset;
-    Stillness::Region in_first{};
-    Stillness::Region in_last{};
-    float weight = own_weight;
-    if (still.range) {
-      in_first = still.region_at(x, y, to_first);
-      in_last = still.region_at(x, y, to_last);
-      // What an overlay hides in one frame is taken from the other.
-      const float hidden = k[0] * (in_last.overlay - in_first.overlay);
-      weight += hidden * (hidden > 0 ? 1 - weight : weight);
-    }
+    const PixelFlow straight = flow_at(column, row);
+    const PixelFlow flow{straight.to_first + path.offset, straight.to_last + path.offset};
+    const float weight = weight_at(column, row);
 
-    const float sharpness = k[1] + k[2] * path.sharpness;
-    Colour colour = pair.shrink > 1 ? OverlappedBlocks::blend(pair, x, y, path.offset, weight, k[3])
-                                    : colour_near(pair.last, x, y, to_last, sharpness)
-                                          .towards(colour_near(pair.first, x, y, to_first, sharpness), weight);
+    Colour colour = pair.shrink > 1
+                        ? OverlappedBlocks::blend(pair, x, y, path.offset, weight)
+                        : colour_near(pair.last, x, y, flow.to_last, path.sharpness)
+                              .towards(colour_near(pair.first, x, y, flow.to_first, path.sharpness), weight);
     if (shown.predicted) {
-      const Rgb residual = shown.residual(column, row, flow, own_weight);
-      const float share = k[4] * ramp(colour.a, 0.9F, 1) / gain;
+      const Rgb residual = shown.residual(column, row, straight, weight);
+      const float share = ramp(colour.a, 0.9F, 1) / gain;  // Elsewhere, the network saw the ground too.
       colour = {colour.r + share * residual.r, colour.g + share * residual.g, colour.b + share * residual.b, colour.a};
     }
-    colour = within_range(colour, x, y, to_first, to_last);
-    if (still.range)
-      colour = held(colour, x, y,
-                    greater(greater(in_first.change, in_last.change), k[7] * greater(in_first.range, in_last.range)));
+    colour = within_range(colour, x, y, flow);
+    if (still.range) colour = held(colour, x, y, flow);
 
     float* pixel = out.at(0, y, x);
     const float unpremultiply = out.channels == 4 ? 1 / colour.a : 1;
@@ -141,12 +128,12 @@ struct ComposeFrame {
   }
 
   /// Video has levels beyond black and white. A new pixel goes no further beyond them than its two sources do.
-  KINET_HOST_DEVICE Colour within_range(const Colour& colour, int x, int y, Shift to_first, Shift to_last) const {
+  KINET_HOST_DEVICE Colour within_range(const Colour& colour, int x, int y, const PixelFlow& flow) const {
     if (lesser(lesser(colour.r, colour.g), colour.b) >= 0 &&
         greater(greater(colour.r, colour.g), colour.b) <= colour.a && colour.a > 0 && colour.a <= 1)
       return colour;
-    const Colour one = colour_near(pair.first, x, y, to_first);
-    const Colour other = colour_near(pair.last, x, y, to_last);
+    const Colour one = colour_near(pair.first, x, y, flow.to_first);
+    const Colour other = colour_near(pair.last, x, y, flow.to_last);
     if (colour.a < Colour::clear) return one.a < other.a ? one : other;
     const auto limited = [&](float level, float a, float b) {
       const float most = colour.a * greater(1.0F, greater(a / one.a, b / other.a));
@@ -157,16 +144,12 @@ struct ComposeFrame {
             colour.a > 1 ? 1 : colour.a};
   }
 
-  /// `moved` is the pixel's colour by its motion, and `arriving` the change around the places that this came from.
-  KINET_HOST_DEVICE Colour held(const Colour& moved, int x, int y, float arriving) const {
-    const Stillness::Region here = still.region_at(x, y);
+  /// `moved` is the pixel's colour by its motion.
+  KINET_HOST_DEVICE Colour held(const Colour& moved, int x, int y, const PixelFlow& flow) const {
     const Colour before = colour_at(pair.first, x, y);
     const Colour after = colour_at(pair.last, x, y);
     const Colour faded = before.towards(after, pair.time);
-    const float gap = gain * moved.distance(faded);
-    const float seen = greater(greater(here.change, k[7] * here.range), arriving);
-    const float allowed = k[5] + k[6] * gap;
-    const float hold = greater(1 - ramp(seen, allowed, 2 * allowed), here.overlay * still.hold_at(x, y, gap));
+    const float hold = still.hold(x, y, flow, gain * moved.distance(faded));
     // Once a cross-fade is rounded to 8 bits, all pixels that change by a level do so halfway, and slow motion pulses.
     // So such a pixel may lean towards `moved` by under half a level, and the motion decides when it changes.
     const float leeway = lesser(before.distance(after), 1 / gain) * (0.45F / 255);

@@ -8,7 +8,7 @@ namespace kinet::kernels {
 
 struct PathCorrection {
   Shift offset;     ///< In pixels, from a place on the cubic path to the same content on the straight one.
-  float sharpness;  ///< From 0 to 1: how well the position is known.
+  float sharpness;  ///< For `Taps::sharp`.
 };
 
 /// A `PathCorrection` for each square of `cell` pixels a side.
