@@ -201,7 +201,8 @@ void PageLevels::quantise(Page& page) {
   for (size_t i = 0; i < page.values.size(); ++i) {
     const double value = is_alpha(page.image, i) ? page.values[i] : (page.values[i] - black_) / (white_ - black_);
     clips = clips || value < -0.002 || value > 1.002;
-    page.image.set_level(static_cast<int64_t>(i), value > 0 ? static_cast<int>(std::min(value, 1.0) * 65535 + 0.5) : 0);
+    page.image.set_level(static_cast<int64_t>(i),
+                         value > 0 ? static_cast<int>(std::lrint(std::min(value, 1.0) * 65535)) : 0);
   }
   if (clips && !std::exchange(clipped_, true))
     notice_("The pictures have values outside 0 to 1, which are clipped. To keep HDR highlights, tone-map them first.");
