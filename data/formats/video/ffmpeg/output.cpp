@@ -75,6 +75,8 @@ void Output::start(const Path& place) {
   file_->max_delay = 700'000;  // As the program ffmpeg has it. MPEG's containers need some.
   check(avformat_write_header(file_.get(), nullptr),
         text("this container cannot hold ", avcodec_get_name(file_->streams[0]->codecpar->codec_id), " like this"));
+  // The header has taken the time. If it were also written as a tag, FFmpeg would read the two back as one text.
+  if (is_quicktime()) av_dict_set(&file_->metadata, "creation_time", nullptr, 0);
 }
 
 void Output::write(AVPacket& packet, const AVStream& stream, AVRational base) {
