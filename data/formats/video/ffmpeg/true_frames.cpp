@@ -13,7 +13,11 @@ constexpr size_t run_frames = 30;
 bool has_field_flags(const TimedFrame& each) { return is_interlaced(*each.frame) || each.frame->repeat_pict > 0; }
 
 void fill(std::vector<TimedFrame>& frames, size_t count, Decoder& decoder) {
-  for (TimedFrame next; frames.size() < count && (next = decoder.read()).frame;) frames.push_back(std::move(next));
+  while (frames.size() < count) {
+    TimedFrame next = decoder.read();
+    if (!next.frame) return;
+    frames.push_back(std::move(next));
+  }
 }
 
 // A decoder may begin long before the excerpt. The last frame before that may still be shown in it.
