@@ -9,13 +9,21 @@ namespace {
 
 // Lengths are in pixels.
 struct FlowScaleConstants {
-  static constexpr int smallest_side = 72;  // The longer side of the smallest copies is at least this, and under twice.
-  static constexpr float short_motion = 32;  // Any weights follow this.
-  static constexpr float fast_share = 0.02F;
-  static constexpr float most_error = 0.1F;  // A larger difference of colours is an occlusion, or simply wrong.
-  static constexpr float lost = 1.1F;        // A network with so many times a smaller scale's error has lost its way.
-  static constexpr float slight_error = 2e-4F;  // Over the whole frame. A few pixels do not decide for all.
+  static constexpr int least_long_side = 112;  // Of the smallest copies.
+  static constexpr int least_short_side = 32;
+  static constexpr float short_motion = 32;     // Any weights follow this.
+  static constexpr float fast_share = 0.05F;    // Fewer pixels do not decide for the frame.
+  static constexpr float contradiction = 0.2F;  // As a share of the motion.
+  static constexpr float lost_share = 0.3F;     // A scale that is wrong for so many pixels is not used at all.
+  static constexpr float most_error = 0.1F;     // A larger difference of colours is an occlusion, or simply wrong.
+  // A larger scale finds a match of some kind for every pixel, so its error must be clearly less.
+  static constexpr float clearly_less = 0.9F;
 };
+
+bool can_halve(Size size) {
+  return std::max(size.width, size.height) >= 2 * FlowScaleConstants::least_long_side &&
+         std::min(size.width, size.height) >= 2 * FlowScaleConstants::least_short_side;
+}
 
 Size scaled(Size size, double scale) {
   const auto length = [&](int side) { return std::max(static_cast<int>(std::ceil(side * scale - 1e-6)), 1); };
@@ -44,15 +52,21 @@ Tensor enlarged_flow(const Model& model, const Tensor& first, const Tensor& last
 // 1 where the flow is longer than this.
 Tensor is_fast(const Tensor& flow, float length) { return sum(flow * flow, {3}) > length * length; }
 
-// How badly a flow and a smaller one each explain the frames, where the smaller one finds a long motion within them.
-Tensor errors_of(const Tensor& first, const Tensor& last, const Tensor& fine, const Tensor& coarse) {
-  const Tensor guide = resize_flow(coarse, size_of(first));
-  const Tensor counted = warp_with_zeros(full(guide.shape().with_channels(1), 1, guide.stream()), guide) *
-                         is_fast(guide, FlowScaleConstants::short_motion);
-  const auto error = [&](const Tensor& flow) {
-    return mean(clamp(mean(abs(warp(last, flow) - first), {3}), 0, FlowScaleConstants::most_error) * counted);
+// 1 where a smaller scale's `guide` finds a long motion that this flow contradicts.
+Tensor is_disputed(const Tensor& flow, const Tensor& guide) {
+  constexpr float share = FlowScaleConstants::contradiction;
+  return is_fast(guide, FlowScaleConstants::short_motion) *
+         (sum(pow(flow - guide, 2) - share * share * guide * guide, {3}) > 0);
+}
+
+// The share of the pixels that are `disputed`. Then, over those of them that stay in view, how badly the flow and the
+// guide explain the frames.
+Tensor judge(const Tensor& first, const Tensor& last, const Tensor& flow, const Tensor& guide, const Tensor& disputed) {
+  const Tensor counted = disputed * warp_with_zeros(full(disputed.shape(), 1, guide.stream()), guide);
+  const auto error = [&](const Tensor& of) {
+    return mean(clamp(mean(abs(warp(last, of) - first), {3}), 0, FlowScaleConstants::most_error) * counted);
   };
-  return stack({error(fine), error(guide)});
+  return stack({mean(disputed), error(flow), error(guide)});
 }
 
 }  // namespace
@@ -71,7 +85,7 @@ FlowModel::Prediction predict_flow(const Model& model, const Tensor& first, cons
 
 FlowScaleChoice::FlowScaleChoice(RunningModel& running, const Tensor& first, const Tensor& last, bool chooses)
     : running_(running), pyramid_{{first, last}} {
-  for (Size size = size_of(first); std::max(size.width, size.height) >= 2 * FlowScaleConstants::smallest_side;) {
+  for (Size size = size_of(first); can_halve(size);) {
     size = scaled(size, 0.5);
     const auto [from, to] = pyramid_.back();
     pyramid_.emplace_back(resize(from, {.size = size}), resize(to, {.size = size}));
@@ -88,7 +102,6 @@ FlowScaleChoice::FlowScaleChoice(RunningModel& running, const Tensor& first, con
   const Replay::Tensors seen =
       running.replay().run(kind_at(first_kind, size_of(first)), {pyramid_.back().first, pyramid_.back().second}, look);
   const std::vector<float> numbers = on_host(seen[0]);
-  if (getenv("DBG")) fprintf(stderr, "share %g\n", numbers.back());
   levels_ = Levels::from(numbers.data());
   if (has_choice && numbers.back() > FlowScaleConstants::fast_share) coarsest_ = seen[1];
   if (!coarsest_.defined()) pyramid_.clear();
@@ -112,13 +125,16 @@ Tensor FlowScaleChoice::choose(const std::function<Tensor()>& at_full_size) {
     const Tensor flow =
         level == 0 ? at_full_size()
                    : running_.replay().run(kind_at(first_kind + 1, size_of(first)), {first, last}, estimate)[0];
-    const std::vector<float> errors = on_host(errors_of(first, last, flow, best));
-    if (getenv("DBG")) fprintf(stderr, "level %ld %g %g\n", level, errors[0], errors[1]);
-    if (errors[0] > FlowScaleConstants::lost * errors[1] + FlowScaleConstants::slight_error) break;
-    if (level == 0) return flow;
-    best = flow;
+    const Tensor guide = resize_flow(best, size_of(first));
+    const Tensor disputed = is_disputed(flow, guide);
+    const std::vector<float> found = on_host(judge(first, last, flow, guide, disputed));
+    const bool guide_wins =
+        found[0] > FlowScaleConstants::fast_share && found[1] > FlowScaleConstants::clearly_less * found[2];
+    if (guide_wins && found[0] > FlowScaleConstants::lost_share)
+      return enlarged_flow(model, levels_.spread(pyramid_[0].first), levels_.spread(pyramid_[0].second), best);
+    best = guide_wins ? where(disputed, guide, flow) : flow;
   }
-  return enlarged_flow(model, levels_.spread(pyramid_[0].first), levels_.spread(pyramid_[0].second), best);
+  return best;
 }
 
 }  // namespace kinet

@@ -15,8 +15,8 @@ struct CubicMotionConstants {
   static constexpr float cut_error_share = 0.12F;
   static constexpr float contrast_floor = 0.03F;  // It keeps noise in a flat image from counting as a cut.
   // Of the sampling, as `Taps::sharp` counts it. A new frame that is softer than its neighbours flickers.
-  static constexpr float least_sharpness = 0.8F;
-  static constexpr float steady_sharpness = 0.4F;  // Steady motion gets so much more.
+  static constexpr float least_sharpness = 1;
+  static constexpr float steady_sharpness = 0.2F;  // Steady motion gets so much more.
 };
 
 // From 1 to 0, for each image of the batch. Across a scene cut no pixel is found again, however well some seem to

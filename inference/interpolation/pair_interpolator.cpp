@@ -82,12 +82,13 @@ Tensor InterpolationEngine::compose(const PreparedPair& pair, const Interpolatio
   Tensor frame = op.empty(pair.first.shape());
   const Tensor predicted = shrink == 1 && !fades ? small.frame : Tensor();
   const Stillness& still = pair.stillness;
+  const Tensor regions = still.regions_for(pair.first, pair.last, small.flow, shrink);
   op.run(kernels::ComposeFrame{.pair = {read(pair.first), read(pair.last), read(small.flow), shrink, time},
                                .mask = read(fades ? Tensor() : small.mask),
                                .shown = {read(pair.shown_first), read(pair.shown_last), read(predicted)},
                                .gain = pair.analysis.levels.gain,
                                .corrections = {read(corrections), cell},
-                               .still = {read(still.range), read(still.regions), still.shrink},
+                               .still = {read(still.range), read(regions), still.shrink},
                                .out = write(frame)});
   return frame;
 }

@@ -34,4 +34,14 @@ Stillness Stillness::of(const NeighbourFrames& frames, Size size, const Levels& 
           least_shrink(size)};
 }
 
+Tensor Stillness::regions_for(const Tensor& first, const Tensor& last, const Tensor& flow, int flow_shrink) const {
+  if (!regions.defined()) return {};
+  const Op op("check_flow", {first, last, flow});
+  const Tensor errors = op.empty(regions.shape());
+  op.run(kernels::CheckFlow{
+      {read(first), read(last), read(flow), flow_shrink}, kernels::Stillness::cell * shrink, write(errors)});
+  const Tensor near = low_pass(low_pass(errors));
+  return concat({regions, ramp(near.channels(0, 1) / (near.channels(1, 2) + 1e-3F), 0.6F, 1.1F)});
+}
+
 }  // namespace kinet

@@ -15,6 +15,9 @@ struct Stillness {
   static Tensor input(const Tensor& frame);
   /// From the `input` of frames whose full size is `size`.
   static Stillness of(const NeighbourFrames& frames, Size size, const Levels& levels);
+
+  /// `regions`, with how far a network's flow fails in each. The flow is at 1/`flow_shrink` of the frames' size.
+  Tensor regions_for(const Tensor& first, const Tensor& last, const Tensor& flow, int flow_shrink) const;
 };
 
 }  // namespace kinet

@@ -24,6 +24,13 @@ void compare_frames(CpuStream& stream, const CompareFrames& args) {
   });
 }
 
+void check_flow(CpuStream& stream, const CheckFlow& args) {
+  for_rows(stream, args.out, 200, [&](int /*image*/, int y) HWY_ATTR {
+    const CheckFlow local = args;
+    for (int x = 0; x < local.out.width; ++x) local.check_square(x, y);
+  });
+}
+
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -31,6 +38,7 @@ HWY_AFTER_NAMESPACE();
 namespace kinet::kernels {
 
 KINET_DISPATCH(ComposeFrame, compose)
+KINET_DISPATCH(CheckFlow, check_flow)
 KINET_DISPATCH(CompareFrames, compare_frames)
 
 }  // namespace kinet::kernels

@@ -13,6 +13,7 @@ KINET_RUN_LONG_ROWS(PackPixels, args.x.bytes() + args.to.bytes(args.x.count()))
 KINET_RUN_LONG_ROWS(UnpackPlanes, bytes_of(args.from, args.out))
 KINET_RUN_LONG_ROWS(PackPlanes, bytes_of(args.x, args.to))
 KINET_RUN_LONG_ROWS(CompareFrames, bytes_of(args.frames[0], args.frames[1], args.frames[2], args.frames[3], args.out))
+KINET_RUN_LONG_ROWS(CheckFlow, bytes_of(args.pair.first, args.pair.last, args.pair.flow, args.out))
 KINET_RUN_LONG_ROWS(CountFastPixels, args.flow.bytes())
 KINET_RUN_LONG_ROWS(FitFrame, bytes_of(args.frame, args.out))
 KINET_RUN_LONG_ROWS(ComposeFrame, bytes_of(args.pair.first, args.pair.last, args.pair.flow, args.mask, args.shown.first,

@@ -12,7 +12,7 @@ struct OverlappedBlocks {
   static constexpr int side = 6;                  ///< In pixels of the flow.
   static constexpr float uniform_spread = 0.25F;  ///< In pixels. Blocks whose motions differ by less move as one.
   static constexpr float faint = 10;              ///< In 8-bit levels. Frames that differ by less agree.
-  static constexpr float sharpness = 1.5F;        ///< It makes up for the blur of their mean.
+  static constexpr float sharpness = 1.75F;       ///< It makes up for the blur of their mean.
 
   /// `weight` is the first frame's, and both frames are sampled `offset` away.
   KINET_HOST_DEVICE static Colour blend(const FramePair& pair, int x, int y, Shift offset, float weight) {
@@ -84,7 +84,7 @@ struct ComposeFrame {
     // The network's results are read where the same content lies on the straight path.
     const int column = Between(static_cast<float>(x) + path.offset.x + 0.5F, out.width).low;
     const int row = Between(static_cast<float>(y) + path.offset.y + 0.5F, out.height).low;
-    const PixelFlow straight = flow_at(column, row);
+    const PixelFlow straight = pair.flow_at(column, row);
     const PixelFlow flow{straight.to_first + path.offset, straight.to_last + path.offset};
     const float weight = weight_at(column, row);
 
@@ -108,23 +108,9 @@ struct ComposeFrame {
     if (out.channels == 4) pixel[3] = colour.a;
   }
 
-  KINET_HOST_DEVICE auto around(const Pixels<const float>& map, int x, int y) const {
-    return corners_of(map, 0, among_cells(y, pair.shrink, map.height), among_cells(x, pair.shrink, map.width));
-  }
-
-  KINET_HOST_DEVICE PixelFlow flow_at(int x, int y) const {
-    if (pair.shrink == 1) {
-      const float* both = pair.flow.at(0, y, x);
-      return {{both[0], both[1]}, {both[2], both[3]}};
-    }
-    const auto both = around(pair.flow, x, y);
-    const auto factor = static_cast<float>(pair.shrink);
-    return {Shift{both.value(0), both.value(1)} * factor, Shift{both.value(2), both.value(3)} * factor};
-  }
-
   KINET_HOST_DEVICE float weight_at(int x, int y) const {
     if (!mask) return 1 - pair.time;
-    return pair.shrink == 1 ? *mask.at(0, y, x) : around(mask, x, y).value(0);
+    return pair.shrink == 1 ? *mask.at(0, y, x) : pair.around(mask, x, y).value(0);
   }
 
   /// Video has levels beyond black and white. A new pixel goes no further beyond them than its two sources do.

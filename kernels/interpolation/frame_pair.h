@@ -86,6 +86,21 @@ struct FramePair {
   int shrink;
   float time;
 
+  /// The corners of a pixel of the frames, in a map of the flow's size.
+  KINET_HOST_DEVICE auto around(const Pixels<const float>& map, int x, int y) const {
+    return corners_of(map, 0, among_cells(y, shrink, map.height), among_cells(x, shrink, map.width));
+  }
+
+  KINET_HOST_DEVICE PixelFlow flow_at(int x, int y) const {
+    if (shrink == 1) {
+      const float* both = flow.at(0, y, x);
+      return {{both[0], both[1]}, {both[2], both[3]}};
+    }
+    const auto both = around(flow, x, y);
+    const auto factor = static_cast<float>(shrink);
+    return {Shift{both.value(0), both.value(1)} * factor, Shift{both.value(2), both.value(3)} * factor};
+  }
+
   /// From the first frame to the last, at a pixel of the flow, and in pixels of the frames.
   KINET_HOST_DEVICE Shift motion_of_cell(int column, int row) const {
     const float* both = flow.at(0, row, column);

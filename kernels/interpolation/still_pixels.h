@@ -5,7 +5,8 @@
 // A new pixel is drawn towards the cross-fade of its two frames on two kinds of evidence. Either nothing changes at the
 // pixel or where its motion leads, or it lies in an overlay, such as a caption or a score panel. Two frames cannot tell
 // an overlay from a coincidence. Its sign is an edge that stays put through three or four frames, while the picture
-// beside that edge changes in each of them. Amounts are in 8-bit levels, as the network sees them.
+// beside that edge changes in each of them, and the flow does not explain that. Amounts are in 8-bit levels, as the
+// network sees them.
 namespace kinet::kernels {
 
 /// The evidence at each pixel of four frames in a row. One outer frame or both may be missing.
@@ -69,11 +70,40 @@ struct CompareFrames {
 };
 KINET_DECLARE_RUN(CompareFrames);
 
+/// For each square of `side` pixels, how much the two frames differ along their flow, and how much without it.
+struct CheckFlow {
+  FramePair pair;
+  int side;
+  Pixels<float> out;
+
+  int64_t rows() const { return out.height; }
+  template <class Lanes>
+  KINET_HOST_DEVICE void row(int64_t index, Lanes lanes) const {
+    lanes.share(out.width, [&](int column) { check_square(column, static_cast<int>(index)); });
+  }
+
+  /// Four of its pixels stand for it, each in a row and a column of its own.
+  KINET_HOST_DEVICE void check_square(int column, int row) const {
+    float moved = 0;
+    float unmoved = 0;
+    for (int k = 0; k < 4; ++k) {
+      const int x = lesser(column * side + k * side / 4, pair.first.width - 1);
+      const int y = lesser(row * side + (2 * (k + 1) % 5 - 1) * side / 4, pair.first.height - 1);
+      const PixelFlow flow = pair.flow_at(x, y);
+      moved += colour_near(pair.first, x, y, flow.to_first).distance(colour_near(pair.last, x, y, flow.to_last));
+      unmoved += colour_at(pair.first, x, y).distance(colour_at(pair.last, x, y));
+    }
+    out.at(0, row, column)[0] = moved;
+    out.at(0, row, column)[1] = unmoved;
+  }
+};
+KINET_DECLARE_RUN(CheckFlow);
+
 /// That evidence, as the pixels of a new frame use it.
 struct Stillness {
   Pixels<const float> range;  ///< That channel, at 1/`shrink` of the frames' size.
-  /// For each square of `cell` of those pixels: the mean `change` around it, and from 0 to 1 whether it is in an
-  /// overlay.
+  /// For each square of `cell` of those pixels: the mean `change` around it, and from 0 to 1 whether it looks like an
+  /// overlay, and whether the flow there fails to explain the frames.
   Pixels<const float> regions;
   int shrink;
 
@@ -81,21 +111,22 @@ struct Stillness {
 
   /// The weight of the cross-fade at a pixel that its `flow` would make `gap` levels different.
   KINET_HOST_DEVICE float hold(int x, int y, const PixelFlow& flow, float gap) const {
-    // Motion can only change a pixel by about as much as the places on its path are seen to change.
-    const float noise = 1.5F + 0.15F * gap;
     const Place here = place_at(x, y, {});
+    // A wrong flow changes a pixel by far more than the places on its path are seen to change.
+    const float noise = 1.5F + 0.15F * gap * here.unexplained;
     float seen = here.change();
     if (seen < 2 * noise)
       seen = greater(seen, greater(place_at(x, y, flow.to_first).change(), place_at(x, y, flow.to_last).change()));
     // What shows through an overlay, or beside it, has changed by about as much before, and goes on moving.
     const float unlikely = gap * gap / (gap * gap + 0.2F * here.range * here.range + 1e-6F);
-    return greater(1 - ramp(seen, noise, 2 * noise), here.overlay * unlikely);
+    return greater(1 - ramp(seen, noise, 2 * noise), here.overlay * here.unexplained * unlikely);
   }
 
   struct Place {
     float range;
     float change_around;
     float overlay;
+    float unexplained;
 
     KINET_HOST_DEVICE float change() const { return greater(range / 2, change_around); }
   };
@@ -106,7 +137,7 @@ struct Stillness {
     const auto around = corners_of(regions, 0, Between(down * (1.0F / cell) - 0.5F, regions.height),
                                    Between(across * (1.0F / cell) - 0.5F, regions.width));
     return {*range.at(0, Between(down, range.height).low, Between(across, range.width).low), around.value(0),
-            around.value(1)};
+            around.value(1), around.value(2)};
   }
 };
 
