@@ -36,9 +36,7 @@ struct CompareFrames {
     const float outer_step = greater(frames[0] ? here.step(0) : 0, frames[3] ? here.step(2) : 0);
     float* evidence = out.at(0, y, x);
     evidence[change] = step / 2 + 2 * greater(step - outer_step, 0.0F);
-    evidence[edge] = has_outer ? overlay_edge(series_at(x - 1, y), series_at(x + 1, y)) +
-                                     overlay_edge(series_at(x, y - 1), series_at(x, y + 1))
-                               : 0;
+    evidence[edge] = has_outer ? overlay_edge(x, y, 1, 0) + overlay_edge(x, y, 0, 1) : 0;
     evidence[restless] = here.restless();
     evidence[range] = greater(here.range(), step);
   }
@@ -62,10 +60,16 @@ struct CompareFrames {
   }
 
   /// A soft edge that moves slowly lasts too, but then both of its sides change.
-  KINET_HOST_DEVICE static float overlay_edge(const Series& a, const Series& b) {
+  KINET_HOST_DEVICE float overlay_edge(int x, int y, int right, int down) const {
+    constexpr float faint = 10;
+    const float now =
+        colour_at(frames[1], x - right, y - down).luma() - colour_at(frames[1], x + right, y + down).luma();
+    if (gain * fabsf(now) <= faint) return 0;
+    const Series a = series_at(x - right, y - down);
+    const Series b = series_at(x + right, y + down);
     const Series contrast{{a.of[0] - b.of[0], a.of[1] - b.of[1], a.of[2] - b.of[2], a.of[3] - b.of[3]}};
     const float lasting = greater(contrast.lowest(), -contrast.highest());
-    return ramp(lasting - lesser(a.range(), b.range()), 10, 20) * greater(a.restless(), b.restless());
+    return ramp(lasting - lesser(a.range(), b.range()), faint, 2 * faint) * greater(a.restless(), b.restless());
   }
 };
 KINET_DECLARE_RUN(CompareFrames);
