@@ -13,10 +13,10 @@ Weights chosen_weights(const Arguments& arguments, const std::string& usual_mode
 
 std::vector<std::string> notices_about(const Weights& weights, const Arguments& arguments) {
   if (!arguments.has("weights")) {
-    return {
-        weights.model->task == TaskKind::flow
-            ? text("These are the bundled weights. The authors' are better: --weights ", weights.model->name, "-things")
-            : "These are the bundled weights. The authors' are better: " + weights.model->published_weights};
+    const ModelInfo& model = *weights.model;
+    return {"The authors' weights are better than these bundled ones: " +
+            (model.task == TaskKind::flow ? text("--weights ", model.name, "-things downloads them.")
+                                          : model.published_weights)};
   }
   return weights.left_out.empty() ? std::vector<std::string>() : std::vector{weights.notice()};
 }

@@ -84,7 +84,7 @@ struct FlowEstimator::State : RunningModel {
   Tensor flow_between(Past& now, const Tensor& first, const Tensor& last) {
     const Tensor from = colours_of(first);
     const Tensor to = colours_of(last);
-    const auto own = [&](const Levels& levels) {
+    const auto own = [&](const ContrastStretch& levels) {
       if (now.picture.defined() && levels.gain == 1 && scale == 1) return match(now, from, to);
       return predict_pair(now, levels.spread(from), levels.spread(to));
     };

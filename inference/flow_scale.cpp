@@ -93,16 +93,17 @@ FlowScaleChoice::FlowScaleChoice(RunningModel& running, const Tensor& first, con
   const bool has_choice = chooses && pyramid_.size() > 1;
   const float limit = std::ldexp(FlowScaleConstants::short_motion, 1 - static_cast<int>(pyramid_.size()));
   const auto look = [&](const Replay::Tensors& in) -> Replay::Tensors {
-    const Tensor levels = Levels::measure(thumbnails_of(in[0], in[1]));
+    const Tensor levels = ContrastStretch::measure(thumbnails_of(in[0], in[1]));
     if (!has_choice) return {levels};
     const Tensor flow =
-        predict_flow(running.model(), Levels::spread(in[0], levels), Levels::spread(in[1], levels)).flows.back();
+        predict_flow(running.model(), ContrastStretch::spread(in[0], levels), ContrastStretch::spread(in[1], levels))
+            .flows.back();
     return {concat({levels, mean(is_fast(flow, limit)).reshape({1})}, 0), flow};
   };
   const Replay::Tensors seen =
       running.replay().run(kind_at(first_kind, size_of(first)), {pyramid_.back().first, pyramid_.back().second}, look);
   const std::vector<float> numbers = on_host(seen[0]);
-  levels_ = Levels::from(numbers.data());
+  levels_ = ContrastStretch::from(numbers.data());
   if (has_choice && numbers.back() > FlowScaleConstants::fast_share) coarsest_ = seen[1];
   if (!coarsest_.defined()) pyramid_.clear();
 }

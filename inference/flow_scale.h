@@ -20,7 +20,7 @@ class FlowScaleChoice {
   /// may not `choose`, it only measures their levels.
   FlowScaleChoice(RunningModel& running, const Tensor& first, const Tensor& last, bool chooses);
 
-  const Levels& levels() const { return levels_; }
+  const ContrastStretch& levels() const { return levels_; }
   /// The best flow. `at_full_size` gives the network's own for the frames, with their `levels()` spread. It is not
   /// called if the network is lost at a smaller size already.
   Tensor choose(const std::function<Tensor()>& at_full_size);
@@ -33,7 +33,7 @@ class FlowScaleChoice {
 
   RunningModel& running_;
   std::vector<std::pair<Tensor, Tensor>> pyramid_;  // From the full size down, by halves.
-  Levels levels_;
+  ContrastStretch levels_;
   Tensor coarsest_;  // Undefined if the motion is short.
 };
 

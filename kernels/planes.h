@@ -103,8 +103,9 @@ struct PackPlanes {
   /// Returns a sum over all that this lane has read.
   template <class Sample, class Lanes>
   KINET_HOST_DEVICE float pack(int top, Lanes lanes) const {
+    // The mean of two levels rounds up, as in video codecs, on whichever side the way through RGB has left it.
     const auto level = [&](float value) {
-      return static_cast<Sample>(static_cast<int>(value > 0 ? lesser(value, to.top) + 0.5F : 0) << to.spare_bits);
+      return static_cast<Sample>(static_cast<int>(value > 0 ? lesser(value, to.top) + 0.501F : 0) << to.spare_bits);
     };
     const int bottom = lesser(top + (1 << to.shift_y), x.height);
     Sample* second = to.second.row<Sample>(top >> to.shift_y);

@@ -14,7 +14,8 @@ struct Interpolator::State : InterpolationEngine {
   PreparedPair prepare(const ImageView& first, const ImageView& last) {
     const auto [from, to] = read(first, last);
     if (!analyses()) return {from, to};
-    const PairAnalysis found = analyse(measure(downscale(from), downscale(to), first.size), first.size);
+    PairAnalysis found = analyse(measure(downscale(from), downscale(to), first.size), first.size);
+    found.levels = found.levels.for_bits(PixelLayout(first).bits());
     return {from,
             to,
             found,

@@ -24,7 +24,7 @@ struct ScaleChoice {
 bool can_shrink(Size size, int factor) { return std::min(size.width, size.height) / factor >= ScaleChoice::least_side; }
 
 // The statistics are the levels, the share of pixels that are too fast for each number of halvings, and the thumbnails.
-constexpr int thumbnails_start = Levels::buffer_size + ScaleChoice::most_halvings;
+constexpr int thumbnails_start = ContrastStretch::buffer_size + ScaleChoice::most_halvings;
 
 }  // namespace
 
@@ -38,12 +38,13 @@ int least_shrink(Size size) {
 
 Tensor PairAnalysis::measure(const Tensor& first, const Tensor& last, Size size, const InterpolationModel* network) {
   const Tensor thumbnails = thumbnails_of(first, last);
-  const Tensor levels = Levels::measure(thumbnails);
+  const Tensor levels = ContrastStretch::measure(thumbnails);
   const Tensor shares = zeros({ScaleChoice::most_halvings}, first.stream());
   if (network != nullptr && can_shrink(size, 2)) {
     const Tensor middle = full({1}, 0.5F, first.stream());
-    const Tensor flow =
-        pitched(network->interpolate(Levels::spread(first, levels), Levels::spread(last, levels), middle).flow);
+    const Tensor flow = pitched(
+        network->interpolate(ContrastStretch::spread(first, levels), ContrastStretch::spread(last, levels), middle)
+            .flow);
     const float limit = ScaleChoice::longest_motion / static_cast<float>(downscale_factor(size));
     Op("count_fast_pixels", {flow})
         .run(kernels::CountFastPixels{read(flow), limit, ScaleChoice::most_halvings, write(shares)});
@@ -52,12 +53,12 @@ Tensor PairAnalysis::measure(const Tensor& first, const Tensor& last, Size size,
 }
 
 PairAnalysis PairAnalysis::from(const float* statistics, Size size) {
-  const float* shares = statistics + Levels::buffer_size;
+  const float* shares = statistics + ContrastStretch::buffer_size;
   int halvings = 0;
   while (halvings < ScaleChoice::most_halvings && shares[halvings] > ScaleChoice::fast_share &&
          can_shrink(size, 2 << halvings))
     ++halvings;
-  return {SceneChange::between(statistics + thumbnails_start), 1 << halvings, Levels::from(statistics)};
+  return {SceneChange::between(statistics + thumbnails_start), 1 << halvings, ContrastStretch::from(statistics)};
 }
 
 }  // namespace kinet

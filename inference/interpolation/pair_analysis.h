@@ -13,7 +13,7 @@ int least_shrink(Size size);
 struct PairAnalysis {
   SceneChange change;
   int shrink = 1;  ///< The network gets the frames at 1/`shrink` of their size. It is a power of two.
-  Levels levels = {};
+  ContrastStretch levels = {};
 
   Tensor network_input(const Tensor& frame) const { return levels.spread(shrink_frame(frame, shrink)); }
 

@@ -88,7 +88,7 @@ Tensor InterpolationEngine::compose(const PreparedPair& pair, const Interpolatio
                                .shown = {read(pair.shown_first), read(pair.shown_last), read(predicted)},
                                .gain = pair.analysis.levels.gain,
                                .corrections = {read(corrections), cell},
-                               .still = {read(still.range), read(regions), still.shrink},
+                               .still = {read(still.pixels), read(regions), still.shrink},
                                .out = write(frame)});
   return frame;
 }
@@ -126,7 +126,7 @@ void PairInterpolator::move_to_stream() {
   NeighbourFrames around = pair_.neighbours;
   for (Tensor* frame : {&around.before, &around.first, &around.last, &around.after}) *frame = engine_.on_stream(*frame);
   Stillness stillness = pair_.stillness;
-  for (Tensor* map : {&stillness.range, &stillness.regions}) *map = engine_.on_stream(*map);
+  for (Tensor* map : {&stillness.pixels, &stillness.regions}) *map = engine_.on_stream(*map);
   pair_ = {engine_.on_stream(pair_.first), engine_.on_stream(pair_.last), pair_.analysis, around, stillness};
   divisions_ = {};
   encoded_.clear();

@@ -29,7 +29,8 @@ Luma luma_of(const float* thumbnail) {
 
 float spread_of(const Luma& luma) { return std::sqrt((luma - luma.mean()).square().mean()); }
 
-// The width of the bars at the left and the right of both frames, with the column in which they end.
+// The width of the bars at the left and the right of both frames, with the two columns over which their edge is
+// blurred.
 Eigen::Index bar_width(const Luma& first, const Luma& last) {
   const Eigen::Index width = first.rows();
   const float plain = 0.05F * std::max(spread_of(first), spread_of(last));
@@ -39,7 +40,7 @@ Eigen::Index bar_width(const Luma& first, const Luma& last) {
   };
   Eigen::Index bar = 0;
   while (bar < width / 2 && is_bar(bar) && is_bar(width - 1 - bar)) ++bar;
-  return bar == 0 ? 0 : std::min(bar + 1, width * 3 / 8);
+  return bar == 0 ? 0 : std::min(bar + 2, width * 3 / 8);
 }
 
 // A thumbnail's content, with the light taken out.

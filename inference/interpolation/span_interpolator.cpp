@@ -91,7 +91,8 @@ void SpanInterpolator::open(const Span& span) {
     }
   };
   drop_outer_images();
-  const PairAnalysis analysis = analyse(span);
+  PairAnalysis analysis = analyse(span);
+  analysis.levels = analysis.levels.for_bits(span.first->bits);
   if (is_at_cut(span, analysis.change)) {
     cuts_.push_back(span.last->moment.time);
   } else {

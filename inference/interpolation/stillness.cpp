@@ -16,7 +16,7 @@ Tensor Stillness::input(const Tensor& frame) {
   return shrink == 1 ? frame : shrink_frame(frame, shrink);
 }
 
-Stillness Stillness::of(const NeighbourFrames& frames, Size size, const Levels& levels) {
+Stillness Stillness::of(const NeighbourFrames& frames, Size size, const ContrastStretch& levels) {
   using kernels::CompareFrames;
   const Op op("compare_frames", {frames.first, frames.last});
   const Tensor evidence = op.empty(frames.first.shape().with_channels(CompareFrames::channels));
@@ -30,8 +30,7 @@ Stillness Stillness::of(const NeighbourFrames& frames, Size size, const Levels& 
   const Tensor wide = low_pass(shrink_frame(near, ceil_div(std::max(cells.width, cells.height), 16)));
   const Tensor overlay = ramp(channel(near, CompareFrames::edge), 0.005F, 0.015F) *
                          resize(ramp(channel(wide, CompareFrames::restless), 0.2F, 0.4F), {.size = cells});
-  return {channel(evidence, CompareFrames::range), concat({channel(near, CompareFrames::change), overlay}),
-          least_shrink(size)};
+  return {evidence, concat({channel(near, CompareFrames::change), overlay}), least_shrink(size)};
 }
 
 Tensor Stillness::regions_for(const Tensor& first, const Tensor& last, const Tensor& flow, int flow_shrink) const {
@@ -41,7 +40,9 @@ Tensor Stillness::regions_for(const Tensor& first, const Tensor& last, const Ten
   op.run(kernels::CheckFlow{
       {read(first), read(last), read(flow), flow_shrink}, kernels::Stillness::cell * shrink, write(errors)});
   const Tensor near = low_pass(low_pass(errors));
-  return concat({regions, ramp(near.channels(0, 1) / (near.channels(1, 2) + 1e-3F), 0.6F, 1.1F)});
+  // Sampling between pixels smooths noise, and so explains a little of any change.
+  const Tensor share_left = (near.channels(0, 1) + 0.125F) / (near.channels(1, 2) + 1e-3F);
+  return concat({regions, ramp(share_left, 0.5F, 0.9F)});
 }
 
 }  // namespace kinet

@@ -117,6 +117,7 @@ void VideoInterpolator::push(const ImageView& frame, std::optional<double> time)
         copy->host_copy = std::make_shared<const Frame>(bytes);
       },
       RunningModel::unreported);
+  copy->bits = PixelLayout(frame).bits();
   copy->moment = {shown, period};
   at.newest = copy;
   at.timeline.push(copy);

@@ -17,7 +17,8 @@ struct Frame {
   explicit Frame(const Tensor& image);
 
   Tensor data;
-  PixelLayout layout;  ///< It points into `data`.
+  PixelLayout layout;        ///< It points into `data`.
+  int bits = layout.bits();  ///< Of the samples that it was read from.
   Moment moment;
   Path file;
   int64_t index = 0;

@@ -28,7 +28,7 @@ Tensor thumbnails_of(const Tensor& first, const Tensor& last) {
 }
 
 // A thumbnail's extremes are those of the scene, and not of a hot pixel. Finer details reach further, so they get room.
-Tensor Levels::measure(const Tensor& thumbnails) {
+Tensor ContrastStretch::measure(const Tensor& thumbnails) {
   constexpr float wanted_range = 0.5F;
   constexpr float most_gain = 500;
   const Tensor rows = thumbnails.reshape({thumbnails.size(0) * thumbnails.size(1), -1});
@@ -41,9 +41,16 @@ Tensor Levels::measure(const Tensor& thumbnails) {
   return concat({gain, (1.0F - gain) * pivot}, 0);
 }
 
-Tensor Levels::spread(const Tensor& frame) const { return gain > 1 ? clamp(affine(frame, gain, offset), 0, 1) : frame; }
+ContrastStretch ContrastStretch::for_bits(int bits) const {
+  const float most = std::ldexp(3.0F, bits - 8);
+  return gain > most ? ContrastStretch{most, offset * (most - 1) / (gain - 1)} : *this;
+}
 
-Tensor Levels::spread(const Tensor& frame, const Tensor& measured) {
+Tensor ContrastStretch::spread(const Tensor& frame) const {
+  return gain > 1 ? clamp(affine(frame, gain, offset), 0, 1) : frame;
+}
+
+Tensor ContrastStretch::spread(const Tensor& frame, const Tensor& measured) {
   return clamp(multiply_add(frame, measured.slice(0, 0, 1), measured.slice(0, 1, 2)), 0, 1);
 }
 

@@ -17,11 +17,13 @@ constexpr Size thumbnail_size{64, 48};
 Tensor thumbnails_of(const Tensor& first, const Tensor& last);
 
 /// Spreads the levels of a pair that uses little of its range, as a night scene or a raw sensor's frames do.
-struct Levels {
+struct ContrastStretch {
   float gain = 1;
   float offset = 0;
 
   Tensor spread(const Tensor& frame) const;
+  /// With so little gain that the steps between samples of this many bits do not become edges.
+  ContrastStretch for_bits(int bits) const;
 
   /// The gain and the offset that suit these thumbnails, on their device. It does not wait.
   static Tensor measure(const Tensor& thumbnails);
@@ -29,7 +31,7 @@ struct Levels {
   /// As the other `spread`, by a result of `measure`.
   static Tensor spread(const Tensor& frame, const Tensor& measured);
   /// From the floats of `measure`, once they are on the host.
-  static Levels from(const float* measured) { return {measured[0], measured[1]}; }
+  static ContrastStretch from(const float* measured) { return {measured[0], measured[1]}; }
 };
 
 }  // namespace kinet

@@ -18,7 +18,7 @@ KINET_RUN_LONG_ROWS(CountFastPixels, args.flow.bytes())
 KINET_RUN_LONG_ROWS(FitFrame, bytes_of(args.frame, args.out))
 KINET_RUN_LONG_ROWS(ComposeFrame, bytes_of(args.pair.first, args.pair.last, args.pair.flow, args.mask, args.shown.first,
                                            args.shown.last, args.shown.predicted, args.corrections.values,
-                                           args.still.range, args.out))
+                                           args.still.pixels, args.out))
 KINET_RUN_LONG_ROWS(WarpSmoothly, bytes_of(args.image, args.flow, args.out))
 KINET_RUN_LONG_ROWS(LineariseFlow, bytes_of(args.first, args.warped, args.flow, args.equations))
 KINET_RUN_LONG_ROWS(RelaxFlow, bytes_of(args.equations, args.flow))

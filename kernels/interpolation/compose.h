@@ -98,7 +98,7 @@ struct ComposeFrame {
       colour = {colour.r + share * residual.r, colour.g + share * residual.g, colour.b + share * residual.b, colour.a};
     }
     colour = within_range(colour, x, y, flow);
-    if (still.range) colour = held(colour, x, y, flow);
+    if (still.pixels) colour = held(colour, x, y, flow);
 
     float* pixel = out.at(0, y, x);
     const float unpremultiply = out.channels == 4 ? 1 / colour.a : 1;
@@ -135,10 +135,13 @@ struct ComposeFrame {
     const Colour before = colour_at(pair.first, x, y);
     const Colour after = colour_at(pair.last, x, y);
     const Colour faded = before.towards(after, pair.time);
-    const float hold = still.hold(x, y, flow, gain * moved.distance(faded));
+    const Stillness::Place here = still.place_at(x, y);
+    const float hold = still.hold(x, y, here, flow, gain * moved.distance(faded));
     // Once a cross-fade is rounded to 8 bits, all pixels that change by a level do so halfway, and slow motion pulses.
-    // So such a pixel may lean towards `moved` by under half a level, and the motion decides when it changes.
-    const float leeway = lesser(before.distance(after), 1 / gain) * (0.45F / 255);
+    // So such a pixel may lean towards `moved` by under half a level, and a flow that explains the change
+    // decides when it comes.
+    const float leeway =
+        lesser(before.distance(after), 1 / gain) * (1 - ramp(here.unexplained, 0.7F, 1)) * (0.45F / 255);
     const float apart = greater(greater(fabsf(moved.r - faded.r), fabsf(moved.g - faded.g)), fabsf(moved.b - faded.b));
     return moved.towards(faded, lesser(hold, 1 - leeway / greater(apart, leeway + 1e-9F)));
   }

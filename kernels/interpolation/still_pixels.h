@@ -74,7 +74,8 @@ struct CompareFrames {
 };
 KINET_DECLARE_RUN(CompareFrames);
 
-/// For each square of `side` pixels, how much the two frames differ along their flow, and how much without it.
+/// For each square of `side` pixels, how much the two frames differ along their flow, and how much without it. Where a
+/// regular pattern lands on itself, they agree without it too, so half of what the flow changes counts at least.
 struct CheckFlow {
   FramePair pair;
   int side;
@@ -94,54 +95,62 @@ struct CheckFlow {
       const int x = lesser(column * side + k * side / 4, pair.first.width - 1);
       const int y = lesser(row * side + (2 * (k + 1) % 5 - 1) * side / 4, pair.first.height - 1);
       const PixelFlow flow = pair.flow_at(x, y);
-      moved += colour_near(pair.first, x, y, flow.to_first).distance(colour_near(pair.last, x, y, flow.to_last));
-      unmoved += colour_at(pair.first, x, y).distance(colour_at(pair.last, x, y));
+      const Colour from = colour_near(pair.first, x, y, flow.to_first);
+      const Colour to = colour_near(pair.last, x, y, flow.to_last);
+      const Colour before = colour_at(pair.first, x, y);
+      const Colour after = colour_at(pair.last, x, y);
+      moved += from.distance(to);
+      unmoved += greater(before.distance(after), from.towards(to, 0.5F).distance(before.towards(after, 0.5F)) / 2);
     }
-    out.at(0, row, column)[0] = moved;
-    out.at(0, row, column)[1] = unmoved;
+    out.at(0, row, column)[0] = moved / 4;
+    out.at(0, row, column)[1] = unmoved / 4;
   }
 };
 KINET_DECLARE_RUN(CheckFlow);
 
 /// That evidence, as the pixels of a new frame use it.
 struct Stillness {
-  Pixels<const float> range;  ///< That channel, at 1/`shrink` of the frames' size.
+  Pixels<const float> pixels;  ///< The result of `CompareFrames`, at 1/`shrink` of the frames' size.
   /// For each square of `cell` of those pixels: the mean `change` around it, and from 0 to 1 whether it looks like an
   /// overlay, and whether the flow there fails to explain the frames.
   Pixels<const float> regions;
   int shrink;
 
   static constexpr int cell = 4;
-
-  /// The weight of the cross-fade at a pixel that its `flow` would make `gap` levels different.
-  KINET_HOST_DEVICE float hold(int x, int y, const PixelFlow& flow, float gap) const {
-    const Place here = place_at(x, y, {});
-    // A wrong flow changes a pixel by far more than the places on its path are seen to change.
-    const float noise = 1.5F + 0.15F * gap * here.unexplained;
-    float seen = here.change();
-    if (seen < 2 * noise)
-      seen = greater(seen, greater(place_at(x, y, flow.to_first).change(), place_at(x, y, flow.to_last).change()));
-    // What shows through an overlay, or beside it, has changed by about as much before, and goes on moving.
-    const float unlikely = gap * gap / (gap * gap + 0.2F * here.range * here.range + 1e-6F);
-    return greater(1 - ramp(seen, noise, 2 * noise), here.overlay * here.unexplained * unlikely);
-  }
+  static constexpr float noise = 1.5F;
 
   struct Place {
     float range;
-    float change_around;
+    float in_pair;  ///< How much the picture changes here between the two frames,
+    float in_all;   ///< and over all of them.
     float overlay;
     float unexplained;
-
-    KINET_HOST_DEVICE float change() const { return greater(range / 2, change_around); }
   };
 
-  KINET_HOST_DEVICE Place place_at(int x, int y, Shift by) const {
+  KINET_HOST_DEVICE Place place_at(int x, int y, Shift by = {}) const {
     const float across = (static_cast<float>(x) + by.x + 0.5F) * (1 / static_cast<float>(shrink));
     const float down = (static_cast<float>(y) + by.y + 0.5F) * (1 / static_cast<float>(shrink));
     const auto around = corners_of(regions, 0, Between(down * (1.0F / cell) - 0.5F, regions.height),
                                    Between(across * (1.0F / cell) - 0.5F, regions.width));
-    return {*range.at(0, Between(down, range.height).low, Between(across, range.width).low), around.value(0),
-            around.value(1), around.value(2)};
+    const float* own = pixels.at(0, Between(down, pixels.height).low, Between(across, pixels.width).low);
+    const float range = own[CompareFrames::range];
+    return {range, greater(lesser(range / 2, own[CompareFrames::change]), around.value(0)),
+            greater(range / 2, around.value(0)), around.value(1), around.value(2)};
+  }
+
+  /// The weight of the cross-fade at a pixel that its `flow` would make `gap` levels different.
+  KINET_HOST_DEVICE float hold(int x, int y, const Place& here, const PixelFlow& flow, float gap) const {
+    // A wrong flow changes a pixel by far more than the places on its path are ever seen to change.
+    const float slight = noise + 0.15F * gap * here.unexplained;
+    const auto quiet_at = [&](const Place& place) {
+      return 1 - lesser(ramp(place.in_pair, noise, 2 * noise), ramp(place.in_all, slight, 2 * slight));
+    };
+    float quiet = quiet_at(here);
+    if (quiet > 0)
+      quiet = lesser(quiet, lesser(quiet_at(place_at(x, y, flow.to_first)), quiet_at(place_at(x, y, flow.to_last))));
+    // What shows through an overlay, or beside it, has changed by about as much before, and goes on moving.
+    const float unlikely = gap * gap / (gap * gap + 0.2F * here.range * here.range + 1e-6F);
+    return greater(quiet, here.overlay * here.unexplained * unlikely);
   }
 };
 

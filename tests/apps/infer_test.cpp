@@ -47,15 +47,15 @@ TEST_F(InferCommand, TakesTheBundledWeightsIfGivenNone) {
                       {folder.path(), "ifrnet-s.safetensors", "KINET_WEIGHTS_DIR"}));
   const Outcome outcome = run(words);
   ASSERT_TRUE(outcome.succeeded());
-  EXPECT_TRUE(mentions(outcome.err, {"bundled", "authors' are better", "https://"}));
+  EXPECT_TRUE(mentions(outcome.err, {"bundled", "authors' weights are better", "https://"}));
   EXPECT_EQ(read_image(output), Interpolator(bundled_weights(), {.choose_scale = true, .keep_still = true})
                                     .interpolate(read_image(first), read_image(last)));
 
   const Outcome of_flow = run(words + Words{"--model=neuflow"});
   ASSERT_TRUE(of_flow.succeeded());
-  EXPECT_TRUE(mentions(of_flow.err, {"bundled", "ptlflow"}));
-  EXPECT_EQ(read_image(output),
-            colour_flow(FlowEstimator(bundled_weights("neuflow")).estimate(read_image(first), read_image(last))));
+  EXPECT_TRUE(mentions(of_flow.err, {"bundled", "--weights neuflow-things"}));
+  EXPECT_EQ(read_image(output), colour_flow(FlowEstimator(bundled_weights("neuflow"), {.choose_scale = true})
+                                                .estimate(read_image(first), read_image(last))));
 
   const Outcome of_file = run(words + Words{"-o", folder / "flow.flo"});
   EXPECT_TRUE(of_file.succeeded() && mentions(of_file.err, {"rpknet-things", "refine on"}));

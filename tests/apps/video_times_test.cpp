@@ -21,6 +21,45 @@ TEST_F(VideoCommands, AFactorKeepsTheOriginalsAndRepeatsAtACut) {
   EXPECT_TRUE(frames_of("out.y4m").at(4) != in[1]);
 }
 
+TEST_F(VideoCommands, TheCutsArePrintedAndMayBeGiven) {
+  write_clip("in.y4m", {1, 1, 1, 2, 2});
+  EXPECT_TRUE(mentions(infer("in.y4m --start 0.04 -o found.y4m"), {"--cuts 0.120"}));
+  infer("in.y4m --start 0.04 --cuts 0.120 -o given.y4m");
+  EXPECT_TRUE(frames_of("given.y4m") == frames_of("found.y4m"));
+
+  write_file(folder / "cuts.txt", {"My cuts\r\n\r\n0:00.16\r\n0,03\r\n"});
+  infer("in.y4m --cuts cuts.txt -o given.y4m");
+  const std::vector<std::string> made = frames_of("given.y4m");
+  for (size_t i = 0; i < 4; ++i) EXPECT_EQ(made.at(2 * i + 1) == made[2 * i], i == 0 || i == 3) << i;
+  write_file(folder / "cuts.txt", {"0.04\nsoon\n"});
+  EXPECT_TRUE(mentions(attempt("in.y4m --cuts cuts.txt -o out.y4m").err, {"cuts.txt", "line 2"}));
+  EXPECT_TRUE(mentions(attempt("in.y4m --cuts 1,x -o out.y4m").err, {"'x'", "a file"}));
+}
+
+TEST_F(VideoCommands, ARateThatJustMissesAFactorGetsAHint) {
+  write_clip("in.y4m", {1, 1});
+  EXPECT_TRUE(mentions(infer("in.y4m --fps 50.05 -o out.y4m"), {"--factor 2 gives 50,"}));
+  for (const char* rate : {"50", "60"})
+    EXPECT_FALSE(mentions(infer(text("in.y4m -o out.y4m --fps ", rate)), {"--factor"}));
+}
+
+TEST_F(VideoCommands, TheFastPresetMakesNearlyTheSameFrames) {
+  write_clip("in.y4m", {1, 1, 1}, {160, 128});
+  infer("in.y4m -o usual.y4m");
+  infer("in.y4m --preset fast -o fast.y4m");
+  const double difference = mean_difference(frames_of("usual.y4m").at(1), frames_of("fast.y4m").at(1));
+  EXPECT_TRUE(difference > 0 && difference < 2) << difference;
+  EXPECT_TRUE(mentions(attempt("in.y4m --preset slow -o out.y4m").err, {"--encoder-option preset=slow"}));
+}
+
+TEST_F(VideoCommands, ALongJobTellsItsSpeed) {
+  write_clip("in.y4m", std::vector(110, 1), {64, 48});
+  // The pipe stalls once it is full, so the job has begun by the time of the pause.
+  const char* script = R"((head -c 300000 "$0"; sleep 2; tail -c +300001 "$0") | "$@")";
+  const Outcome piped = run(Words{"sh", "-c", script, folder / "in.y4m"} + infer_words("- --factor 1 -o out.y4m"));
+  EXPECT_TRUE(mentions(piped.err, {"frame 100, ", " frames/s"}));
+}
+
 TEST_F(VideoCommands, AnyRateGoesThroughPipes) {
   write_clip("in.y4m", {1, 1, 1, 1, 1, 1});
   const Outcome outcome =

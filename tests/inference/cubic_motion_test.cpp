@@ -58,6 +58,16 @@ TEST_F(CubicMotion, GivesTheSameMiddleFrameAtAnyFactor) {
   EXPECT_TRUE(made == made_from(clip, false)[1]);
 }
 
+TEST_F(CubicMotion, IsNearlyAsSharpAsTheFramesAroundIt) {
+  const auto detail = [](const Image& picture) {
+    double sum = 0;
+    for (int64_t i = 3; i < static_cast<int64_t>(picture.byte_count()); ++i)
+      sum += std::abs(picture.level(i) - picture.level(i - 3));
+    return sum;
+  };
+  EXPECT_GT(detail(made_from(clip, false)[1]), 0.95 * (detail(clip[1]) + detail(clip[2])) / 2);
+}
+
 TEST_F(CubicMotion, LeavesACaptionWhereItIs) {
   std::vector<int64_t> caption;
   for (int64_t i = 0; i < int64_t{3} * size.width * 8; ++i) {

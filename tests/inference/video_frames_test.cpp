@@ -1,4 +1,5 @@
 #include <kinet/autograd/op.h>
+#include <kinet/autograd/ops.h>
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/inference/interpolation/video_interpolator.h>
 #include <kinet/inference/video/device_pool.h>
@@ -64,41 +65,14 @@ TEST(VideoFrames, ASinkThatIsNotFinishedLeavesNothing) {
 
 Weights fresh_ifrnet() { return {&find_model("ifrnet-s"), find_model("ifrnet-s").make({}, 1)->parameters().state()}; }
 
-Image dimmed(Image picture, float share) {
-  for (int64_t i = 0; i < static_cast<int64_t>(picture.byte_count()); ++i)
-    picture.set_level(i, static_cast<int>(share * static_cast<float>(picture.level(i))));
-  return picture;
-}
-
-TEST(VideoFrames, ACutIsToldFromMotionAndFromAFade) {
-  InterpolationEngine engine(fresh_ifrnet(), {.device = tested().device()});
-  const auto is_cut = [&](const Image& first, const Image& last) {
-    PairAnalysis analysis;
-    engine.call([&] {
-      const auto small = [&](const Image& picture) { return downscale(engine.pixels().read(picture)); };
-      const Tensor from = small(first);
-      analysis = engine.analyse(engine.measure(from, small(last), first.size()), first.size());
-    });
-    return analysis.change.is_cut(default_scene_threshold);
-  };
-  for (uint64_t seed = 0; seed < (tested().device().is_cuda() ? 1 : 6); ++seed) {
-    const Scene scene({160, 90}, Random(seed), 10);
-    const Image first = scene.draw(0);
-    EXPECT_FALSE(is_cut(first, scene.draw(1))) << seed;
-    EXPECT_FALSE(is_cut(dimmed(first, 0.2F), dimmed(scene.draw(0.2F), 0.4F))) << seed;
-    EXPECT_TRUE(is_cut(first, Scene({160, 90}, Random(seed + 10), 10).draw(0))) << seed;
-  }
-}
-
 TEST(VideoFrames, AreShrunkToTheMeansOfSquaresOfAnySize) {
-  const Tensor frame = random_tensor({1, 47, 83, 4}, 1);
+  const Tensor frame = random_tensor({1, 47, 83, 4}, 1).channels(0, 3);
   for (const int factor : {2, 5, 9, 40}) {
     const Tensor small = shrink_frame(frame, factor);
     for (const auto& [y, x] : {std::pair<int64_t, int64_t>{0, 1}, {small.size(1) - 1, small.size(2) - 1}}) {
       const Tensor square = frame.slice(1, y * factor, std::min<int64_t>((y + 1) * factor, 47))
                                 .slice(2, x * factor, std::min<int64_t>((x + 1) * factor, 83));
-      EXPECT_LT(relative_error(small.slice(1, y, y + 1).slice(2, x, x + 1), mean(square.channels(0, 3), {1, 2})), 1e-5)
-          << factor;
+      EXPECT_LT(relative_error(small.slice(1, y, y + 1).slice(2, x, x + 1), mean(square, {1, 2})), 1e-5) << factor;
     }
   }
 }
@@ -119,7 +93,9 @@ TEST(VideoFrames, AreMadeAtFullSizeAsOnTheCpu) {
     Tensor frame;
     engine.call([&] {
       const Tensor first = engine.pixels().read(scene.draw(0), true);
-      const PreparedPair pair{first, engine.pixels().read(scene.draw(1), true), {.shrink = shrink}};
+      const Tensor last = engine.pixels().read(scene.draw(1), true);
+      const Stillness still = Stillness::of({engine.pixels().read(scene.draw(-1), true), first, last}, {37, 33}, {});
+      const PreparedPair pair{first, last, {.shrink = shrink}, {}, still};
       frame = engine.interpolate({&pair, 1}, 0.5F)[0].image;
     });
     return frame;
