@@ -42,7 +42,7 @@ Tensor Stillness::regions_for(const Tensor& first, const Tensor& last, const Ten
   const Tensor near = low_pass(low_pass(errors));
   // Sampling between pixels smooths noise, and so explains a little of any change.
   const Tensor share_left = (near.channels(0, 1) + 0.125F) / (near.channels(1, 2) + 1e-3F);
-  return concat({regions, ramp(share_left, 0.5F, 0.9F)});
+  return concat({regions, ramp(share_left, 0.6F, 1.1F)});
 }
 
 }  // namespace kinet

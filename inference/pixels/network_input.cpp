@@ -6,6 +6,11 @@
 #include <algorithm>
 
 namespace kinet {
+namespace {
+
+constexpr float wanted_range = 0.5F;
+
+}  // namespace
 
 Tensor shrink_frame(const Tensor& frame, int factor) {
   if (factor == 1 && frame.size(3) == 3) return frame;
@@ -29,7 +34,6 @@ Tensor thumbnails_of(const Tensor& first, const Tensor& last) {
 
 // A thumbnail's extremes are those of the scene, and not of a hot pixel. Finer details reach further, so they get room.
 Tensor ContrastStretch::measure(const Tensor& thumbnails) {
-  constexpr float wanted_range = 0.5F;
   constexpr float most_gain = 500;
   const Tensor rows = thumbnails.reshape({thumbnails.size(0) * thumbnails.size(1), -1});
   const Tensor low = clamp(min(min(rows, 1).values, 0, true).values, 0, 1);
@@ -42,8 +46,8 @@ Tensor ContrastStretch::measure(const Tensor& thumbnails) {
 }
 
 ContrastStretch ContrastStretch::for_bits(int bits) const {
-  const float most = std::ldexp(3.0F, bits - 8);
-  return gain > most ? ContrastStretch{most, offset * (most - 1) / (gain - 1)} : *this;
+  constexpr float fewest_steps = 16;
+  return std::ldexp(wanted_range / gain, bits) < fewest_steps ? ContrastStretch() : *this;
 }
 
 Tensor ContrastStretch::spread(const Tensor& frame) const {

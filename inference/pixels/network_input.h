@@ -22,7 +22,7 @@ struct ContrastStretch {
   float offset = 0;
 
   Tensor spread(const Tensor& frame) const;
-  /// With so little gain that the steps between samples of this many bits do not become edges.
+  /// None, if samples of this many bits have so few levels in the range that their steps would pass for edges.
   ContrastStretch for_bits(int bits) const;
 
   /// The gain and the offset that suit these thumbnails, on their device. It does not wait.

@@ -150,7 +150,9 @@ struct Stillness {
       quiet = lesser(quiet, lesser(quiet_at(place_at(x, y, flow.to_first)), quiet_at(place_at(x, y, flow.to_last))));
     // What shows through an overlay, or beside it, has changed by about as much before, and goes on moving.
     const float unlikely = gap * gap / (gap * gap + 0.2F * here.range * here.range + 1e-6F);
-    return greater(quiet, here.overlay * here.unexplained * unlikely);
+    // Where the flow follows the overlay itself, it only dulls pixels that never change.
+    const float dulled = 1 - greater(ramp(here.range, noise, 2 * noise), ramp(gap, 16, 32));
+    return greater(quiet, here.overlay * greater(here.unexplained * unlikely, dulled));
   }
 };
 

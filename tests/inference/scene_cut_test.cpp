@@ -37,17 +37,14 @@ Places cuts_in(const Clip& clip) {
 
 TEST(SceneCutsOnCpu, AreFoundByDayAtNightAndBetweenBars) {
   for (uint64_t seed = 0; seed < 6; ++seed) {
-    const Clip day{shot(seed), shot(seed, 1), shot(seed + 10), shot(seed + 10, 1)};
+    const Clip day{shot(seed), shot(seed, 0.3F), shot(seed + 10), shot(seed + 10, 0.3F)};
     Clip night;
     Clip upright;
     for (int i = 0; i < 4; ++i) {
       night.push_back(0.05F * day[i]);
       upright.push_back(pad(day[i].slice(2, 50, 106), {.left = 52, .right = 52}));
     }
-    for (const Clip& clip : {day, night, upright})
-      EXPECT_EQ(cuts_in(clip), Places{1}) << seed << " " << change_between(clip[0], clip[1]).difference << " "
-                                          << change_between(clip[1], clip[2]).difference << " "
-                                          << change_between(clip[2], clip[3]).difference << " " << mean(clip[0]).item();
+    for (const Clip& clip : {day, night, upright}) EXPECT_EQ(cuts_in(clip), Places{1}) << seed;
   }
 }
 
