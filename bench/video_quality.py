@@ -36,7 +36,7 @@ def frames_of(video: Path) -> NDArray[np.uint8]:
 
 
 def luma(frame: NDArray[np.uint8]) -> NDArray[np.float64]:
-    return frame @ np.array([0.299, 0.587, 0.114])
+    return np.asarray(frame @ np.array([0.299, 0.587, 0.114]))
 
 
 def psnr(made: NDArray[np.uint8], truth: NDArray[np.uint8]) -> float:

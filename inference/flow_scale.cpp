@@ -93,11 +93,11 @@ FlowScaleChoice::FlowScaleChoice(RunningModel& running, const Tensor& first, con
   const bool has_choice = chooses && pyramid_.size() > 1;
   const float limit = std::ldexp(FlowScaleConstants::short_motion, 1 - static_cast<int>(pyramid_.size()));
   const auto look = [&](const Replay::Tensors& in) -> Replay::Tensors {
-    const Tensor levels = ContrastStretch::measure(thumbnails_of(in[0], in[1]));
+    const Tensor both = concat(in, 0);
+    const Tensor levels = ContrastStretch::measure(thumbnails_of(both));
     if (!has_choice) return {levels};
-    const Tensor flow =
-        predict_flow(running.model(), ContrastStretch::spread(in[0], levels), ContrastStretch::spread(in[1], levels))
-            .flows.back();
+    const Tensor shown = ContrastStretch::spread(both, levels);
+    const Tensor flow = predict_flow(running.model(), shown.slice(0, 0, 1), shown.slice(0, 1, 2)).flows.back();
     return {concat({levels, mean(is_fast(flow, limit)).reshape({1})}, 0), flow};
   };
   const Replay::Tensors seen =

@@ -37,14 +37,14 @@ int least_shrink(Size size) {
 }
 
 Tensor PairAnalysis::measure(const Tensor& first, const Tensor& last, Size size, const InterpolationModel* network) {
-  const Tensor thumbnails = thumbnails_of(first, last);
+  const Tensor both = concat({first, last}, 0);
+  const Tensor thumbnails = thumbnails_of(both);
   const Tensor levels = ContrastStretch::measure(thumbnails);
   const Tensor shares = zeros({ScaleChoice::most_halvings}, first.stream());
   if (network != nullptr && can_shrink(size, 2)) {
     const Tensor middle = full({1}, 0.5F, first.stream());
-    const Tensor flow = pitched(
-        network->interpolate(ContrastStretch::spread(first, levels), ContrastStretch::spread(last, levels), middle)
-            .flow);
+    const Tensor shown = ContrastStretch::spread(both, levels);
+    const Tensor flow = pitched(network->interpolate(shown.slice(0, 0, 1), shown.slice(0, 1, 2), middle).flow);
     const float limit = ScaleChoice::longest_motion / static_cast<float>(downscale_factor(size));
     Op("count_fast_pixels", {flow})
         .run(kernels::CountFastPixels{read(flow), limit, ScaleChoice::most_halvings, write(shares)});

@@ -7,7 +7,9 @@
 namespace kinet {
 namespace {
 
-Tensor ramp(const Tensor& map, float low, float high) { return clamp((map - low) / (high - low), 0, 1); }
+Tensor ramp(const Tensor& map, float low, float high) {
+  return clamp(affine(map, 1 / (high - low), low / (low - high)), 0, 1);
+}
 
 }  // namespace
 
@@ -28,9 +30,10 @@ Stillness Stillness::of(const NeighbourFrames& frames, Size size, const Contrast
   // An overlay lies on a picture that moves far around it. A still scene that a limb crosses does not.
   const Size cells = size_of(near);
   const Tensor wide = low_pass(shrink_frame(near, ceil_div(std::max(cells.width, cells.height), 16)));
-  const Tensor overlay = ramp(channel(near, CompareFrames::edge), 0.005F, 0.015F) *
-                         resize(ramp(channel(wide, CompareFrames::restless), 0.2F, 0.4F), {.size = cells});
-  return {evidence, concat({channel(near, CompareFrames::change), overlay}), least_shrink(size)};
+  const Tensor edge = channel(near, CompareFrames::edge);
+  assign(edge, ramp(edge, 0.005F, 0.015F) *
+                   resize(ramp(channel(wide, CompareFrames::restless), 0.2F, 0.4F), {.size = cells}));
+  return {evidence, near.channels(0, CompareFrames::restless), least_shrink(size)};
 }
 
 Tensor Stillness::regions_for(const Tensor& first, const Tensor& last, const Tensor& flow, int flow_shrink) const {

@@ -25,19 +25,18 @@ int downscale_factor(Size size) {
   return std::max(ceil_div(std::max(size.width, size.height), longest_side), 3);
 }
 
-Tensor thumbnails_of(const Tensor& first, const Tensor& last) {
-  const auto thumbnail = [](const Tensor& small) {
-    return shrink_frame(resize(small, {.size = {3 * thumbnail_size.width, 3 * thumbnail_size.height}}), 3);
-  };
-  return concat({thumbnail(first), thumbnail(last)}, 0);
+Tensor thumbnails_of(const Tensor& frames) {
+  const auto [width, height] = thumbnail_size;
+  const Tensor stacked = resize(frames, {.size = {3 * width, 3 * height}}).reshape({1, -1, 3 * width, 3});
+  return shrink_frame(stacked, 3).reshape({-1, height, width, 3});
 }
 
 // A thumbnail's extremes are those of the scene, and not of a hot pixel. Finer details reach further, so they get room.
 Tensor ContrastStretch::measure(const Tensor& thumbnails) {
   constexpr float most_gain = 500;
-  const Tensor rows = thumbnails.reshape({thumbnails.size(0) * thumbnails.size(1), -1});
-  const Tensor low = clamp(min(min(rows, 1).values, 0, true).values, 0, 1);
-  const Tensor high = clamp(max(max(rows, 1).values, 0, true).values, 0, 1);
+  const Tensor rows = clamp(thumbnails, 0, 1).reshape({thumbnails.size(0) * thumbnails.size(1), -1});
+  const Tensor low = min(min(rows, 1).values, 0, true).values;
+  const Tensor high = max(max(rows, 1).values, 0, true).values;
   const Tensor range = clamp(high - low, wanted_range / most_gain, wanted_range);
   const Tensor gain = wanted_range / range;
   // The level that stays where it is: black for a dark scene, white for a bright one.

@@ -13,8 +13,8 @@ int downscale_factor(Size size);
 inline Tensor downscale(const Tensor& frame) { return shrink_frame(frame, downscale_factor(size_of(frame))); }
 
 constexpr Size thumbnail_size{64, 48};
-/// Two downscaled frames as one batch of `thumbnail_size`.
-Tensor thumbnails_of(const Tensor& first, const Tensor& last);
+/// A batch of downscaled frames at `thumbnail_size`.
+Tensor thumbnails_of(const Tensor& frames);
 
 /// Spreads the levels of a pair that uses little of its range, as a night scene or a raw sensor's frames do.
 struct ContrastStretch {

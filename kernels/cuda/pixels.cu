@@ -26,7 +26,7 @@ KINET_RUN_LONG_ROWS(RelaxFlow, bytes_of(args.equations, args.flow))
 void run(CudaStream& stream, const Shrink& args) {
   const KernelCost cost("Shrink", bytes_of(args.x, args.out));
   if (args.factor < 8) return launch_rows<2>(stream, cost, args);
-  if (args.factor < warp_size) return launch_rows<8>(stream, cost, args);
+  if (args.factor <= warp_size / 2) return launch_rows<8>(stream, cost, args);
   launch_rows(stream, cost, args);
 }
 

@@ -60,8 +60,8 @@ TEST_F(FlowCommands, InferTakesAFolderAndStartsWarm) {
 }
 
 TEST_F(FlowCommands, InferRefusesWhatDoesNotApply) {
-  for (const char* flag :
-       {"--iters=0", "--corr-mode=fast", "--convention=authors", "--scale=0.5", "--time=0.5", "--format=npy"}) {
+  for (const char* flag : {"--iters=0", "--corr-mode=fast", "--convention=authors", "--scale=0", "--preset=fast",
+                           "--time=0.5", "--format=npy"}) {
     EXPECT_TRUE(infer_pair("a.flo", {flag}).failed(2, {})) << flag;
   }
   EXPECT_TRUE(infer_pair("a.txt").failed(2, {".flo"}));

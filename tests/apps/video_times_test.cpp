@@ -25,7 +25,10 @@ TEST_F(VideoCommands, TheCutsArePrintedAndMayBeGiven) {
   write_clip("in.y4m", {1, 1, 1, 2, 2});
   EXPECT_TRUE(mentions(infer("in.y4m --start 0.04 -o found.y4m"), {"--cuts 0.120"}));
   infer("in.y4m --start 0.04 --cuts 0.120 -o given.y4m");
-  EXPECT_TRUE(frames_of("given.y4m") == frames_of("found.y4m"));
+  for (const char* name : {"found.y4m", "given.y4m"}) {
+    const std::vector<std::string> made = frames_of(name);
+    for (size_t i = 0; i < 3; ++i) EXPECT_EQ(made.at(2 * i + 1) == made[2 * i], i == 1) << name << i;
+  }
 
   write_file(folder / "cuts.txt", {"My cuts\r\n\r\n0:00.16\r\n0,03\r\n"});
   infer("in.y4m --cuts cuts.txt -o given.y4m");

@@ -210,7 +210,7 @@ TEST(ContrastStretch, ANarrowBandOfLevelsGivesTheFlow) {
 }
 
 TEST(ChosenScale, FlowFollowsALongMotionAndLeavesAShortOneAlone) {
-  Tensor clouds = full({1, 256, 850, 3}, 0.5F);
+  Tensor clouds = full({1, 256, 850, 3}, 0.5F, tested());
   for (const int64_t cell : {4, 16, 64})
     clouds = clouds + 0.15F * resize(random_tensor({1, 256 / cell, 850 / cell, 3}, cell), {.size = {850, 256}});
   const std::vector<float> ground = clamp(clouds, 0, 1).to_vector();

@@ -15,7 +15,7 @@ Tensor shot(uint64_t seed, float time = 0, Size size = {160, 90}) {
 }
 
 SceneChange change_between(const Tensor& first, const Tensor& last) {
-  return SceneChange::between(thumbnails_of(downscale(first), downscale(last)).to_vector().data());
+  return SceneChange::between(thumbnails_of(concat({downscale(first), downscale(last)}, 0)).to_vector().data());
 }
 
 /// The frames that a cut follows, given the difference between any two.

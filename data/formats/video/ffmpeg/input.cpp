@@ -48,7 +48,8 @@ Input::Input(const Path& path) {
   if (video_ == nullptr) fail("it has no video stream. Give a video.");
 
   // Sound before 0 only primes its decoder, but frames before 0 are shown.
-  const bool early = video_->start_time < 0 && video_->start_time != AV_NOPTS_VALUE && file_->start_time != AV_NOPTS_VALUE;
+  const bool early =
+      video_->start_time < 0 && video_->start_time != AV_NOPTS_VALUE && file_->start_time != AV_NOPTS_VALUE;
   origin_ = early ? file_->start_time : std::max<int64_t>(file_->start_time, 0);
   for (const AVStream* stream : streams())
     offsets_.push_back(-av_rescale_q(origin_, {1, AV_TIME_BASE}, stream->time_base));
