@@ -30,10 +30,9 @@ Stillness Stillness::of(const NeighbourFrames& frames, Size size, const Contrast
   // An overlay lies on a picture that moves far around it. A still scene that a limb crosses does not.
   const Size cells = size_of(near);
   const Tensor wide = low_pass(shrink_frame(near, ceil_div(std::max(cells.width, cells.height), 16)));
-  const Tensor edge = channel(near, CompareFrames::edge);
-  assign(edge, ramp(edge, 0.005F, 0.015F) *
-                   resize(ramp(channel(wide, CompareFrames::restless), 0.2F, 0.4F), {.size = cells}));
-  return {evidence, near.channels(0, CompareFrames::restless), least_shrink(size)};
+  const Tensor overlay = ramp(channel(near, CompareFrames::edge), 0.005F, 0.015F) *
+                         resize(ramp(channel(wide, CompareFrames::restless), 0.2F, 0.4F), {.size = cells});
+  return {evidence, concat({channel(near, CompareFrames::change), overlay}), least_shrink(size)};
 }
 
 Tensor Stillness::regions_for(const Tensor& first, const Tensor& last, const Tensor& flow, int flow_shrink) const {

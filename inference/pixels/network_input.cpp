@@ -41,7 +41,7 @@ Tensor ContrastStretch::measure(const Tensor& thumbnails) {
   const Tensor gain = wanted_range / range;
   // The level that stays where it is: black for a dark scene, white for a bright one.
   const Tensor pivot = low / (1.0F - range);
-  return concat({gain, (1.0F - gain) * pivot}, 0);
+  return concat({gain, pivot}, 0);
 }
 
 ContrastStretch ContrastStretch::for_bits(int bits) const {
@@ -54,7 +54,7 @@ Tensor ContrastStretch::spread(const Tensor& frame) const {
 }
 
 Tensor ContrastStretch::spread(const Tensor& frame, const Tensor& measured) {
-  return clamp(multiply_add(frame, measured.slice(0, 0, 1), measured.slice(0, 1, 2)), 0, 1);
+  return clamp(lerp(measured.slice(0, 1, 2), frame, measured.slice(0, 0, 1)), 0, 1);
 }
 
 }  // namespace kinet

@@ -25,13 +25,13 @@ struct ContrastStretch {
   /// None, if samples of this many bits have so few levels in the range that their steps would pass for edges.
   ContrastStretch for_bits(int bits) const;
 
-  /// The gain and the offset that suit these thumbnails, on their device. It does not wait.
+  /// The gain that suits these thumbnails, and the level that stays, on their device. It does not wait.
   static Tensor measure(const Tensor& thumbnails);
   static constexpr int buffer_size = 2;
   /// As the other `spread`, by a result of `measure`.
   static Tensor spread(const Tensor& frame, const Tensor& measured);
   /// From the floats of `measure`, once they are on the host.
-  static ContrastStretch from(const float* measured) { return {measured[0], measured[1]}; }
+  static ContrastStretch from(const float* measured) { return {measured[0], (1 - measured[0]) * measured[1]}; }
 };
 
 }  // namespace kinet
