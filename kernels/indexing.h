@@ -100,7 +100,7 @@ KINET_DECLARE_RUN(LogSoftmax);
 /// Fills dense memory. Element i depends on the key and on `skipped` + i alone, so every device gives the same numbers.
 struct Generate {
   enum Kind : uint8_t {
-    ramp,     ///< first + i step
+    arange,   ///< first + i step
     uniform,  ///< From 0 to 1.
     normal,
     chance  ///< `step` with the probability `first`, and otherwise 0.
@@ -133,7 +133,8 @@ struct Generate {
     const auto fill = [&](const auto& value) {
       lanes.each(end - start, [&](int i) { out[begin + start + i] = value(start + i); });
     };
-    if (kind == ramp) fill([&](int i) { return static_cast<float>(first + (static_cast<double>(begin) + i) * step); });
+    if (kind == arange)
+      fill([&](int i) { return static_cast<float>(first + (static_cast<double>(begin) + i) * step); });
     if (kind == uniform) fill(unit);
     if (kind == chance) fill([&](int i) { return unit(i) < static_cast<float>(first) ? static_cast<float>(step) : 0; });
     if (kind == normal)

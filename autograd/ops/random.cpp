@@ -12,7 +12,7 @@ using kernels::Generate;
 Tensor generate(const char* name, const Shape& shape, const Stream& stream, Generate::Kind kind, double first = 0,
                 double step = 0) {
   const Op op(name, stream);
-  const bool random = kind != Generate::ramp;
+  const bool random = kind != Generate::arange;
   op.require(!random || !Tape::current().capturing, "a graph would repeat the same random numbers in every call");
   const uint64_t key = random ? default_generator().next() : 0;
   Tensor out = op.empty(shape);
@@ -31,7 +31,7 @@ Tensor generate(const char* name, const Shape& shape, const Stream& stream, Gene
 Tensor arange(double start, double end, double step, const Stream& stream) {
   const double count = std::ceil((end - start) / step);
   if (!(count >= 0 && count < 0x1p56)) fail("arange: steps of ", step, " do not lead from ", start, " to ", end);
-  return generate("arange", {static_cast<int64_t>(count)}, stream, Generate::ramp, start, step);
+  return generate("arange", {static_cast<int64_t>(count)}, stream, Generate::arange, start, step);
 }
 
 Tensor rand(const Shape& shape, const Stream& stream) { return generate("rand", shape, stream, Generate::uniform); }

@@ -11,7 +11,7 @@ Retiming Retiming::from_options(Ratio input_rate, std::optional<Ratio> factor, s
                                 std::optional<Ratio> slow) {
   if (fps && factor)
     fail<UsageError>(option("fps"), " and ", option("factor"), " both set the rate. Give one of them.");
-  const Retiming retiming{input_rate, factor.value_or(Ratio{slow ? 1 : 2, 1}), fps, slow.value_or(Ratio())};
+  Retiming retiming{input_rate, factor.value_or(Ratio{slow ? 1 : 2, 1}), fps, slow.value_or(Ratio())};
   for (const auto& [name, value] : {std::pair{"factor", retiming.factor.value()}, {"slow", retiming.slow.value()}}) {
     if (value < 1 || value > largest_factor)
       fail<UsageError>(option(name), " cannot be ", value, ". Give 1 to ", largest_factor, ".");
