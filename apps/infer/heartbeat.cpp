@@ -21,7 +21,7 @@ void Heartbeat::beat() {
   std::unique_lock lock(mutex_);
   while (!woken_.wait_for(lock, std::chrono::seconds(1), [&] { return ended_; })) {
     if (++idle_seconds_ >= 3)
-      console_.progress(done_, status_ + ", for " + format_duration(idle_seconds_), idle_seconds_ % 10 == 3);
+      console_.progress(done_, status_ + "; busy for " + format_duration(idle_seconds_), idle_seconds_ % 10 == 3);
   }
 }
 
