@@ -87,16 +87,14 @@ struct ComposeFrame {
     const PixelFlow straight = pair.flow_at(column, row);
     const PixelFlow flow{straight.to_first + path.offset, straight.to_last + path.offset};
     const float weight = weight_at(column, row);
+    const Rgb residual = shown.predicted ? shown.residual(column, row, straight, weight) : Rgb{};
 
     Colour colour = pair.shrink > 1
                         ? OverlappedBlocks::blend(pair, x, y, path.offset, weight)
                         : colour_near(pair.last, x, y, flow.to_last, path.sharpness)
                               .towards(colour_near(pair.first, x, y, flow.to_first, path.sharpness), weight);
-    if (shown.predicted) {
-      const Rgb residual = shown.residual(column, row, straight, weight);
-      const float share = ramp(colour.a, 0.9F, 1) / gain;  // Elsewhere, the network saw the ground too.
-      colour = {colour.r + share * residual.r, colour.g + share * residual.g, colour.b + share * residual.b, colour.a};
-    }
+    const float share = ramp(colour.a, 0.9F, 1) / gain;  // Elsewhere, the network saw the ground too.
+    colour = {colour.r + share * residual.r, colour.g + share * residual.g, colour.b + share * residual.b, colour.a};
     colour = within_range(colour, x, y, flow);
     if (still.pixels) colour = held(colour, x, y, flow);
 
