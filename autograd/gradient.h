@@ -35,6 +35,8 @@ struct Gradient {
   Tensor buffer;     ///< Made when a gradient first arrives.
   Region unwritten;  ///< The part of it that stands for zeros. A leaf has none.
 
+  std::vector<std::pair<Layout, Tensor>> retained = {};  ///< What `retain_grad` keeps of some views.
+
   bool is_frozen() const { return leaf && leaf->frozen; }
   /// For a leaf: whether anything has written to it since it was made zero.
   bool was_reached() const { return buffer.defined() && buffer.version() != leaf->blank_version; }

@@ -14,10 +14,48 @@ using Nodes = std::vector<std::shared_ptr<TapeNode>>;
 Gradient& leaf_gradient(const Tensor& tensor, const char* caller) {
   const auto& gradient = tensor.autograd().gradient;
   if (!gradient || !gradient->leaf) {
-    fail(caller, ": this ", tensor.shape(),
-         " tensor collects no gradient. Call require_grad() on it before the forward pass.");
+    fail(caller, ": this ", tensor.shape(), " tensor collects no gradient. ",
+         gradient ? "It is the result of an op, so call retain_grad() on it before backward."
+                  : "Call require_grad() on it before the forward pass.");
   }
   return *gradient;
+}
+
+// Undefined unless `retain_grad` was called on this view.
+Tensor retained_gradient(const Tensor& tensor) {
+  if (!tensor.autograd().gradient) return {};
+  for (const auto& [layout, sum] : tensor.autograd().gradient->retained) {
+    if (layout == tensor.layout()) return sum;
+  }
+  return {};
+}
+
+// The last op that wrote to the tensor. Whatever has read its values came later, so its gradient is complete there.
+TapeNode& last_writer(const Tensor& tensor, const char* caller) {
+  TapeNode* node = needs_grad(tensor) ? tensor.autograd().history.get() : nullptr;
+  if (node == nullptr || node->is_released()) {
+    fail(caller, ": no recorded op made this ", tensor.shape(), " tensor. ",
+         !needs_grad(tensor) ? "It needs no gradient, as under NoGrad. Ask needs_grad() first."
+         : node == nullptr   ? "It is a leaf, so compute with a clone() of it, and give that."
+                             : "Its graph has been run or cleared, so call this before backward.");
+  }
+  while (node->overwrote && !overlaps(node->out.layout, tensor.layout()) && !node->parents.empty() &&
+         node->parents.back()->out.gradient == node->out.gradient)
+    node = node->parents.back().get();
+  return *node;
+}
+
+void run_hooks(const TapeNode& node) {
+  Gradient& gradient = *node.out.gradient;
+  for (const auto& [layout, hook] : node.hooks) {
+    const Tensor given = clone(gradient.view(layout));
+    const Tensor changed = hook(given);
+    if (changed.defined() && changed.shape() != given.shape())
+      fail("a hook on a ", given.shape(), " result of ", node.site, line_of(node.site), " gave a ", changed.shape(),
+           " gradient. Return one of the same shape, or nothing.");
+    assign(gradient.view(layout), changed.defined() ? changed : given);
+  }
+  for (const auto& [layout, sum] : node.retained) accumulate(sum, gradient.view(layout));
 }
 
 void deliver(const Destination& destination, const Tensor& part) {
@@ -58,6 +96,7 @@ void propagate(const TapeNode& node) {
   }
   if (node.is_released()) gradient.buffer = {};
   if (!gradient.buffer.defined()) return;  // The loss does not depend on this op.
+  run_hooks(node);
   std::vector<std::unique_lock<std::recursive_mutex>> locks;
   locks.reserve(node.leaves.size());
   for (const std::shared_ptr<Gradient>& each : node.leaves) locks.emplace_back(each->leaf->mutex);
@@ -130,6 +169,8 @@ void attach_gradient(const Tensor& tensor, std::unique_ptr<Gradient::Leaf> leaf)
 
 void TapeNode::release() {
   propagate = nullptr;
+  hooks.clear();
+  retained.clear();
   // Its inputs may change from now on, but another graph may have saved its result.
   if (recomputable.use_count() > 1) recomputable->hold_original();
   recomputable.reset();
@@ -194,9 +235,27 @@ bool needs_grad(const Tensor& tensor) {
   return gradient && !gradient->is_frozen();
 }
 
-Tensor grad(const Tensor& tensor) { return leaf_gradient(tensor, "grad").view(tensor.layout()); }
+void retain_grad(const Tensor& tensor) {
+  if ((needs_grad(tensor) && tensor.autograd().gradient->leaf) || retained_gradient(tensor).defined()) return;
+  TapeNode& writer = last_writer(tensor, "retain_grad");
+  const Tensor sum = Tensor::empty(tensor.shape(), tensor.stream(), tensor.dtype());
+  fill(sum, 0);
+  writer.retained.emplace_back(tensor.layout(), sum);
+  writer.out.gradient->retained.emplace_back(tensor.layout(), sum);
+}
+
+void register_hook(const Tensor& tensor, GradientHook hook) {
+  if (!hook) fail("register_hook: the hook holds no function");
+  last_writer(tensor, "register_hook").hooks.emplace_back(tensor.layout(), std::move(hook));
+}
+
+Tensor grad(const Tensor& tensor) {
+  const Tensor retained = retained_gradient(tensor);
+  return retained.defined() ? retained : leaf_gradient(tensor, "grad").view(tensor.layout());
+}
 
 void zero_grad(const Tensor& tensor) {
+  if (const Tensor retained = retained_gradient(tensor); retained.defined()) return fill(retained, 0);
   Gradient& gradient = leaf_gradient(tensor, "zero_grad");
   if (!gradient.buffer.defined()) return;
   const bool stays_reached = tensor.numel() < gradient.leaf->elements && gradient.was_reached();

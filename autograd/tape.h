@@ -3,6 +3,7 @@
 #include <kinet/core/base/api.h>
 #include <kinet/core/tensor.h>
 
+#include <concepts>
 #include <functional>
 
 // An op is recorded when an input needs a gradient. The record belongs to the op's result, so a graph that nobody holds
@@ -20,6 +21,20 @@ KINET_API bool needs_grad(const Tensor& tensor);
 /// The gradient collected so far for a `require_grad` tensor: the same view of its storage's gradient buffer.
 KINET_API Tensor grad(const Tensor& tensor);
 KINET_API void zero_grad(const Tensor& tensor);
+
+/// Makes `grad` and `zero_grad` work on this result of an op. They then concern the values that it has now.
+KINET_API void retain_grad(const Tensor& tensor);
+
+/// Gets a copy of a gradient, and may return another one that takes its place.
+using GradientHook = std::function<Tensor(const Tensor& gradient)>;
+/// Has backward call `hook` once the gradient of this result of an op is complete, before that op reads it. Hooks run
+/// in the order in which they were added, under `NoGrad`, and are released with the graph.
+KINET_API void register_hook(const Tensor& tensor, GradientHook hook);
+template <std::invocable<const Tensor&> Hook>
+requires std::is_void_v<std::invoke_result_t<Hook&, const Tensor&>>
+void register_hook(const Tensor& tensor, Hook hook) {
+  register_hook(tensor, GradientHook([hook](const Tensor& gradient) mutable { return hook(gradient), Tensor(); }));
+}
 
 /// Adds d loss / d tensor to every `require_grad` tensor. The ops that it passes are released, also if it throws.
 /// `after_op` is called as each op is passed.

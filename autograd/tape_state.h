@@ -33,6 +33,10 @@ struct TapeNode {
   std::vector<std::shared_ptr<TapeNode>> parents;
   std::vector<std::shared_ptr<Gradient>> leaves;  ///< Those that it reads, in the order in which they are locked.
 
+  // These come before `propagate`, each for a view of the storage of `out`.
+  std::vector<std::pair<Layout, GradientHook>> hooks;
+  std::vector<std::pair<Layout, Tensor>> retained;  ///< With the sums that their gradients are added to.
+
   std::shared_ptr<SavedValues> recomputable;  ///< Its result, if that can be recomputed from what it saved.
 
   TapeNode() = default;

@@ -12,6 +12,7 @@ namespace kinet::kernels {
 struct SearchWindow {
   Pixels<const float> flow;  ///< Moves the square, which is then one larger. May be left out.
   int radius;
+  int height, width;  ///< Of the map that is searched.
 
   KINET_HOST_DEVICE int side() const { return 2 * radius + (flow ? 2 : 1); }
 
@@ -33,15 +34,16 @@ struct SearchWindow {
            y.weight(1) * (x.weight(0) * near[side()] + x.weight(1) * near[side() + 1]);
   }
 
-  /// Calls `visit(number, pixel)` for the square of `source`. The pixel is -1 outside `image`.
+  /// Calls `visit(number, pixel)` for the square of `source`. `image` has the source. The pixel is -1
+  /// outside the searched map.
   template <class Image, class Visit>
   KINET_HOST_DEVICE void for_taps(const Image& image, int64_t source, const Visit& visit) const {
     const auto at = image.place(source);
     const auto [top, left] = corner(source, at.y, at.x);
     for (int y = top, tap = 0; y < top + side(); ++y) {
       for (int x = left; x < left + side(); ++x, ++tap) {
-        const bool inside = y >= 0 && y < image.height && x >= 0 && x < image.width;
-        visit(tap, inside ? (int64_t{at.n} * image.height + y) * image.width + x : -1);
+        const bool inside = y >= 0 && y < height && x >= 0 && x < width;
+        visit(tap, inside ? (int64_t{at.n} * height + y) * width + x : -1);
       }
     }
   }
@@ -78,7 +80,7 @@ struct WindowProductsBackward {
 };
 KINET_DECLARE_RUN(WindowProductsBackward);
 
-/// A window's products, picked from [N, H, W, H W] that holds all pairs. Backward, `from` and `to` are the gradients of
+/// A window's products, picked from [N, H, W, h w] that holds all pairs. Backward, `from` and `to` are the gradients of
 /// the products and of the pairs.
 struct PickProducts {
   SearchWindow window;
@@ -90,10 +92,11 @@ struct PickProducts {
   template <class Lanes>
   KINET_HOST_DEVICE void row(int64_t pixel, Lanes lanes) const {
     if (!lanes.leads()) return;
-    window.for_taps(from, pixel, [&, first = pixel - pixel % from.per_image()](int tap, int64_t other) {
-      if (!backward) to(pixel, tap) = other < 0 ? 0 : from(pixel, other - first);
-      if (backward && other >= 0) to(pixel, other - first) += from(pixel, tap);
-    });
+    window.for_taps(from, pixel,
+                    [&, first = pixel / from.per_image() * window.height * window.width](int tap, int64_t other) {
+                      if (!backward) to(pixel, tap) = other < 0 ? 0 : from(pixel, other - first);
+                      if (backward && other >= 0) to(pixel, other - first) += from(pixel, tap);
+                    });
   }
 };
 KINET_DECLARE_RUN(PickProducts);

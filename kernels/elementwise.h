@@ -42,6 +42,7 @@ enum class Formula : uint8_t {
   sin,
   cos,
   silu,
+  softplus,
   pow,
   less,
   less_or_equal,
@@ -54,6 +55,7 @@ enum class Formula : uint8_t {
   sin_gradient,
   cos_gradient,
   silu_gradient,
+  softplus_gradient,
   base_gradient,
   exponent_gradient,
   extreme_gradient,
@@ -161,6 +163,8 @@ struct MapElement {
         return elementary::cos(a[i]);
       case Formula::silu:
         return a[i] * logistic(a[i]);
+      case Formula::softplus:
+        return greater(a[i], 0.0F) + elementary::log1p(elementary::exp(-fabsf(a[i])));
       case Formula::pow:
         return elementary::pow(a[i], b[j]);
       case Formula::less:
@@ -198,6 +202,8 @@ struct MapElement {
         return -a[i] * elementary::sin(b[j]);
       case Formula::silu_gradient:
         return a[i] * logistic(b[j]) * (1 + b[j] * (1 - logistic(b[j])));
+      case Formula::softplus_gradient:
+        return a[i] * logistic(b[j]);
       // These have both inputs as b and c. The last is for b, and p is 1 for a maximum and -1 for a minimum.
       case Formula::base_gradient:
         return c[k] == 0 ? 0 : a[i] * c[k] * elementary::pow(b[j], c[k] - 1);

@@ -70,6 +70,17 @@ Tensor BatchNorm::operator()(const Traced& x, Phase phase, int calls) const {
   return result.out;
 }
 
+InstanceNorm::InstanceNorm(const Scope& scope, int channels, float epsilon, bool affine)
+    : name_(scope.name()),
+      epsilon_(epsilon),
+      scale_(affine ? scope.parameter("weight", {channels}, {.center = 1}) : Tensor()),
+      shift_(affine ? scope.parameter("bias", {channels}, {}) : Tensor()) {}
+
+Tensor InstanceNorm::operator()(const Traced& x) const {
+  const InLayer layer(name_);
+  return instance_norm(x, epsilon_, scale_, shift_);
+}
+
 LayerNorm::LayerNorm(const Scope& scope, int channels, float epsilon)
     : name_(scope.name()),
       epsilon_(epsilon),

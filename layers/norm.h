@@ -49,6 +49,19 @@ class KINET_API BatchNorm {
   mutable Cached folded_, scale_shift_;
 };
 
+/// Over the pixels of each image. If `affine`, it owns `weight` and `bias`.
+class KINET_API InstanceNorm {
+ public:
+  InstanceNorm(const Scope& scope, int channels, float epsilon = 1e-5F, bool affine = false);
+  Tensor operator()(const Traced& x) const;
+
+ private:
+  LayerName name_;
+  float epsilon_;
+  Tensor scale_;
+  Tensor shift_;
+};
+
 /// Over the channels of each pixel. Owns `weight` and `bias`.
 class KINET_API LayerNorm {
  public:

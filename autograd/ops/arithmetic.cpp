@@ -254,6 +254,15 @@ Tensor mean(const Traced& x, const std::vector<int>& axes) { return reduce("mean
 Tensor sum(const Traced& x) { return sum(x, every_axis(x)).reshape({}); }
 Tensor mean(const Traced& x) { return mean(x, every_axis(x)).reshape({}); }
 
+Tensor var(const Traced& x, const std::vector<int>& axes, int correction) {
+  const CalledFrom line(x.where);
+  const Tensor distance = to_float32(x) - mean(x, axes);
+  const Tensor squares = sum(distance * distance, axes);
+  const int64_t count = x.numel() / std::max<int64_t>(squares.numel(), 1);
+  return squares / static_cast<float>(std::max<int64_t>(count - correction, 0));
+}
+Tensor var(const Traced& x) { return var(x, every_axis(x)).reshape({}); }
+
 Tensor exp(const Traced& x) { return function("exp", {Formula::exp, x}, Formula::multiply, Needs::output, x.where); }
 Tensor log(const Traced& x) { return function("log", {Formula::log, x}, Formula::divide, Needs::input, x.where); }
 Tensor sqrt(const Traced& x) {
@@ -264,6 +273,9 @@ Tensor sin(const Traced& x) { return function("sin", {Formula::sin, x}, Formula:
 Tensor cos(const Traced& x) { return function("cos", {Formula::cos, x}, Formula::cos_gradient, Needs::input, x.where); }
 Tensor silu(const Traced& x) {
   return function("silu", {Formula::silu, x}, Formula::silu_gradient, Needs::input, x.where);
+}
+Tensor softplus(const Traced& x) {
+  return function("softplus", {Formula::softplus, x}, Formula::softplus_gradient, Needs::input, x.where);
 }
 Tensor floor(const Traced& x) { return unary(Op("floor", {x.detach()}, x.where), {Formula::floor, x}); }
 

@@ -56,6 +56,8 @@ KINET_API Tensor abs(const Traced& x);
 KINET_API Tensor sin(const Traced& x);
 KINET_API Tensor cos(const Traced& x);
 KINET_API Tensor silu(const Traced& x);
+/// ln(1 + e^x).
+KINET_API Tensor softplus(const Traced& x);
 /// The result is a constant.
 KINET_API Tensor floor(const Traced& x);
 KINET_API Tensor pow(const Traced& x, const Tensor& exponent);
@@ -91,5 +93,9 @@ KINET_API Tensor mean(const Traced& x, const std::vector<int>& axes);
 /// Over everything, to a tensor of rank 0.
 KINET_API Tensor sum(const Traced& x);
 KINET_API Tensor mean(const Traced& x);
+
+/// The variance. The sum of the squares is divided by their number less `correction`.
+KINET_API Tensor var(const Traced& x, const std::vector<int>& axes, int correction = 1);
+KINET_API Tensor var(const Traced& x);
 
 }  // namespace kinet

@@ -1,3 +1,4 @@
+#include <kinet/autograd/execution/custom_op.h>
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
@@ -144,9 +145,13 @@ Tensor reduced(const Tensor& losses, Reduction reduction) {
   return reduction == Reduction::mean ? mean(losses) : reduction == Reduction::sum ? sum(losses) : losses;
 }
 
-Tensor difference(const char* name, const Tensor& x, const Tensor& target) {
+void require_like_target(const char* name, const Tensor& x, const Tensor& target) {
   if (x.shape() != target.shape())
     fail(name, ": cannot compare ", x.shape(), " with ", target.shape(), ". Use expand() if one is to be repeated.");
+}
+
+Tensor difference(const char* name, const Tensor& x, const Tensor& target) {
+  require_like_target(name, x, target);
   return to_float32(x) - to_float32(target);
 }
 
@@ -196,6 +201,31 @@ Tensor mse_loss(const Traced& x, const Tensor& target, Reduction reduction) {
 Tensor l1_loss(const Traced& x, const Tensor& target, Reduction reduction) {
   const CalledFrom line(x.where);
   return reduced(abs(difference("l1_loss", x, target)), reduction);
+}
+
+// It has a gradient of its own, which stays finite at 0 and 1.
+Tensor binary_cross_entropy(const Traced& probabilities, const Tensor& target, Reduction reduction) {
+  const CalledFrom line(probabilities.where);
+  require_like_target("binary_cross_entropy", probabilities, target);
+  const auto losses = [](const std::vector<Tensor>& in) {
+    const auto surprise = [](const Tensor& chance) { return -clamp(log(chance), -100, 0); };
+    return in[1] * surprise(in[0]) + (1 - in[1]) * surprise(1 - in[0]);
+  };
+  const auto gradients = [](const CustomContext& op) {
+    const Tensor p = op.input(0);
+    return std::vector{op.d_output() * (p - op.input(1)) / clamp(p * (1 - p), 1e-12F, 1),
+                       op.wants(1) ? op.d_output() * log((1 - p) / p) : Tensor()};
+  };
+  return reduced(custom_op("binary_cross_entropy", {to_float32(probabilities), to_float32(target)}, losses, gradients),
+                 reduction);
+}
+
+Tensor binary_cross_entropy_with_logits(const Traced& logits, const Tensor& target, Reduction reduction) {
+  const CalledFrom line(logits.where);
+  require_like_target("binary_cross_entropy_with_logits", logits, target);
+  const Tensor x = to_float32(logits);
+  const Tensor wanted = to_float32(target);
+  return reduced(wanted * softplus(-x) + (1 - wanted) * softplus(x), reduction);
 }
 
 }  // namespace kinet

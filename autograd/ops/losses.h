@@ -49,8 +49,13 @@ struct CrossEntropyOptions {
 /// the logits and holds probabilities.
 KINET_API Tensor cross_entropy(const Traced& logits, const Tensor& target, const CrossEntropyOptions& options = {});
 
-// These two need tensors of one shape.
+// These need tensors of one shape.
 KINET_API Tensor mse_loss(const Traced& x, const Tensor& target, Reduction reduction = Reduction::mean);
 KINET_API Tensor l1_loss(const Traced& x, const Tensor& target, Reduction reduction = Reduction::mean);
+/// Each logarithm is at least -100, as in PyTorch. A probability outside 0 to 1 gives NaN.
+KINET_API Tensor binary_cross_entropy(const Traced& probabilities, const Tensor& target,
+                                      Reduction reduction = Reduction::mean);
+KINET_API Tensor binary_cross_entropy_with_logits(const Traced& logits, const Tensor& target,
+                                                  Reduction reduction = Reduction::mean);
 
 }  // namespace kinet

@@ -144,6 +144,18 @@ Normalised batch_norm(const Traced& x, float epsilon, const Tensor& scale, const
   return normalise("batch_norm", x, true, x.size(-1), epsilon, scale, shift);
 }
 
+Tensor instance_norm(const Traced& x, float epsilon, const Tensor& scale, const Tensor& shift) {
+  const CalledFrom line(x.where);
+  return normalise("instance_norm", x, false, x.size(-1), epsilon, scale, shift).out;
+}
+
+Tensor normalize(const Traced& x, int axis, float epsilon) {
+  const CalledFrom line(x.where);
+  const Tensor wide = to_float32(x);  // Neither the squares nor 1 / epsilon fit in float16.
+  const Tensor out = wide / sqrt(clamp(sum(wide * wide, {axis}), epsilon * epsilon, INFINITY));
+  return is_half(x.dtype()) ? cast(out, x.dtype()) : out;
+}
+
 void move_towards(const Tensor& running, const Tensor& value, float share, float gain) {
   const Op op("move_towards", {running, value});
   evaluate(op, {.formula = kernels::Formula::move_towards, .a = running, .b = value, .p = share, .q = gain}, running);

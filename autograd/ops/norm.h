@@ -27,6 +27,13 @@ KINET_API Normalised group_norm(const Traced& x, int groups, float epsilon, cons
 /// Normalises each channel of the whole batch. N is 1 in the moments.
 KINET_API Normalised batch_norm(const Traced& x, float epsilon, const Tensor& scale = {}, const Tensor& shift = {});
 
+/// Normalises each channel of each image: `group_norm` with a group for each channel.
+KINET_API Tensor instance_norm(const Traced& x, float epsilon = 1e-5F, const Tensor& scale = {},
+                               const Tensor& shift = {});
+
+/// Divides x by its Euclidean length along `axis`, or by epsilon if that is larger.
+KINET_API Tensor normalize(const Traced& x, int axis = -1, float epsilon = 1e-12F);
+
 /// Moves `running` this share of the way to `gain * value`, unrecorded. A non-finite value leaves it as it is.
 KINET_API void move_towards(const Tensor& running, const Tensor& value, float share, float gain = 1);
 

@@ -1,10 +1,12 @@
 #include <kinet/kernels/cpu/support/dispatch.h>
+#include <kinet/kernels/resample.h>
 #include <kinet/kernels/resize.h>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/resize.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <kinet/kernels/cpu/support/rows-inl.h>
 #include <kinet/kernels/cpu/support/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -58,6 +60,9 @@ void resize_backward(CpuStream& stream, const ResizeBackward& args) {
   });
 }
 
+void filter_band(CpuStream& stream, const FilterBand& args) { run_rows(stream, args, 256); }
+void resample(CpuStream& stream, const Resample& args) { run_rows(stream, args, 1 + 16384 / args.out.channels); }
+
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -66,6 +71,8 @@ namespace kinet::kernels {
 
 KINET_DISPATCH(Resize, resize)
 KINET_DISPATCH(ResizeBackward, resize_backward)
+KINET_DISPATCH(FilterBand, filter_band)
+KINET_DISPATCH(Resample, resample)
 
 }  // namespace kinet::kernels
 #endif

@@ -1,6 +1,8 @@
+#include <kinet/kernels/resample.h>
 #include <kinet/kernels/resize.h>
 
 #include <kinet/kernels/cuda/bilinear.cuh>
+#include <kinet/kernels/cuda/rows.cuh>
 
 namespace kinet::kernels {
 namespace {
@@ -47,6 +49,13 @@ void run(CudaStream& stream, const ResizeBackward& args) {
   launch(stream, {"resize_backward", args.d_out.bytes() + args.d_x.bytes_to_add()}, resize_backward_kernel,
          Grid::over(factor > 2 ? lesser(2 * factor, warp_size) : 1, count), args, Divisor(vec8s), Places(args.d_x),
          count);
+}
+
+KINET_RUN_ROWS(FilterBand, bytes_of(args.band))
+
+void run(CudaStream& stream, const Resample& args) {
+  const KernelCost cost("resample", bytes_of(args.band, args.x, args.out));
+  args.out.channels <= 4 ? launch_rows<4>(stream, cost, args) : launch_rows(stream, cost, args);
 }
 
 }  // namespace kinet::kernels

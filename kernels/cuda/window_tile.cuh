@@ -27,7 +27,7 @@ class WindowTile {
 
   /// All threads of the block make it together.
   __device__ WindowTile(const SearchWindow& window, const Pixels<const float>& map, SearchWindow::Corner* corners)
-      : map_(map), corners_(corners), window_side_(window.side()) {
+      : map_(map), window_(window), corners_(corners), window_side_(window.side()) {
     const int across = ceil_div(map.width, int{side});
     const int down = ceil_div(map.height, int{side});
     left_ = static_cast<int>(blockIdx.x) % across * side;
@@ -38,10 +38,10 @@ class WindowTile {
     __syncthreads();
   }
 
-  /// These two give a pixel's number in the map, or -1.
-  __device__ int pixel(int p) const { return pixel_at(top_ + p / side, left_ + p % side); }
+  /// These two give a pixel's number in the tile's map and in the searched one, or -1.
+  __device__ int pixel(int p) const { return pixel_at(map_, top_ + p / side, left_ + p % side); }
   __device__ int pixel(const Region& region, int k) const {
-    return k < region.count ? pixel_at(region.top + k / region.width, region.left + k % region.width) : -1;
+    return k < region.count ? pixel_at(window_, region.top + k / region.width, region.left + k % region.width) : -1;
   }
 
   /// Of `Count` pixels of the tile, `step` apart from `first` on: calls `visit(which of them, tap)` for each whose
@@ -87,8 +87,9 @@ class WindowTile {
     SearchWindow::Corner low{INT_MAX, INT_MAX}, high{INT_MIN, INT_MIN};
   };
 
-  __device__ int pixel_at(int y, int x) const {
-    return y >= 0 && y < map_.height && x >= 0 && x < map_.width ? (n_ * map_.height + y) * map_.width + x : -1;
+  template <class Map>
+  __device__ int pixel_at(const Map& map, int y, int x) const {
+    return y >= 0 && y < map.height && x >= 0 && x < map.width ? (n_ * map.height + y) * map.width + x : -1;
   }
 
   // Takes one pending window after another, as long as they fit into one region.
@@ -108,6 +109,7 @@ class WindowTile {
   }
 
   const Pixels<const float>& map_;
+  const SearchWindow& window_;
   const SearchWindow::Corner* corners_;
   int window_side_;
   int n_, top_, left_;

@@ -12,6 +12,7 @@ namespace kinet::kernels::elementary {
 #ifdef __CUDA_ARCH__
 KINET_HOST_DEVICE float exp(float x) { return expf(x); }
 KINET_HOST_DEVICE float log(float x) { return logf(x); }
+KINET_HOST_DEVICE float log1p(float x) { return log1pf(x); }
 KINET_HOST_DEVICE float pow(float x, float y) { return powf(x, y); }
 KINET_HOST_DEVICE float sin(float x) { return sinf(x); }
 KINET_HOST_DEVICE float cos(float x) { return cosf(x); }
@@ -55,6 +56,7 @@ KINET_HOST_DEVICE float sin_of_turns(double turns) {
 
 KINET_HOST_DEVICE float exp(float x) { return exp_of(x); }
 KINET_HOST_DEVICE float log(float x) { return static_cast<float>(log_of(x)); }
+KINET_HOST_DEVICE float log1p(float x) { return fabsf(x) < 1e-7F ? x : static_cast<float>(log_of(1.0 + x)); }
 KINET_HOST_DEVICE float sin(float x) { return sin_of_turns(x / two_pi); }
 KINET_HOST_DEVICE float cos(float x) { return sin_of_turns(x / two_pi + 0.25); }
 

@@ -57,8 +57,8 @@ class Program:
     def shape(self, rank):
         return [self.random.choice((1, 2, 2, 3, 3, 4, 5)) for _ in range(rank)]
 
-    def new(self, shape, kind=None, low=-1.5):
-        values = [self.random.randint(int(low * 2**20), 3 * 2**19) / 2**20 for _ in range(math.prod(shape))]
+    def new(self, shape, kind=None, low=-1.5, high=1.5):
+        values = [self.random.randint(int(low * 2**20), int(high * 2**20)) / 2**20 for _ in range(math.prod(shape))]
         kind = kind or self.random.choice(("constant", "leaf", "parameter"))
         self.tensors.append(self.add(kind, [], shape, values=values))
         return self.tensors[-1]
@@ -151,7 +151,7 @@ class Program:
 
     def compute(self):
         op = self.random.choice(NAMES)
-        ranks = [4] if op in ON_IMAGES or op in ("group_norm", "batch_norm") else [1, 2, 3, 4, 5]
+        ranks = [4] if op in ON_IMAGES or op in ("group_norm", "batch_norm", "instance_norm") else [1, 2, 3, 4, 5]
         ranks = {"attention": [2, 3, 4], "multi_head_attention": [3], "embedding": [2]}.get(op, ranks)
         x = self.pick(lambda p: self.value(p).dim() in ranks)
         if op in ("log", "sqrt", "inverse_root", "pow", "power") and (x is None or self.value(x).min() < 0.05):
@@ -192,9 +192,9 @@ class Program:
                     "leaky_relu": [0.25],
                     "clamp": [-0.5, 0.75],
                 }[op]
-            case "sum" | "mean" | "flip":
+            case "sum" | "mean" | "var" | "flip":
                 return [x], axes
-            case "max" | "min" | "argmax" | "argmin" | "log_softmax":
+            case "max" | "min" | "argmax" | "argmin" | "log_softmax" | "normalize":
                 return [x], [axis, flag()]
             case "topk":
                 return [x], [self.random.randint(1, shape[axis]), axis, flag()]
@@ -206,7 +206,9 @@ class Program:
                     choice((-100, 0)),
                     choice((0, 0.25)),
                 ]
-            case "mse_loss" | "l1_loss":
+            case "binary_cross_entropy":
+                return [self.new(shape, low=0.05, high=0.95), self.new(shape, low=0, high=1)], [choice((0, 1, 2))]
+            case "mse_loss" | "l1_loss" | "binary_cross_entropy_with_logits":
                 return [x, some(shape)], [choice((0, 1, 2))]
             case "gather":
                 sizes = [self.random.randint(1, size + 2 * (i == axis % rank)) for i, size in enumerate(shape)]
@@ -269,7 +271,9 @@ class Program:
             case "adaptive_max_pool2d" | "adaptive_avg_pool2d":
                 return [x], numbers(2, 1, 6)
             case "resize":
-                return [x], [*numbers(2, 1, 6), flag()]
+                return [x], [*numbers(2, 1, 6), flag(), flag(), flag()]
+            case "unfold":
+                return [x], numbers(4, 1, 3) + numbers(2, 0, 2) + numbers(2, 1, 2)
             case "pad":
                 return [x], numbers(5, 0, 2)
             case "prelu":

@@ -17,7 +17,7 @@ VIEWS = {
 }
 UNARY = {
     **{name: getattr(torch, name) for name in ("clone", "exp", "log", "sqrt", "abs", "sin", "cos", "sigmoid", "tanh")},
-    **{name: getattr(F, name) for name in ("silu", "gelu", "relu")},
+    **{name: getattr(F, name) for name in ("silu", "gelu", "relu", "softplus")},
     "floor": lambda x: x.detach().floor(),
     "inverse_root": torch.rsqrt,
     "softmax": lambda x: x.softmax(x.dim() - 1),
@@ -85,6 +85,11 @@ def grid_sample(image, x, n):
     )
 
 
+def unfold(image, x, n):
+    rows = (image.shape[2] + 2 * n[4] - n[6] * (n[0] - 1) - 1) // n[2] + 1
+    return F.unfold(image, n[0:2], n[6:8], n[4:6], n[2:4]).unflatten(2, (rows, -1))
+
+
 def norm(x, n, axes, grouped):
     """By the formula, since PyTorch's own refuses a single value for each channel."""
     y = (grouped - grouped.mean(axes, keepdim=True)) / (grouped.var(axes, False, True) + n[0]).sqrt()
@@ -102,7 +107,10 @@ ON_IMAGES = {
     "pixel_shuffle": lambda i, x, n: F.pixel_shuffle(i, n[0]),
     "pixel_unshuffle": lambda i, x, n: F.pixel_unshuffle(i, n[0]),
     "pad": lambda i, x, n: F.pad(i, n[2:4] + n[0:2], ("constant", "replicate", "reflect")[n[4]]),
-    "resize": lambda i, x, n: F.interpolate(i, n[0:2], mode="bilinear", align_corners=bool(n[2])),
+    "resize": lambda i, x, n: F.interpolate(
+        i, n[0:2], mode=("bilinear", "bicubic")[n[3]], align_corners=bool(n[2]), antialias=bool(n[4])
+    ),
+    "unfold": unfold,
     "prelu": lambda i, x, n: F.prelu(i, x[1]),
     "grid_sample": grid_sample,
     "warp": warp,
@@ -118,6 +126,8 @@ OPS = {
     "where": lambda x, n: torch.where(x[0] > 0, x[1], x[2]),
     "sum": lambda x, n: x[0].sum(n, keepdim=True),
     "mean": lambda x, n: x[0].mean(n, keepdim=True),
+    "var": lambda x, n: x[0].var(n, False, True),
+    "normalize": lambda x, n: F.normalize(x[0], dim=n[0], eps=0.25),
     "max": lambda x, n: x[0].max(n[0], bool(n[1])).values,
     "min": lambda x, n: x[0].min(n[0], bool(n[1])).values,
     "argmax": lambda x, n: x[0].argmax(n[0], bool(n[1])),
@@ -127,6 +137,8 @@ OPS = {
     "cross_entropy": cross_entropy,
     "mse_loss": lambda x, n: F.mse_loss(*x, reduction=REDUCTIONS[n[0]]),
     "l1_loss": lambda x, n: F.l1_loss(*x, reduction=REDUCTIONS[n[0]]),
+    "binary_cross_entropy": lambda x, n: F.binary_cross_entropy(*x, reduction=REDUCTIONS[n[0]]),
+    "binary_cross_entropy_with_logits": lambda x, n: F.binary_cross_entropy_with_logits(*x, reduction=REDUCTIONS[n[0]]),
     "gather": lambda x, n: x[0].gather(n[0], x[1].long()),
     "index_select": lambda x, n: x[0].index_select(n[0], x[1].long()),
     "embedding": lambda x, n: F.embedding(x[0].long(), x[1]),
@@ -144,6 +156,7 @@ OPS = {
     "multi_head_attention": multi_head_attention,
     "layer_norm": lambda x, n: F.layer_norm(x[0], x[0].shape[-1:], *x[1:], eps=n[0]),
     "group_norm": lambda x, n: norm(x, n, [1, 3], x[0].reshape(x[0].shape[0], -1, n[1], x[0].shape[3] // n[1])),
+    "instance_norm": lambda x, n: norm(x, n, [1, 2], x[0]),
     "batch_norm": lambda x, n: norm(x, n, [0, 1, 2], x[0]),
 }
 

@@ -14,6 +14,6 @@ KINET_API Tensor convex_upsample(const Traced& flow, const Tensor& mask);
 
 /// A warm start: each cell takes the flow of the nearest cell that moves to a place inside the map. Of equally near
 /// ones it takes the first, and without any it is 0.
-Tensor carry_forward(const Tensor& flow);
+KINET_API Tensor carry_forward(const Tensor& flow);
 
 }  // namespace kinet

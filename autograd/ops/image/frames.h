@@ -20,7 +20,7 @@ struct InputFormat {
 };
 
 /// In the activation type of their stream.
-Tensor network_input(const Frames& frames, const InputFormat& format);
+KINET_API Tensor network_input(const Frames& frames, const InputFormat& format);
 
 /// Two batches of frames as one, padded, and without the mean of each pair.
 struct CentredFrames {
@@ -28,15 +28,15 @@ struct CentredFrames {
   Tensor activations;  ///< The frames as `to_activations` gives them.
   Tensor means;        ///< [N, 1, 1, 1]
 };
-CentredFrames subtract_mean(const Tensor& first, const Tensor& last, const Padding& padding);
+KINET_API CentredFrames subtract_mean(const Tensor& first, const Tensor& last, const Padding& padding);
 
 // In these two, `both` holds the first frames or their features ahead of the last, and `flow` has four channels: to
 // the first frame, and to the last.
 
 /// concat(x, warp(first), warp(last), flow), in the activation type of their stream.
-Tensor warp_and_concat(const Tensor& x, const Tensor& both, const Tensor& flow);
+KINET_API Tensor warp_and_concat(const Tensor& x, const Tensor& both, const Tensor& flow);
 /// clamp(mask warp(first) + (1 - mask) warp(last) + means + residual, 0, 1).
-Tensor warp_and_blend(const Tensor& both, const Tensor& flow, const Tensor& mask, const Tensor& means,
-                      const Tensor& residual);
+KINET_API Tensor warp_and_blend(const Tensor& both, const Tensor& flow, const Tensor& mask, const Tensor& means,
+                                const Tensor& residual);
 
 }  // namespace kinet

@@ -2,10 +2,12 @@
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/operand.h>
 #include <kinet/autograd/ops/arithmetic.h>
+#include <kinet/autograd/ops/image/epilogue.h>
 #include <kinet/autograd/ops/image/sampling.h>
 #include <kinet/autograd/ops/image/warp_gradient.h>
 #include <kinet/autograd/ops/indexing.h>
 #include <kinet/autograd/tuner.h>
+#include <kinet/kernels/resample.h>
 #include <kinet/kernels/resize.h>
 #include <kinet/kernels/warp.h>
 
@@ -13,10 +15,7 @@ namespace kinet {
 
 namespace {
 
-Tensor resize_onto(const Tensor& x, const ResizeOptions& options, const Tensor& added) {
-  const Tensor input = pitched(x);
-  const Tensor residual = pitched(added);
-  const Op op("resize", {input, residual});
+Shape resized_shape(const Op& op, const Tensor& x, const ResizeOptions& options) {
   op.require_image(x);
   op.require(options.scale >= 0 && options.scale <= 65536, "the scale cannot be ", options.scale);
   const auto length = [&](int axis, int64_t given) {
@@ -25,16 +24,64 @@ Tensor resize_onto(const Tensor& x, const ResizeOptions& options, const Tensor& 
   const Shape shape{x.size(0), length(1, options.size.height), length(2, options.size.width), x.size(3)};
   op.require(shape[1] > 0 && shape[2] > 0, "the result for ", x.shape(), " would be ", shape,
              ". Give a larger size or scale.");
-  const auto sampling = [&](int axis) {
-    if (options.align_corners) {
-      const auto gaps = static_cast<float>(shape[axis] - 1);
-      return kernels::ResizeAxis{gaps > 0 ? static_cast<float>(x.size(axis) - 1) / gaps : 0, 0};
-    }
-    const double step =
-        options.scale > 0 ? 1 / options.scale : static_cast<double>(x.size(axis)) / static_cast<double>(shape[axis]);
-    return kernels::ResizeAxis{static_cast<float>(step), 0.5F};
+  op.require(!options.residual.defined() || options.residual.shape() == shape, "its residual must be ", shape, ", got ",
+             options.residual.shape());
+  return shape;
+}
+
+kernels::ResizeAxis resize_axis(int64_t inputs, int64_t outputs, double scale, bool align_corners) {
+  if (align_corners) return {outputs > 1 ? static_cast<float>(inputs - 1) / static_cast<float>(outputs - 1) : 0, 0};
+  return {static_cast<float>(scale > 0 ? 1 / scale : static_cast<double>(inputs) / static_cast<double>(outputs)), 0.5F};
+}
+
+// Both tensors are dense. They are `transposed` in backward, which adds to `to`.
+void multiply_by_band(const OpHalf& op, const kernels::AxisFilter& filter, bool transposed, int axis,
+                      const Tensor& from, const Tensor& to) {
+  const auto lines = [&](const Tensor& x) {
+    return x.reshape({axis == 1 ? x.size(0) : x.size(0) * x.size(1), 1, x.size(axis), -1});
   };
-  op.require(!added.defined() || added.shape() == shape, "its residual must be ", shape, ", got ", added.shape());
+  const Tensor band = op.empty({1, 1, to.size(axis), 1 + filter.taps(transposed)});
+  op.run(kernels::FilterBand{filter, transposed, write(band)});
+  op.run(kernels::Resample{read(band), read(lines(from)), write(lines(to)), transposed});
+}
+
+Tensor filter_axis(const Tensor& x, int axis, int64_t length, const ResizeOptions& options) {
+  const Op op("resize", {x});
+  const auto [step, centre] =
+      resize_axis(x.size(axis), length, options.size == Size() ? options.scale : 0, options.align_corners);
+  // With antialiasing, PyTorch aligns the corners in the step alone.
+  const kernels::AxisFilter filter{
+      static_cast<int>(x.size(axis)),      static_cast<int>(length), step, options.antialias ? 0.5F : centre,
+      options.mode == ResizeMode::bicubic, options.antialias};
+  Tensor out = op.empty(x.shape().with(axis, length));
+  multiply_by_band(op, filter, false, axis, x, out);
+  if (op.recording()) {
+    op.record(out, [input = Op::target(x), filter, axis](Backward& b) {
+      multiply_by_band(b, filter, true, axis, b.d_out(), b.accumulate_into(input));
+    });
+  }
+  return out;
+}
+
+Tensor resize_by_filter(const Tensor& x, const ResizeOptions& options) {
+  const Shape shape = resized_shape(Op("resize", {x}), x, options);
+  Tensor out = dense_float32(x);
+  // Mixing columns is the slower pass, so it gets the image with fewer rows.
+  for (const int axis : shape[1] < x.size(1) ? std::array{1, 2} : std::array{2, 1})
+    out = filter_axis(out, axis, shape[axis], options);
+  if (options.gain != 1) out = options.gain * out;
+  if (is_half(x.dtype())) out = copy_into("cast", out, empty_padded(shape, x.stream(), x.dtype()));
+  return options.residual.defined() ? options.residual + out : out;
+}
+
+Tensor resize_onto(const Tensor& x, const ResizeOptions& options, const Tensor& added) {
+  const Tensor input = pitched(x);
+  const Tensor residual = pitched(added);
+  const Op op("resize", {input, residual});
+  const Shape shape = resized_shape(op, x, options);
+  const auto sampling = [&](int axis) {
+    return resize_axis(x.size(axis), shape[axis], options.scale, options.align_corners);
+  };
   Tensor out = op.result(shape, x.dtype());
   op.run(kernels::Resize{.x = read(input),
                          .rows = sampling(1),
@@ -74,6 +121,7 @@ Tensor position_along(const Tensor& coordinate, int64_t size, const GridSampleOp
 
 Tensor resize(const Traced& x, const ResizeOptions& options) {
   const CalledFrom line(x.where);
+  if (options.mode != ResizeMode::bilinear || options.antialias) return resize_by_filter(x, options);
   const Tensor& residual = options.residual;
   if (!residual.defined()) return resize_onto(x, options, {});
   const auto fused = [&](const Tensor& image, const Tensor& added) { return resize_onto(image, options, added); };
@@ -115,6 +163,25 @@ Tensor pixel_unshuffle(const Traced& x, int factor) {
     fail("pixel_unshuffle: ", x.shape(), " does not divide into squares of ", factor);
   const Tensor split = reshape(x, {x.size(0), x.size(1) / factor, factor, -1, factor, x.size(3)});
   return clone(split.permute({0, 1, 3, 5, 2, 4})).reshape({x.size(0), x.size(1) / factor, x.size(2) / factor, -1});
+}
+
+Tensor unfold(const Traced& x, YX kernel, const UnfoldOptions& options) {
+  const CalledFrom line(x.where);
+  const auto [stride, padding, dilation] = options;
+  Op("unfold", {x}).require_image(x);
+  const Shape shape = conv_output_shape(Op("unfold", {x}), x.shape(), {x.size(3), kernel.y, kernel.x, x.size(3)},
+                                        {stride, padding.y, padding.x, dilation}, false);
+  // The padding after the image makes room for whole strides.
+  const Tensor padded = pad(x, {padding.y, padding.y + stride.y - 1, padding.x, padding.x + stride.x - 1});
+  std::vector<Tensor> taps;
+  for (int64_t top = 0; top < int64_t{kernel.y} * dilation.y; top += dilation.y) {
+    for (int64_t left = 0; left < int64_t{kernel.x} * dilation.x; left += dilation.x) {
+      const Tensor part = padded.slice(1, top, top + shape[1] * stride.y).slice(2, left, left + shape[2] * stride.x);
+      taps.push_back(
+          reshape(part, {shape[0], shape[1], stride.y, shape[2], stride.x, shape[3]}).select(4, 0).select(2, 0));
+    }
+  }
+  return reshape(stack(taps, -1), shape.with_channels(-1));
 }
 
 Tensor grid_sample(const Traced& x, const Tensor& grid, const GridSampleOptions& options) {

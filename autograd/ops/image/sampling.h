@@ -1,8 +1,11 @@
 #pragma once
 
 #include <kinet/autograd/copy.h>
+#include <kinet/autograd/ops/image/conv.h>
 
 namespace kinet {
+
+enum class ResizeMode : uint8_t { bilinear, bicubic };
 
 struct ResizeOptions {
   /// The output's size. By default floor(n * scale) on each axis.
@@ -15,9 +18,12 @@ struct ResizeOptions {
   bool align_corners = false;
   /// If given, it is added to the result.
   Tensor residual = {};
+  ResizeMode mode = ResizeMode::bilinear;
+  /// When shrinking, the filter widens, so that every pixel counts.
+  bool antialias = false;
 };
 
-/// Bilinear, without antialiasing, as PyTorch's `interpolate`. A scale of 0.5 is 2x2 average pooling.
+/// As PyTorch's `interpolate`. By default, a scale of 0.5 is 2x2 average pooling.
 KINET_API Tensor resize(const Traced& x, const ResizeOptions& options);
 
 /// Enlarges by the nearest neighbour.
@@ -31,6 +37,15 @@ KINET_API Tensor warp(const Tensor& image, const Tensor& flow, const Tensor& int
 /// [N, H, W, C r r] to [N, H r, W r, C], and back.
 KINET_API Tensor pixel_shuffle(const Traced& x, int factor);
 KINET_API Tensor pixel_unshuffle(const Traced& x, int factor);
+
+struct UnfoldOptions {
+  YX stride = 1;
+  YX padding = 0;
+  YX dilation = 1;
+};
+
+/// [N, h, w, C kernel.y kernel.x]: each window's values, in PyTorch's order, where the channel is the slow index.
+KINET_API Tensor unfold(const Traced& x, YX kernel, const UnfoldOptions& options = {});
 
 struct GridSampleOptions {
   Border padding = Border::zeros;  ///< `replicate` is PyTorch's "border".
