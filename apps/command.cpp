@@ -1,5 +1,6 @@
 #define CXXOPTS_NO_REGEX
 #include <kinet/apps/command.h>
+#include <kinet/apps/foreign_flags.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/apps/progress.h>
 #include <kinet/apps/signals.h>
@@ -38,7 +39,8 @@ struct Flags {
   std::map<std::string, std::string> values;  // By the long name, as the help shows them. Empty for a switch.
 
   Flags(const Command& command, Frequency down_to)
-      : options(command.name, text(command.purpose, "\n\nExamples:\n", command.examples)) {
+      : options(std::string(trim(text(Path(program_with_subcommands()).filename().string(), " ", command.name))),
+                text(command.purpose, "\n\nExamples:\n", command.examples)) {
     options.custom_help(command.usage).set_width(110);
     std::vector<FlagGroup> groups = command.groups;
     for (const FlagGroup& group : model_flag_groups(command.model_flags)) groups.push_back(group);
@@ -46,7 +48,9 @@ struct Flags {
     for (const FlagGroup& group : groups) {
       for (const Flag& flag : group.flags) {
         if (flag.frequency > down_to) continue;
-        values[split(flag.name, ',').back()] = flag.value != nullptr ? flag.value : "";
+        if (!values.emplace(split(flag.name, ',').back(), flag.value != nullptr ? flag.value : "").second)
+          fail("a model or a loss has a setting '", split(flag.name, ',').back(), "', but that is a flag of ",
+               command.name, ". Give the setting another name.");
         if (titles.empty() || titles.back() != group.title) titles.emplace_back(group.title);
         if (flag.value == nullptr) {
           options.add_options(group.title)(flag.name, flag.help);
@@ -60,12 +64,27 @@ struct Flags {
   std::string help() const { return options.help(titles); }
 };
 
-Arguments parse(cxxopts::Options& options, int argc, char** argv) try {
-  const cxxopts::ParseResult result = options.parse(argc, argv);
+std::string our_word_for(const std::string& flag, const Flags& known) {
+  return equivalent_of(flag, [&](const std::string& name) { return known.values.contains(name); });
+}
+
+void refuse_foreign_flags(const Flags& known, const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    const std::string flag = split(word, '=').front();
+    if (!flag.starts_with("--") || known.values.contains(flag.substr(2))) continue;
+    if (const std::string ours = our_word_for(flag.substr(2), known); !ours.empty())
+      fail<UsageError>(flag, " is not a flag of kinet. ", ours);
+  }
+}
+
+Arguments parse(Flags& known, int argc, char** argv) try {
+  const cxxopts::ParseResult result = known.options.parse(argc, argv);
   Arguments arguments{.words = {argv, argv + argc}, .files = result.unmatched()};
+  if (!program_with_subcommands().empty()) arguments.words.insert(arguments.words.begin(), program_with_subcommands());
   for (const cxxopts::KeyValue& given : result.arguments()) arguments.flags[given.key()].push_back(given.value());
   return arguments;
 } catch (const cxxopts::exceptions::exception& error) {
+  refuse_foreign_flags(known, {argv, argv + argc});
   fail<UsageError>(error.what(), ". --help-all lists the flags.");
 }
 
@@ -99,8 +118,11 @@ void add_config(Arguments& arguments, const std::string& file, const Flags& know
   static const std::set<std::string> no_settings{"config", "help", "help-all", "version"};
   std::map<std::string, std::vector<std::string>> flags;
   for (const auto& [name, value] : read_flag_file(with_home_folder(file))) {
-    if (!known.values.contains(name) || no_settings.contains(name))
-      fail<UsageError>(file, " has '", name, "', which is not a flag that it can set. --help-all lists them.");
+    if (!known.values.contains(name) || no_settings.contains(name)) {
+      const std::string ours = known.values.contains(name) ? "" : our_word_for(name, known);
+      fail<UsageError>(file, " has '", name, "', which is not a flag that it can set. ",
+                       ours.empty() ? "--help-all lists them." : ours);
+    }
     if (name == "root" || !is_given(arguments, name)) flags[name].push_back(value);
   }
   for (auto& [name, values] : flags) {
@@ -159,6 +181,11 @@ DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu) {
   return chosen;
 }
 
+std::string& program_with_subcommands() {
+  static std::string program;
+  return program;
+}
+
 int report(const char* command, const std::exception& error) {
   const bool exhausted = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   std::cerr << text(command, ": error: ", exhausted ? "the host is out of memory." : error.what(), "\n");
@@ -171,7 +198,7 @@ int run_command(int argc, char** argv, const Command& command, const std::functi
   name_options_as_flags();
   track_inputs();
   Flags flags(command, rare);
-  Arguments arguments = parse(flags.options, argc, argv);
+  Arguments arguments = parse(flags, argc, argv);
   const std::vector<std::string> configs = arguments.all("config");
   for (auto file = configs.rbegin(); file != configs.rend(); ++file) add_config(arguments, *file, flags);
   if (arguments.get("quiet", false)) Console::silence();

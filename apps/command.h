@@ -98,6 +98,9 @@ inline Flag no_graphs_flag() {
   return {"no-graphs", nullptr, "On a GPU, launch kernels one by one instead of replaying CUDA graphs", rare};
 }
 
+/// The program as it was called, if the command is one of its subcommands.
+std::string& program_with_subcommands();
+
 /// Prints the error, and returns the exit status for it.
 int report(const char* command, const std::exception& error);
 

@@ -40,6 +40,7 @@ const Command command{
             "The file to write: .safetensors, or .pth, .pt or .ckpt for PyTorch (default: only list the tensors)"},
            {"dtype", "NAME",
             "The type of floating-point tensors: float32, float16, bfloat16 or keep (default: float32)"},
+           {"model", "NAME", "The model whose weights these are, if they fit several", rare},
            {"optimizer", nullptr, "Read the optimiser's state instead of the weights", rare}}}},
     .model_flags = ModelFlags::stored,
     .takes_files = true};
@@ -119,10 +120,11 @@ int convert(const Arguments& arguments) {
     fail<UsageError>("--dtype and settings are for writing. Name a file with -o.");
   if (!output.empty()) remove_unfinished_on_signal(output);
 
+  if (arguments.has("model")) find_model(arguments.required("model", ""));
   TensorFile file =
       read_tensor_file(source, arguments.get("optimizer", false) ? Contents::optimizer : Contents::weights);
   TensorFile unwrapped = file;
-  const std::optional<Weights> weights = recognise_weights(unwrapped, source);
+  const std::optional<Weights> weights = recognise_weights(unwrapped, source, arguments.get("model", std::string()));
   if (weights && !output.empty() && unwrapped.tensors.size() < file.tensors.size()) Console().notice(weights->notice());
   if (weights && !output.empty()) file = unwrapped;
   if (output.empty()) {

@@ -132,7 +132,7 @@ int train_main(const Arguments& arguments, const TrainListener& listener) {
     return run(arguments, console, listener, cluster);
   } catch (const std::exception& error) {
     console.finish();
-    const int status = report(train_command.name, error);
+    const int status = report("train", error);
     if (cluster) cluster->end_all(status);
     std::_Exit(status);  // A replica may be stuck in a driver, where no destructor could get past it.
   }
@@ -141,7 +141,7 @@ int train_main(const Arguments& arguments, const TrainListener& listener) {
 }  // namespace
 
 int start_train_for(const TrainListener& listener, int argc, char** argv) {
-  return run_command(argc, argv, train_command,
+  return run_command(argc, argv, train_command(),
                      [&](const Arguments& arguments) { return train_main(arguments, listener); });
 }
 

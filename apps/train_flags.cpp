@@ -1,3 +1,4 @@
+#include <kinet/apps/fetch_weights.h>
 #include <kinet/apps/model_flags.h>
 #include <kinet/apps/train_flags.h>
 #include <kinet/core/base/option.h>
@@ -43,106 +44,117 @@ void apply_data_flags(TrainSettings& settings, const Arguments& arguments) {
 
 }  // namespace
 
-const Command train_command{
-    .name = "train",
-    .purpose =
-        "Trains a model. Whatever you do not set comes from a recipe, which holds the model's published settings.",
-    .usage = "--model NAME [--data SETS] [--gpus N] | --resume DIR",
-    .examples =
-        "  # Train on four GPUs, on the built-in synthetic scenes.\n"
-        "  train --model ifrnet --gpus 4\n"
-        "  # Train on Vimeo90K, on GPUs 2 and 3.\n"
-        "  train --model ifrnet --data ~/vimeo_triplet --gpus 2,3\n"
-        "  # Fine-tune on your own footage.\n"
-        "  train --weights runs/ifrnet --data clip.mp4 --out runs/tuned\n"
-        "  # Mix two data sets, with yours three times in each epoch.\n"
-        "  train --model ifrnet --data 'vimeo+3*mine' --root vimeo=DIR --root mine=DIR --val vimeo-test\n"
-        "  # Repeat a published stage of training.\n"
-        "  train --model rpknet --recipe chairs --root chairs=DIR\n"
-        "  # Start a tracker from weights that have other classes.\n"
-        "  train --model dla --data ~/kitti_tracking --weights nuscenes.pth --partial\n"
-        "  # Continue a run that was stopped.\n"
-        "  train --resume runs/ifrnet\n",
-    .groups =
-        {{"Run",
-          {{"model", "NAME", "The model to train: " + model_names()},
-           {"recipe", "NAME",
-            "The published settings to start from, such as vimeo, chairs or kitti (default: the recipe that fits the "
-            "data, synthetic or synthetic-gpu without data, or fine-tune with --weights). An unknown name lists the "
-            "model's recipes"},
-           {"weights", "FILE",
-            "Fine-tune these weights: a file, a published name such as rpknet-things, a URL or hf:OWNER/REPO/FILE "
-            "(default: random ones)"},
-           {"freeze", "PARTS",
-            "Leave these parts of the model as they are, such as encoder. Separate several with commas"},
-           {"freeze-statistics", nullptr,
-            "Keep the batch norms' running statistics. Write =false to switch this off (default: on when fine-tuning "
-            "with a batch under 16)",
-            rare},
-           {"config", "FILE", "Take flags from a JSON object, such as {\"lr\": 2e-5}. The command line wins"},
-           {"partial", nullptr, "Load only the tensors of --weights that fit the model, and list the others"},
-           {"resume", "DIR", "Continue the run in this folder from its last checkpoint, with its settings"},
-           {"out", "DIR",
-            "The folder for weights, checkpoints and logs. The same command continues the run in it (default: "
-            "runs/MODEL)"},
-           {"steps", "N", "The length of the whole run, in optimiser steps (default: the recipe's)"},
-           {"epochs", "N", "The length of the whole run, in epochs"},
-           {"seed", "N", "The seed for the first weights, the order of samples and augmentation (default: 1234)",
-            rare}}},
-         {"Data",
-          {{"data", "SETS",
-            "A folder, a video, a list file, or a mix of named sets such as vimeo+3*mine (default: synthetic)"},
-           {"root", "NAME=DIR", "The folder of a named set. Repeat it for each set"},
-           {"val", "SETS", "The validation data, or none (default: the test split of --data, if it has one)"},
-           {"hold-out", "SHARE",
-            "Validate on this share of --data, in whole clips or stretches (default: 0.1 when fine-tuning with no "
-            "other validation data, and otherwise 0)"},
-           {"train-on-val", nullptr,
-            "Do not leave the frames of --val out of training (default: only with a recipe's own data)", rare},
-           {"crop", "WxH", "The size of the training crops (default: the recipe's)"},
-           {"batch-size", "N", "The samples in one step, over all devices (default: the recipe's)"},
-           {"no-augment", nullptr, "Crop the samples, but do not augment them", rare},
-           {"skip-bad", nullptr, "Skip and count samples that cannot be read, instead of stopping", rare},
-           {"workers", "N", "Data loader threads in this process (default: chosen from the number of CPUs)", rare},
-           {"queue-mb", "N", "The megabytes that the data loader may hold in this process (default: 512)", rare},
-           {"cache-mb", "N",
-            "The megabytes of decoded samples that this process keeps (default: on GPUs, a quarter of the free memory)",
-            rare}}},
-         {"Device",
-          {{"gpus", "N|IDS",
-            "A number of GPUs, as in 4, or their ids, as in 2,3. Write one id as 2, (default: one GPU)"},
-           {"accumulate", "N",
-            "Accumulate gradients over N passes in each step, which saves memory (default: as few as should fit)"},
-           {"replicas", "N", "Train with N data-parallel replicas on the CPU (default: 1)", rare},
-           {"independent", nullptr, "Under a launcher, make a run of this process alone, as for a sweep", rare},
-           no_graphs_flag(),
-           {"timeout", "SECONDS",
-            "Stop with an error after waiting this long for data or another replica (default: 600)", rare}}},
-         {"Optimiser",
-          {{"optimizer", "NAME",
-            "adamw, adam, sgd or muon (default: the recipe's, which is adamw in the published ones)"},
-           {"lr", "RATE", "The peak learning rate (default: the recipe's)"},
-           {"schedule", "NAME",
-            "The learning-rate schedule: cosine, one-cycle, step or constant (default: the recipe's)"},
-           {"final-lr", "RATE", "The learning rate at which cosine and one-cycle end (default: a fixed share of --lr)",
-            rare},
-           {"warmup", "STEPS",
-            "Steps of linear warm-up (default: the recipe's; or 5% of the run for one-cycle, and otherwise 0)", rare},
-           {"decay-every", "STEPS",
-            "How often the step schedule lowers the learning rate (default: the recipe's, or a third of the run)",
-            rare},
-           {"decay-factor", "F", "What the step schedule then multiplies it by (default: the recipe's, or 0.1)", rare},
-           {"momentum", "F", "The momentum of SGD and Muon, or Adam's first beta (default: 0.9)", rare},
-           {"weight-decay", "F", "The weight decay (default: the recipe's)", rare},
-           {"clip", "NORM", "Clip the gradient to this total norm; 0 does not clip (default: the recipe's)", rare},
-           {"skip-nonfinite", "N", "Skip up to N steps whose loss or gradient is NaN or infinite (default: 0)", rare}}},
-         {"Logging",
-          {{"save-every", "STEPS", "How often to save a checkpoint; 0 saves only at the end (default: 1000)"},
-           {"val-every", "STEPS", "How often to validate (default: the recipe's)"},
-           {"log-every", "STEPS", "How often to log the loss (default: 10)", rare},
-           {"preview-every", "STEPS", "How often to save an image of a prediction; 0 saves none (default: 1000)",
-            rare}}}},
-    .model_flags = ModelFlags::training};
+Command train_command() {
+  return {
+      .name = "train",
+      .purpose =
+          "Trains a model. Whatever you do not set comes from a recipe, which holds the model's published settings.",
+      .usage = "--model NAME [--data SETS] [--gpus N] | --resume DIR",
+      .examples =
+          "  # Train on four GPUs, on the built-in synthetic scenes.\n"
+          "  train --model ifrnet --gpus 4\n"
+          "  # Train on Vimeo90K, on GPUs 2 and 3.\n"
+          "  train --model ifrnet --data ~/vimeo_triplet --gpus 2,3\n"
+          "  # Fine-tune on your own footage.\n"
+          "  train --weights runs/ifrnet --data clip.mp4 --out runs/tuned\n"
+          "  # Mix two data sets, with yours three times in each epoch.\n"
+          "  train --model ifrnet --data 'vimeo+3*mine' --root vimeo=DIR --root mine=DIR --val vimeo-test\n"
+          "  # Repeat a published stage of training.\n"
+          "  train --model rpknet --recipe chairs --root chairs=DIR\n"
+          "  # Start a tracker from weights that have other classes.\n"
+          "  train --model dla --data ~/kitti_tracking --weights nuscenes.pth --partial\n"
+          "  # Continue a run that was stopped.\n"
+          "  train --resume runs/ifrnet\n",
+      .groups =
+          {{"Run",
+            {{"model", "NAME", "The model to train: " + model_names()},
+             {"recipe", "NAME",
+              "The published settings to start from, such as vimeo, chairs or kitti (default: the recipe that fits the "
+              "data, synthetic or synthetic-gpu without data, or fine-tune with --weights). An unknown name lists the "
+              "model's recipes"},
+             {"weights", "FILE",
+              "Fine-tune these weights: a file, a published name such as rpknet-things, a URL or hf:OWNER/REPO/FILE "
+              "(default: random ones)"},
+             {"freeze", "PARTS",
+              "Leave these parts of the model as they are, such as encoder. Separate several with commas"},
+             {"freeze-statistics", nullptr,
+              "Keep the batch norms' running statistics. Write =false to switch this off (default: on when fine-tuning "
+              "with a batch under 16)",
+              rare},
+             {"config", "FILE", "Take flags from a JSON object, such as {\"lr\": 2e-5}. The command line wins"},
+             {"partial", nullptr, "Load only the tensors of --weights that fit the model, and list the others"},
+             {"resume", "DIR", "Continue the run in this folder from its last checkpoint, with its settings"},
+             {"out", "DIR",
+              "The folder for weights, checkpoints and logs. The same command continues the run in it (default: "
+              "runs/MODEL)"},
+             {"steps", "N", "The length of the whole run, in optimiser steps (default: the recipe's)"},
+             {"epochs", "N", "The length of the whole run, in epochs"},
+             {"seed", "N", "The seed for the first weights, the order of samples and augmentation (default: 1234)",
+              rare}}},
+           {"Data",
+            {{"data", "SETS",
+              "A folder, a video, a list file, or a mix of named sets such as vimeo+3*mine (default: synthetic)"},
+             {"root", "NAME=DIR", "The folder of a named set. Repeat it for each set"},
+             {"val", "SETS", "The validation data, or none (default: the test split of --data, if it has one)"},
+             {"hold-out", "SHARE",
+              "Validate on this share of --data, in whole clips or stretches (default: 0.1 when fine-tuning with no "
+              "other validation data, and otherwise 0)"},
+             {"train-on-val", nullptr,
+              "Do not leave the frames of --val out of training (default: only with a recipe's own data)", rare},
+             {"crop", "WxH", "The size of the training crops (default: the recipe's)"},
+             {"batch-size", "N", "The samples in one step, over all devices (default: the recipe's)"},
+             {"teacher", "FILE",
+              "Weights of a flow model, named as for --weights. It gives an interpolator's samples the flow that "
+              "IFRNet's "
+              "distillation loss needs (default: none)"},
+             {"no-augment", nullptr, "Crop the samples, but do not augment them", rare},
+             {"skip-bad", nullptr, "Skip and count samples that cannot be read, instead of stopping", rare},
+             {"workers", "N", "Data loader threads in this process (default: chosen from the number of CPUs)", rare},
+             {"queue-mb", "N", "The megabytes that the data loader may hold in this process (default: 512)", rare},
+             {"cache-mb", "N",
+              "The megabytes of decoded samples that this process keeps (default: on GPUs, a quarter of the free "
+              "memory)",
+              rare}}},
+           {"Device",
+            {{"gpus", "N|IDS",
+              "A number of GPUs, as in 4, or their ids, as in 2,3. Write one id as 2, (default: one GPU)"},
+             {"accumulate", "N",
+              "Accumulate gradients over N passes in each step, which saves memory (default: as few as should fit)"},
+             {"replicas", "N", "Train with N data-parallel replicas on the CPU (default: 1)", rare},
+             {"independent", nullptr, "Under a launcher, make a run of this process alone, as for a sweep", rare},
+             no_graphs_flag(),
+             {"timeout", "SECONDS",
+              "Stop with an error after waiting this long for data or another replica (default: 600)", rare}}},
+           {"Optimiser",
+            {{"optimizer", "NAME",
+              "adamw, adam, sgd or muon (default: the recipe's, which is adamw in the published ones)"},
+             {"lr", "RATE", "The peak learning rate (default: the recipe's)"},
+             {"schedule", "NAME",
+              "The learning-rate schedule: cosine, one-cycle, step or constant (default: the recipe's)"},
+             {"final-lr", "RATE",
+              "The learning rate at which cosine and one-cycle end (default: a fixed share of --lr)", rare},
+             {"warmup", "STEPS",
+              "Steps of linear warm-up (default: the recipe's; or 5% of the run for one-cycle, and otherwise 0)", rare},
+             {"decay-every", "STEPS",
+              "How often the step schedule lowers the learning rate (default: the recipe's, or a third of the run)",
+              rare},
+             {"decay-factor", "F", "What the step schedule then multiplies it by (default: the recipe's, or 0.1)",
+              rare},
+             {"momentum", "F", "The momentum of SGD and Muon, or Adam's first beta (default: 0.9)", rare},
+             {"weight-decay", "F", "The weight decay (default: the recipe's)", rare},
+             {"clip", "NORM", "Clip the gradient to this total norm; 0 does not clip (default: the recipe's)", rare},
+             {"ema", "DECAY",
+              "Validate and save a moving average of the weights, with a decay such as 0.999 (default: 0, for none)"},
+             {"skip-nonfinite", "N", "Skip up to N steps whose loss or gradient is NaN or infinite (default: 0)",
+              rare}}},
+           {"Logging",
+            {{"save-every", "STEPS", "How often to save a checkpoint; 0 saves only at the end (default: 1000)"},
+             {"val-every", "STEPS", "How often to validate (default: the recipe's)"},
+             {"log-every", "STEPS", "How often to log the loss (default: 10)", rare},
+             {"preview-every", "STEPS", "How often to save an image of a prediction; 0 saves none (default: 1000)",
+              rare}}}},
+      .model_flags = ModelFlags::training};
+}
 
 TrainSettings apply_flags(TrainSettings settings, const Arguments& arguments) {
   // Flags that say one thing in different ways replace the stored ones together.
@@ -161,7 +173,10 @@ TrainSettings apply_flags(TrainSettings settings, const Arguments& arguments) {
     }
   });
   if (arguments.has("freeze")) settings.freeze = join(arguments.all("freeze"), ",");
-  const ModelInfo* model = built_in_model(settings.model);
+  if (arguments.has("teacher"))
+    settings.teacher = settings.teacher == "none" ? "" : fetch_weights(settings.teacher).string();
+  const ModelInfo* model = model_typed_as(settings.model);
+  if (model != nullptr) settings.model = model->name;
   const bool may_track = model == nullptr || model->task == TaskKind::tracking;  // A tracker's crop is its input size.
   if (may_track && arguments.has("input-size") && !arguments.has("crop"))
     settings.crop = arguments.get("input-size", Size());

@@ -5,7 +5,8 @@
 
 namespace kinet::apps {
 
-extern const Command train_command;
+/// It lists the models that are registered by then.
+Command train_command();
 
 /// `settings`, with what the flags give anew.
 TrainSettings apply_flags(TrainSettings settings, const Arguments& arguments);

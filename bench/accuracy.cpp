@@ -26,15 +26,19 @@ std::unique_ptr<Model> Case::make_model(const Stream& stream) const {
   return model;
 }
 
+NamedTensors Case::make_batch(const Stream& stream) const {
+  NamedTensors batch = info.example_batch(samples, size, stream);
+  if (training) batch["step"] = zeros({}, stream);
+  return batch;
+}
+
 Tensor Case::result(const Model& model, const NamedTensors& batch) const {
   const NoGrad unrecorded;
   return (training ? model.loss(batch).total : info.infer(model, batch)).copy_to(Device::cpu());
 }
 
 double Case::error_on(const Stream& stream, int threads) const {
-  const auto result_on = [&](const Stream& on) {
-    return result(*make_model(on), info.example_batch(samples, size, on));
-  };
+  const auto result_on = [&](const Stream& on) { return result(*make_model(on), make_batch(on)); };
   const Tensor exact = result_on(Stream::create(Device::cpu(), {threads}));
   const Tensor gap = result_on(stream) - exact;
   const Tensor signal = training ? exact : exact - mean(exact);

@@ -15,6 +15,7 @@ struct Case {
   /// The model, with seeded random weights through which the input reaches the result. PyTorch's first values let it
   /// fade, until the result is the last layer's bias and no kernel's fault can show.
   std::unique_ptr<Model> make_model(const Stream& stream) const;
+  NamedTensors make_batch(const Stream& stream) const;
 
   /// Inference's result, or the loss, on the host.
   Tensor result(const Model& model, const NamedTensors& batch) const;

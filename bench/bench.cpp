@@ -121,8 +121,11 @@ int bench(const Arguments& arguments) try {
   }
   const ModelInfo& info = find_model(arguments.get<std::string>("model", "ifrnet"));
   const bool training = arguments.get("train", false);
-  const Size size = arguments.get("size", training ? recipes_of(info)[0].crop : Size{1280, 720});
-  const int samples = arguments.get("batch-size", training ? recipes_of(info)[0].per_device : 1);
+  const Recipe recipe = recipes_of(info)[0];
+  const Size size = arguments.get("size", training ? recipe.crop : Size{1280, 720});
+  const int samples = arguments.get("batch-size", !training               ? 1
+                                                  : recipe.per_device > 0 ? recipe.per_device
+                                                                          : recipe.batch_size);
   const int repeats = arguments.get("repeats", 3);
   if (samples < 1 || repeats < 1) fail<UsageError>("--batch-size and --repeats must be 1 or more.");
   if (arguments.has("optimizer") && !training) fail<UsageError>("--optimizer is for a training step. Add --train.");
@@ -139,14 +142,14 @@ int bench(const Arguments& arguments) try {
   if (sweeps) tuning.start_afresh();
   const Case what{info, apply_model_flags(arguments), samples, size, training};
   const std::unique_ptr<Model> model = what.make_model(stream);
-  const NamedTensors batch = info.example_batch(samples, size, stream);
+  const NamedTensors batch = what.make_batch(stream);
 
   const bool graphs = !arguments.get("no-graphs", false);
   const OptimizerOptions options{.kind = parse_optimizer(arguments.get<std::string>("optimizer", "adamw")),
                                  .scale_loss = stream.precision() == Precision::fp16,
                                  .graphs = graphs};
   const auto optimizer = training ? std::make_optional<Optimizer>(model->parameters(), options) : std::nullopt;
-  Replay replay(stream, graphs);
+  Replay replay(stream, graphs && info.replayable);
   const auto work = [&] {
     const auto unrecorded = training ? nullptr : std::make_unique<NoGrad>();
     replay.run(0, {}, [&](const Replay::Tensors&) {

@@ -121,7 +121,7 @@ class Comparison:
     def bench(self, case: Case, device: str, precision: str, repeats: int) -> list[str]:
         *batch, width, height = case.shape.split("x")
         work = [f"--model={case.model}", f"--size={width}x{height}", *(f"--batch-size={count}" for count in batch)]
-        return [self.options.bench, *work, f"--precision={precision}", *self.flags(case, device, repeats)]
+        return [*self.options.bench, *work, f"--precision={precision}", *self.flags(case, device, repeats)]
 
     def peer(self, case: Case, way: str) -> list[str]:
         flags = self.flags(case, self.options.device, self.options.repeats)
@@ -216,7 +216,7 @@ def parse() -> tuple[argparse.Namespace, dict[str, Peer]]:
     add("--deadline", type=float, default=math.inf, help="end the peers that are not ready this long after the start")
     add("--json", type=Path, help="a file that is rewritten after each result")
     add("--lock", type=Path, default=Path(tempfile.gettempdir(), f"kinet-compare-{os.getuid()}.lock"))
-    add("--bench", default=str(HERE.parent / "bin/bench"))
+    add("--bench", nargs="+", default=[str(HERE.parent / "bin/bench")], help="the command, such as: raft bench")
     options = parser.parse_args()
 
     if not options.device.startswith(("cpu", "cuda")):
@@ -232,8 +232,8 @@ def parse() -> tuple[argparse.Namespace, dict[str, Peer]]:
         options.other_precisions = PRECISIONS if on_gpu else ["bf16"] * has_bf16()
     if options.jobs < 1 or options.repeats < 1:
         parser.error("--jobs and --repeats must be 1 or more")
-    if not os.access(options.bench, os.X_OK):
-        parser.error(f"there is no program {options.bench}. Run make, or give --bench")
+    if not os.access(options.bench[0], os.X_OK):
+        parser.error(f"there is no program {options.bench[0]}. Run make, or give --bench")
     for model in options.models:
         if not options.size and not any(model in SHAPES[work] for work in SHAPES):
             parser.error(f"{model} has no usual size. Give --size")

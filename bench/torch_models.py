@@ -8,11 +8,17 @@ import torch
 from dla_torch import Deform, Dla, sampled_deform_conv2d
 from ifrnet_torch import Ifrnet
 from neuflow_torch import Neuflow, Neuflow2
+from raft_torch import RaftSmall
 from rpknet_torch import Rpknet
 from torch import Tensor, nn
 from torch_parts import cast
 
-FLOW_MODELS: dict[str, type[nn.Module]] = {"rpknet": Rpknet, "neuflow": Neuflow, "neuflow2": Neuflow2}
+FLOW_MODELS: dict[str, type[nn.Module]] = {
+    "rpknet": Rpknet,
+    "neuflow": Neuflow,
+    "neuflow2": Neuflow2,
+    "raft-small": RaftSmall,
+}
 
 
 class Interpolation(Ifrnet):

@@ -59,11 +59,12 @@ def all_pairs(first: Tensor, last: Tensor) -> Tensor:
     return volume if is_compiling() else wide(volume)
 
 
-def look_up(volume: Tensor, flow: Tensor, radius: int = 4) -> Tensor:
-    """The window of `all_pairs` around each cell's target, with x as the slow index."""
+def look_up(volume: Tensor, flow: Tensor, radius: int = 4, level: int = 0) -> Tensor:
+    """The window of `all_pairs` around each cell's target, with x as the slow index. Each level has halved `volume`."""
     batch, _, height, width = flow.shape
     window = pixel_grid(2 * radius + 1, 2 * radius + 1, flow.device).transpose(0, 1) - radius
-    scores = sample(volume, targets(flow).reshape(-1, 1, 1, 2) + window)
+    centres = targets(flow).reshape(-1, 1, 1, 2)
+    scores = sample(volume, (centres / 2**level if level else centres) + window)
     return scores.reshape(batch, height, width, -1).permute(0, 3, 1, 2)
 
 

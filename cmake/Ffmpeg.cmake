@@ -1,12 +1,14 @@
 # The targets kinet_ffmpeg and kinet_no_ffmpeg. The second knows only Y4M, and stands in for the first without FFmpeg.
 
 find_package(PkgConfig QUIET)
+set(KINET_FFMPEG_MODULES libavformat>=59.27 libavcodec libavfilter libavutil)
+set(KINET_PAGE_MODULES libtiff-4>=4.5 libwebpdemux libwebp)
 
 # The decoders of TIFF and WebP go with FFmpeg's.
 set(pages ${PROJECT_SOURCE_DIR}/data/formats/video/pages)
 set(KINET_PAGE_SOURCES ${pages}/absent.cpp)
 if(PkgConfig_FOUND AND KINET_FFMPEG)
-  pkg_check_modules(kinet_pages QUIET IMPORTED_TARGET GLOBAL libtiff-4>=4.5 libwebpdemux libwebp)
+  pkg_check_modules(kinet_pages QUIET IMPORTED_TARGET GLOBAL ${KINET_PAGE_MODULES})
 endif()
 if(kinet_pages_FOUND)
   set(KINET_PAGE_SOURCES ${pages}/tiff.cpp ${pages}/webp.cpp)
@@ -17,13 +19,16 @@ endif()
 # Makes the target `name` if pkg-config finds the libraries of FFmpeg 5.1 or later.
 function(kinet_ffmpeg_objects name)
   if(PkgConfig_FOUND)
-    pkg_check_modules(${name}_libraries QUIET IMPORTED_TARGET GLOBAL libavformat>=59.27 libavcodec libavfilter libavutil)
+    pkg_check_modules(${name}_libraries QUIET IMPORTED_TARGET GLOBAL ${KINET_FFMPEG_MODULES})
   endif()
   if(${name}_libraries_FOUND)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/formats/video/ffmpeg/*.cpp)
     list(FILTER sources EXCLUDE REGEX /absent.cpp)
     kinet_objects(${name} ${sources} ${KINET_PAGE_SOURCES})
-    target_link_libraries(${name} PUBLIC PkgConfig::${name}_libraries $<TARGET_NAME_IF_EXISTS:PkgConfig::kinet_pages>)
+    target_link_libraries(${name} PUBLIC PkgConfig::${name}_libraries)
+    if(kinet_pages_FOUND)
+      target_link_libraries(${name} PUBLIC PkgConfig::kinet_pages)
+    endif()
   endif()
 endfunction()
 

@@ -6,7 +6,7 @@ target_include_directories(kinet_c INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL
 install(TARGETS kinet kinet_c EXPORT kinet)
 
 # The public headers, and those that they include.
-set(waiting kinet.h runtime.h c_api.h)
+set(waiting ${umbrella_headers} c_api.h)
 set(headers installation.h)
 file(RELATIVE_PATH header_to_weights ${CMAKE_INSTALL_FULL_INCLUDEDIR}/kinet/installation.h ${CMAKE_INSTALL_FULL_DATADIR}/kinet/weights)
 configure_file(cmake/installation.h.in package/installation.h)
@@ -34,10 +34,20 @@ foreach(command IN LISTS KINET_COMMANDS)
 endforeach()
 install(DIRECTORY weights DESTINATION ${CMAKE_INSTALL_DATADIR}/kinet PATTERN recipes EXCLUDE) # The library embeds those.
 install(FILES LICENSE README.md CHANGELOG.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kinet)
 install(EXPORT kinet NAMESPACE kinet:: FILE kinetTargets.cmake DESTINATION ${package_folder})
+if(KINET_COMMANDS)
+  set(has_commands ON)
+  foreach(component IN ITEMS cluster commands)
+    install(TARGETS kinet_${component}_library EXPORT kinet_${component})
+    install(EXPORT kinet_${component} NAMESPACE kinet:: FILE kinet_${component}Targets.cmake DESTINATION ${package_folder})
+  endforeach()
+  if(BUILD_SHARED_LIBS)
+    install(TARGETS kinet_static EXPORT kinet_commands)
+  endif()
+endif()
 configure_package_config_file(cmake/kinetConfig.cmake.in package/kinetConfig.cmake INSTALL_DESTINATION ${package_folder}
                               PATH_VARS CMAKE_INSTALL_DATADIR)
 # A program that asks for an earlier version still compiles. Only the soname follows the minor version.
@@ -70,6 +80,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libhwy-dev, libfmt-dev, libpng-dev, libjpeg-dev")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libhwy-dev, libfmt-dev, libpng-dev, libjpeg-dev, libavformat-dev, libavfilter-dev, libtiff-dev, \
+libwebp-dev, libcurl4-openssl-dev, libmd-dev, libopenmpi-dev")
   include(CPack)
 endif()

@@ -11,3 +11,13 @@ if(TARGET PkgConfig::kinet_swscale)
   target_link_libraries(decode_nv12 PRIVATE kinet::kinet kinet_options PkgConfig::kinet_ffmpeg_libraries
                         PkgConfig::kinet_swscale)
 endif()
+# raft/ is also a project of its own, which is built against the installed package.
+if(TARGET kinet::commands)
+  foreach(source IN ITEMS raft/raft.cpp tiny.cpp)
+    cmake_path(GET source STEM example)
+    add_library(${example}_objects OBJECT ${source}) # The tests link them to the emulator too.
+    target_link_libraries(${example}_objects PUBLIC kinet::kinet kinet_options)
+    add_executable(${example} $<TARGET_OBJECTS:${example}_objects>)
+    target_link_libraries(${example} PRIVATE kinet::commands)
+  endforeach()
+endif()

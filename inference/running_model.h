@@ -19,7 +19,7 @@ class RunningModel {
   RunningModel(const Weights& weights, TaskKind task, const Options& options)
       : info_(*weights.model),
         settings_(settings_for(weights, task, options.model, options.settings)),
-        graphs_(options.graphs),
+        graphs_(options.graphs && weights.model->replayable),
         widens_(options.widen_on_overflow),
         notice_(options.notice),
         hooks_{options.progress, options.should_stop},

@@ -25,8 +25,7 @@ NamedTensors example_frames(int samples, Size size, const Stream& stream, int fl
 
 }  // namespace
 
-ModelInfo interpolation_entry(ModelInfo info) {
-  info.task = TaskKind::interpolation;
+void complete_interpolation_entry(ModelInfo& info) {
   info.rules.push_back({.name = "times",
                         .scope = SettingScope::weights,
                         .default_value = "unknown",
@@ -45,11 +44,9 @@ ModelInfo interpolation_entry(ModelInfo info) {
   info.infer = [](const Model& model, const NamedTensors& batch) {
     return model.as_interpolation_model().interpolate(batch.at("first"), batch.at("last"), batch.at("time")).frame;
   };
-  return info;
 }
 
-ModelInfo flow_entry(ModelInfo info, const char* gamma) {
-  info.task = TaskKind::flow;
+void complete_flow_entry(ModelInfo& info) {
   info.rules.push_back({.name = "padding",
                         .default_value = "split",
                         .words = {"split", "bottom"},
@@ -65,7 +62,7 @@ ModelInfo flow_entry(ModelInfo info, const char* gamma) {
                         .value_name = "WORD"});
   info.rules.push_back({.name = "gamma",
                         .scope = SettingScope::loss,
-                        .default_value = gamma,
+                        .default_value = "0.8",
                         .low = 0,
                         .high = 1,
                         .whole = false,
@@ -78,7 +75,6 @@ ModelInfo flow_entry(ModelInfo info, const char* gamma) {
   info.infer = [](const Model& model, const NamedTensors& batch) {
     return model.as_flow_model().predict(batch.at("first"), batch.at("last")).flows.back();
   };
-  return info;
 }
 
 SettingRule correlation_rule() {

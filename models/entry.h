@@ -1,21 +1,19 @@
 #pragma once
 
-#include <kinet/models/model_info.h>
+#include <kinet/models/catalogue.h>
 
-// For writing a model's entry in the catalogue. Each function adds what all entries of a task have: the task, its
-// settings, an example batch and inference on it.
+// What the catalogue is filled with.
 namespace kinet {
 
-/// For an `InterpolationModel`.
-ModelInfo interpolation_entry(ModelInfo info);
+// Each adds what all entries of a task have: its settings, an example batch and inference on it.
+void complete_interpolation_entry(ModelInfo& info);
+void complete_flow_entry(ModelInfo& info);
+void complete_tracking_entry(ModelInfo& info);
 
-/// For a `FlowModel`. `gamma` is its usual weight of earlier predictions in the loss.
-ModelInfo flow_entry(ModelInfo info, const char* gamma);
-
-/// For a `TrackingModel`.
-ModelInfo tracking_entry(ModelInfo info);
-
-/// For a flow model that looks up correlations.
-SettingRule correlation_rule();
+// Each is in the entry.cpp of its model's folder.
+void register_ifrnets();
+void register_rpknet();
+void register_neuflows();
+void register_dla();
 
 }  // namespace kinet

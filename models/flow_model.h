@@ -4,7 +4,7 @@
 #include <kinet/autograd/ops/image/correlation.h>
 #include <kinet/autograd/ops/image/frames.h>
 #include <kinet/layers/norm.h>
-#include <kinet/models/model.h>
+#include <kinet/models/model_info.h>
 
 namespace kinet {
 
@@ -15,8 +15,10 @@ struct FlowConfig {
 
 /// A network for optical flow. Frames are [N, H, W, 3] RGB in [0, 1], of any size. A training batch has "first",
 /// "last", "flow" and "valid".
-class FlowModel : public Model {
+class KINET_API FlowModel : public Model {
  public:
+  static constexpr TaskKind task = TaskKind::flow;
+
   struct Prediction {
     /// In pixels, from the first frame into the last, each better than the one before. Inference makes only the last.
     std::vector<Tensor> flows;
@@ -73,10 +75,11 @@ class FlowModel : public Model {
   FlowConfig flow_config_;
 };
 
-/// Reads the setting of `correlation_rule`.
-CorrelationMode correlation_mode(const ModelSettings& settings);
+/// The setting "corr-mode", for a model that looks up correlations, and what it says.
+KINET_API SettingRule correlation_rule();
+KINET_API CorrelationMode correlation_mode(const ModelSettings& settings);
 
 /// A map of the first frames and one of the last as one batch. If they were made as one, nothing is copied.
-Tensor both_frames(const Tensor& first, const Tensor& last);
+KINET_API Tensor both_frames(const Tensor& first, const Tensor& last);
 
 }  // namespace kinet

@@ -10,8 +10,10 @@ enum class KnownTimes : uint8_t { any, middle, unknown };
 /// A network that makes the frame at a time between two others. Frames are [N, H, W, 3] RGB in [0, 1], of any size. A
 /// training batch has "first", "middle", "last" and "time". It may have "flow", the labels for `Prediction::flow`, and
 /// then "has_flow", [N], which is 0 for samples without them.
-class InterpolationModel : public Model {
+class KINET_API InterpolationModel : public Model {
  public:
+  static constexpr TaskKind task = TaskKind::interpolation;
+
   struct Prediction {
     Tensor frame;
     Tensor flow;  ///< [N, H, W, 4]: from the new frame to the first, x and y, and then to the last.

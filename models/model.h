@@ -12,6 +12,8 @@ struct Losses {
   NamedTensors terms;
 };
 
+enum class TaskKind : uint8_t { interpolation, flow, tracking };
+
 class FlowModel;
 class InterpolationModel;
 class TrackingModel;
@@ -35,6 +37,7 @@ class KINET_API Model {
   virtual const FlowModel& as_flow_model() const;
   virtual const TrackingModel& as_tracking_model() const;
 
+  /// Beside the samples, the batch has "step": one number, which counts the steps before this one.
   virtual Losses loss(const NamedTensors& batch) const = 0;
 
   /// For a loss that divides by counts in place of the number of samples, such as that of the objects: this batch's.

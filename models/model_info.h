@@ -14,14 +14,14 @@ using Initialiser = void (*)(NamedTensors& state);
 /// A named way to train a model.
 struct Recipe {
   std::string name;
-  std::string data;    ///< A mix of named sets.
-  int64_t epochs = 0;  ///< One of these two is the length.
+  std::string data = {};  ///< A mix of named sets.
+  int64_t epochs = 0;     ///< One of these two is the length.
   int64_t steps = 0;
-  int batch_size;  ///< Over all devices.
-  int per_device;  ///< The share of it that the authors gave one GPU.
-  Size crop;
-  std::string schedule;
-  double learning_rate;
+  int batch_size = 8;  ///< Over all devices.
+  int per_device = 0;  ///< The share of it that the authors gave one GPU. 0 is all.
+  Size crop = {256, 256};
+  std::string schedule = "constant";
+  double learning_rate = 1e-4;
   double final_learning_rate = 0;  ///< For the cosine schedule.
   int64_t decay_every = 0;         ///< These three are for the step schedule.
   double decay_share = 1.0 / 3;    ///< Of the run, if no steps are given.
@@ -30,10 +30,10 @@ struct Recipe {
   double clip = 0;
   int64_t epochs_per_validation = 1;
   int64_t steps_per_validation = 0;  ///< If set, in place of the epochs.
-  std::string augmentation;          ///< Whose, where a task has several.
-  ModelSettings settings;
+  std::string augmentation = {};     ///< "none", or for flow "raft" in place of PTLFlow's.
+  ModelSettings settings = {};
   std::string optimizer = "adamw";
-  std::optional<int64_t> warmup;
+  std::optional<int64_t> warmup = {};
   Initialiser initialise = nullptr;
   int64_t most_warmup = 0;          ///< Without a `warmup`: half the run, but no more steps than these.
   bool batch_grows = false;         ///< To one sample for each replica.
@@ -59,12 +59,12 @@ enum class FlagListing : uint8_t { none, all_flags, common_flags };
 struct SettingRule {
   std::string name;
   SettingScope scope = SettingScope::inference;
-  std::string default_value;
-  std::vector<std::string> words;
+  std::string default_value = {};
+  std::vector<std::string> words = {};
   double low = 1;
   double high = 0;
   bool whole = true;
-  std::string form;  ///< What `accepts` does, in words.
+  std::string form = {};  ///< What `accepts` does, in words.
   bool (*accepts)(const std::string& value) = nullptr;
 
   /// With a sentence here, the commands have a flag of this name. Their help adds the default.
@@ -89,28 +89,28 @@ struct Adapted {
   std::vector<std::string> untold = {};    ///< Settings that must come from the rest of the file, or from the user.
 };
 
-enum class TaskKind : uint8_t { interpolation, flow, tracking };
-
 /// A model's entry in the catalogue: all that the commands, the trainer and the task classes know about it.
 struct KINET_API ModelInfo {
   std::string name;
-  TaskKind task;
-  int stride;                   ///< Training crops are multiples of it.
-  std::vector<Recipe> recipes;  ///< They come before those of its `recipe_file`. The first is the default.
-  std::vector<SettingRule> rules;
+  TaskKind task = {};                ///< `register_model` sets it.
+  int stride = 1;                    ///< Training crops are multiples of it.
+  std::vector<Recipe> recipes = {};  ///< They come before those of its `recipe_file`. The first is the default.
+  std::vector<SettingRule> rules = {};
+  ModelSettings defaults = {};  ///< Other defaults for the settings that its task brings, such as "gamma".
   /// Training on so many pixels in float32 needs up to `bytes_per_pass`. Unless told otherwise, a CPU replica takes no
   /// more in one pass, and a GPU takes as many times that as it has room for.
   static constexpr double bytes_per_pass = 4e9;
-  int64_t pixels_per_pass;
+  int64_t pixels_per_pass = int64_t{512} * 384;
   /// Makes the network, with its loss. The settings are complete, and have been checked.
   std::function<std::unique_ptr<Model>(const Stream& stream, std::optional<uint64_t> seed,
                                        const ModelSettings& settings)>
-      construct;
+      construct = nullptr;
   /// A training batch of the right shapes, for planning and timing.
-  std::function<NamedTensors(int samples, Size size, const Stream& stream)> example_batch;
+  std::function<NamedTensors(int samples, Size size, const Stream& stream)> example_batch = nullptr;
   /// Inference on such a batch, of any size.
-  std::function<Tensor(const Model& model, const NamedTensors& batch)> infer;
-  /// Whether a GPU may replay its training step: see `Replay::Work`.
+  std::function<Tensor(const Model& model, const NamedTensors& batch)> infer = nullptr;
+  /// Whether a GPU may replay its work as a CUDA graph. That must then launch the same kernels whenever the shapes are
+  /// the same, and neither read a tensor on the host nor use a host number that changes.
   bool replayable = true;
   /// Weights are recognised as this model's if their names and shapes, after this, are those of its parameters.
   std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };

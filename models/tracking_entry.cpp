@@ -123,8 +123,7 @@ NamedTensors example_targets(int samples, Size size, const Stream& stream) {
 
 }  // namespace
 
-ModelInfo tracking_entry(ModelInfo info) {
-  info.task = TaskKind::tracking;
+void complete_tracking_entry(ModelInfo& info) {
   info.stride = TrackingModel::stride;
   for (const auto& rules : {tracking_rules(), augmentation_rules()})
     info.rules.insert(info.rules.end(), rules.begin(), rules.end());
@@ -134,7 +133,6 @@ ModelInfo tracking_entry(ModelInfo info) {
         .predict(batch.at("frame"), batch.at("previous"), batch.at("previous_heatmap"), Phase::inference)
         .at("hm");
   };
-  return info;
 }
 
 }  // namespace kinet

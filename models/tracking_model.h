@@ -25,8 +25,10 @@ constexpr std::array<std::pair<const char*, int>, 6> tracking_heads{
     {{"hm", 0}, {"reg", 2}, {"wh", 2}, {"tracking", 2}, {"ltrb", 4}, {"ltrb_amodal", 4}}};
 
 /// A network that tracks objects as points, as CenterTrack does. A training batch is as `target_shapes` describes.
-class TrackingModel : public Model {
+class KINET_API TrackingModel : public Model {
  public:
+  static constexpr TaskKind task = TaskKind::tracking;
+
   /// The sides of its frames are multiples of this.
   static constexpr int stride = 32;
 

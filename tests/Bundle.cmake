@@ -2,7 +2,7 @@
 # it, and looks for the other libraries in ../lib.
 
 add_executable(portable bundle_main.cpp older_glibc.cpp)
-target_link_libraries(portable PRIVATE test_support library_tests app_doctor app_bench app_train app_infer app_evaluate app_common
+target_link_libraries(portable PRIVATE test_support library_tests ${KINET_COMMAND_OBJECTS}
                       kinet_internal kinet_no_mpi kinet_no_ffmpeg kinet_no_download GTest::gtest)
 # The old kind of search path also applies to what the libraries themselves need.
 target_link_options(portable PRIVATE -s -static-libstdc++ -static-libgcc LINKER:--disable-new-dtags,--gc-sections,--exclude-libs,ALL)

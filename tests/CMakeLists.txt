@@ -95,7 +95,6 @@ if(NOT KINET_SANITIZE)
   endif()
 
   include(Bundle.cmake)
-  add_subdirectory(added_model)
   add_subdirectory(programs)
 
   file(GLOB released_sources CONFIGURE_DEPENDS compatibility/*.cpp)

@@ -1,7 +1,7 @@
 #include <kinet/autograd/tape.h>
 #include <kinet/core/base/error.h>
 #include <kinet/train/diagnosis.h>
-#include <kinet/train/recipes/losses.h>
+#include <kinet/train/losses.h>
 
 namespace kinet {
 namespace {
@@ -28,15 +28,16 @@ NamedTensors sample_on(const Stream& stream, const TrainingJob& job, SampleKey k
 }
 
 std::string find_non_finite(const Model& model, const TrainingJob& job, const std::vector<SampleKey>& samples,
-                            const std::function<void()>& on_progress) {
+                            const std::function<void(NamedTensors& sample)>& complete) {
   for (const SampleKey& key : samples) {
+    NamedTensors sample = sample_on(model.parameters().stream(), job, key);
+    complete(sample);
     try {
-      examine(model, sample_on(model.parameters().stream(), job, key));
+      examine(model, sample);
     } catch (const NonFinite& found) {
       clear_tape();
       return text("On the sample ", job.mix.describe(key.index), ": ", found.what());
     }
-    on_progress();
   }
   return "";
 }

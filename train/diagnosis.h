@@ -8,8 +8,9 @@ namespace kinet {
 NamedTensors sample_on(const Stream& stream, const TrainingJob& job, SampleKey key);
 
 /// Runs each sample alone, forward and backward, and describes the first to give NaN or infinity: its files and the
-/// first bad tensor. Empty if none does. It leaves the gradients in disorder.
+/// first bad tensor. Empty if none does. `complete` adds what the loss needs beside the sample. It leaves the gradients
+/// in disorder.
 std::string find_non_finite(const Model& model, const TrainingJob& job, const std::vector<SampleKey>& samples,
-                            const std::function<void()>& on_progress);
+                            const std::function<void(NamedTensors& sample)>& complete);
 
 }  // namespace kinet

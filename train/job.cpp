@@ -6,6 +6,7 @@
 #include <kinet/train/tasks/task.h>
 
 #include <kinet/train/job_data.h>
+#include <kinet/train/losses.h>
 #include <kinet/train/recipes/recipes.h>
 #include <kinet/train/run/placement.h>
 #include <algorithm>
@@ -26,13 +27,7 @@ ModelInfo model_of(const TrainSettings& settings, const OwnParts& own) {
                      ". Give them in OwnParts, and not in the settings.");
   }
   return {.name = settings.model,
-          .stride = 1,
-          .recipes = {{.name = "own",
-                       .epochs = 1,
-                       .batch_size = 8,
-                       .crop = {1, 1},
-                       .schedule = "constant",
-                       .learning_rate = 1e-3}},
+          .recipes = {{.name = "own", .epochs = 1, .crop = {1, 1}, .learning_rate = 1e-3}},
           .pixels_per_pass = INT32_MAX,
           .construct = [make = own.model](const Stream& stream, auto seed,
                                           const ModelSettings&) { return make(stream, seed); },
@@ -134,6 +129,22 @@ SettingSources setting_sources(const TrainSettings& settings, const Recipe& reci
   return sources;
 }
 
+void read_teacher(TrainingJob& job) {
+  std::string& teacher = job.settings.teacher;
+  if (teacher.empty()) return;
+  if (job.model.task != TaskKind::interpolation)
+    fail<UsageError>(option("teacher"), " labels the samples of an interpolator, and ", job.model.name,
+                     " is none. Leave it out.");
+  try {
+    job.teacher = std::make_shared<const Weights>(read_weights(teacher));
+    job.teacher->require_task(TaskKind::flow);
+    job.teacher->resolve({});
+  } catch (const Error& error) {
+    fail(option("teacher"), ": ", error.what());
+  }
+  teacher = std::filesystem::absolute(job.teacher->path);  // The run may be resumed from another folder.
+}
+
 /// `start` has the weights that a new run starts from, if it has any.
 TrainingJob open_job(TrainSettings settings, const OwnParts& own, const Weights* start = nullptr,
                      std::vector<uint64_t> held_out = {}) {
@@ -144,6 +155,9 @@ TrainingJob open_job(TrainSettings settings, const OwnParts& own, const Weights*
   TrainSettings& s = job.settings;
   job.state.held_out = std::move(held_out);
   job.model = model_of(s, own);
+  s.model = job.model.name;
+  switch_off_other_losses(job.model, s.model_settings);
+  read_teacher(job);
   if (!own.model) job.preview = std::bind_front(&Task::preview, &task_of(job.model));
   if (own.data.size() > 0 && s.data.empty() && s.hold_out > 0.0)
     fail<UsageError>("kinet cannot split an application's own data. Leave out ", option("hold-out"),
@@ -165,6 +179,8 @@ TrainingJob open_job(TrainSettings settings, const OwnParts& own, const Weights*
     job.summary.push_back(text("Frozen: ", s.freeze, "."));
   }
   choose_schedule(job, recipe);
+  if (s.ema > 0)
+    job.summary.push_back(text("The weights are scored and saved as their average, with a decay of ", s.ema, "."));
   job.optimizer = {.kind = parse_optimizer(s.optimizer),
                    .momentum = s.momentum,
                    .weight_decay = s.weight_decay.value(),
@@ -259,6 +275,8 @@ TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
 
 TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const OwnParts& own) {
   const TrainSettings& was = checkpoint.settings;
+  if (const ModelInfo* typed = model_typed_as(settings.model); typed != nullptr && !own.model)
+    settings.model = typed->name;
   for (const auto& [flag, field] : {std::pair{"model", &TrainSettings::model},
                                     {"recipe", &TrainSettings::recipe},
                                     {"weights", &TrainSettings::weights},
@@ -292,6 +310,7 @@ TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const Own
   job.checkpoint_stamp = checkpoint.stamp;
   if (!checkpoint.notice.empty()) job.summary.insert(job.summary.begin(), checkpoint.notice);
   job.weights = std::move(checkpoint.weights);
+  job.average = std::move(checkpoint.average);
   job.optimizer_state = std::move(checkpoint.optimizer);
   if (job.weights.empty() || job.optimizer_state.empty()) {
     fail("the checkpoint in ", was.out, " has lost its tensors. Start a new run with ", option("weights", was.out),

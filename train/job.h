@@ -10,6 +10,8 @@
 
 namespace kinet {
 
+struct Weights;
+
 /// A run with its recipe applied and its data opened and checked. Nothing in it depends on the devices.
 struct TrainingJob {
   TrainSettings settings;  ///< With the model, recipe, data, crop, batch size, rate and length filled in.
@@ -34,6 +36,8 @@ struct TrainingJob {
   std::string data_key = {};          ///< Stands for the content of the training data.
   /// The weights of best.safetensors, if their score on this validation data is not known. Later ones have to beat it.
   NamedTensors earlier_best = {};
+  NamedTensors average = {};  ///< To continue with `ema`. Empty to start it from the weights.
+  std::shared_ptr<const Weights> teacher = nullptr;
 };
 
 /// An application's own parts of a run. Each may be left out, but its own model needs its own data.
@@ -43,7 +47,7 @@ struct OwnParts {
   Mix data;
   std::vector<Benchmark> validation;
   /// Lets a GPU replay that model's step as a CUDA graph. Its `loss` must then launch the same kernels for every batch,
-  /// and neither read a tensor's value on the host nor use a number that changes from step to step.
+  /// and neither read a tensor's value on the host nor use a host number that changes from step to step.
   bool replayable = false;
 };
 

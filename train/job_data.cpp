@@ -1,4 +1,5 @@
 #include <kinet/core/base/option.h>
+#include <kinet/inference/weights/weights.h>
 #include <kinet/models/config.h>
 #include <kinet/train/data_split.h>
 #include <kinet/train/job_data.h>
@@ -128,10 +129,28 @@ void add_training_data(TrainingJob& job, const OpenedData& data) {
     if (trained && trained->empty()) continue;
     const auto [description, samples] = set.train_on(trained, job.settings.model_settings);
     job.summary.push_back(text("Training on ", description,
-                               data.repeats[i] > 1 ? text(", ", data.repeats[i], " times an epoch") : "", set.remark));
+                               data.repeats[i] > 1 ? text(", ", data.repeats[i], " times an epoch") : "",
+                               job.teacher ? "" : set.remark));
     job.mix.add(samples, data.repeats[i]);
     job.data_key += content_key(set.size, set.frames, set.name);
   }
+}
+
+// Samples that come with their flow keep it.
+void employ_teacher(TrainingJob& job, const OpenedData& data) {
+  if (!job.teacher) return;
+  for (const char* frame : {"first", "middle", "last"}) {
+    if (!job.mix.shapes().contains(frame))
+      fail<UsageError>(option("teacher"), " needs triplets, and these samples have no '", frame, "'. Leave it out.");
+  }
+  const auto is_exact = [](const SplitSet& each) { return each.set.has_exact_flow; };
+  if (!data.sets.empty() && std::all_of(data.sets.begin(), data.sets.end(), is_exact)) {
+    job.summary.emplace_back("These scenes have their exact flow, so the teacher is not used.");
+    job.teacher = nullptr;
+    return;
+  }
+  job.summary.push_back(text("The teacher is ", job.teacher->model->name, ", from ", job.teacher->path.string(), ".",
+                             job.mix.shapes().contains("flow") ? " Samples that come with their flow keep it." : ""));
 }
 
 void add_validation_data(TrainingJob& job, const Recipe& recipe, const OpenedData& data) {
@@ -174,6 +193,7 @@ void open_data(TrainingJob& job, const Recipe& recipe, SettingSources sources) {
   hold_out_shares(job, data.sets);
   leave_out_validation(job, data);
   add_training_data(job, data);
+  employ_teacher(job, data);
   add_validation_data(job, recipe, data);
   job.state.validation_key = validation_key(job);
 }

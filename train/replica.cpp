@@ -1,3 +1,4 @@
+#include <kinet/autograd/copy.h>
 #include <kinet/core/base/option.h>
 #include <kinet/train/diagnosis.h>
 #include <kinet/train/job.h>
@@ -50,6 +51,8 @@ Replica::Replica(const Run& run, Team& team, int member)
       good_step_(state_.step),
       monitor_(state_.usual_loss) {
   if (!job_.optimizer_state.empty()) optimizer_.load(job_.optimizer_state);
+  if (settings_.ema > 0) average_.emplace(make_model(job_, stream_), *model_, settings_.ema, job_.average);
+  if (job_.teacher) teacher_.emplace(*job_.teacher, stream_, !settings_.no_graphs);
 }
 
 LoaderOptions Replica::loader_options() const {
@@ -110,6 +113,7 @@ RunState Replica::run() {
     const double learning_rate = job_.schedule.at(state_.step);
     stepper_.update(learning_rate);
     ++state_.step;
+    if (average_) average_->update(state_.step);
     state_.position = batch->next;
     pending_ = {std::move(batch->samples), learning_rate, waited, replayed};
     if (!stream_.device().is_cuda() || is_last() || validation_is_due() || is_due(settings_.save_every) ||
@@ -126,9 +130,12 @@ RunState Replica::run() {
 }
 
 bool Replica::compute_gradients(const LoadedBatch& batch) {
+  const int pieces = passes(std::ssize(batch.samples));
+  NamedTensors tensors = batch.tensors;
+  if (teacher_) teacher_->label(tensors, pieces);
   const int64_t before = graph_log(stream_).launches;
-  stepper_.compute_gradients(batch.tensors, settings_.batch_size.value(), passes(std::ssize(batch.samples)),
-                             Random("step", settings_.seed).fork(state_.step), loader_options().first);
+  stepper_.compute_gradients(tensors, settings_.batch_size.value(), pieces,
+                             Random("step", settings_.seed).fork(state_.step), loader_options().first, state_.step);
   const GraphLog log = graph_log(stream_);
   for (const std::string& failure : {log.failure, tuning_of(stream_).failure()}) {
     if (!failure.empty() && told_.insert(failure).second) run_.hooks.notice(failure);
@@ -211,7 +218,7 @@ void Replica::log(const StepResult& result, const Pending& step, const Scalars& 
 void Replica::preview() {
   if (!job_.preview) return;
   try {
-    folder_->save_preview(state_.step, job_.preview(*model_, sample_on(stream_, job_, previewed_.value())));
+    folder_->save_preview(state_.step, job_.preview(scored_model(), sample_on(stream_, job_, previewed_.value())));
   } catch (const NonFinite&) {
     run_.hooks.notice(text("No preview at step ", state_.step, ": the model gives NaN."));
   }
@@ -219,7 +226,8 @@ void Replica::preview() {
 
 void Replica::save() {
   if (folder_ != nullptr) {
-    const Checkpoint checkpoint{settings_, state_, model_->parameters().state(), optimizer_.state()};
+    Checkpoint checkpoint{settings_, state_, model_->parameters().state(), optimizer_.state()};
+    if (average_) checkpoint.average = average_->model().parameters().state();
     // An application's own model may well need large weights.
     const double growth =
         built_in_model(settings_.model) != nullptr ? monitor_.sudden_growth(checkpoint.weights, state_.step) : 0;
@@ -270,7 +278,11 @@ void Replica::handle_non_finite(const StepResult& result, const Pending& step) {
         NonFinite(text(what, ". ", finding, "\n", advice, " You can also use ", option("clip"),
                        ", or pass over such steps with ", option("skip-nonfinite", "N"), ".")));
   };
-  const std::string finding = find_non_finite(*model_, job_, step.samples, [&] { team_.note_progress(); });
+  const std::string finding = find_non_finite(*model_, job_, step.samples, [&](NamedTensors& sample) {
+    team_.note_progress();
+    if (teacher_) teacher_->label(sample, 1);
+    sample.emplace("step", full({}, static_cast<float>(state_.step - 1), stream_));
+  });
   raise_first(finding.empty() ? nullptr : error(finding));
   raise_first(error("No sample gives it alone, so their sum overflows. The first is " +
                     job_.mix.describe(step.samples.front().index) + "."));

@@ -6,7 +6,9 @@
 #include <kinet/train/run/pace.h>
 #include <kinet/train/run/run_folder.h>
 #include <kinet/train/stepper.h>
+#include <kinet/train/teacher.h>
 #include <kinet/train/trainer.h>
+#include <kinet/train/weight_average.h>
 #include <set>
 
 namespace kinet {
@@ -43,6 +45,8 @@ class Replica {
   bool is_due(int64_t every) const { return every > 0 && state_.step % every == 0; }
   bool is_last() const { return state_.step == job_.schedule.steps; }
   bool validation_is_due() const;
+  /// The model that is scored, shown and written as weights.
+  const Model& scored_model() const { return average_ ? average_->model() : *model_; }
 
   void start();
   /// Returns whether a graph did it.
@@ -97,6 +101,8 @@ class Replica {
   Optimizer optimizer_;
   Feeder feeder_;
   Stepper stepper_;
+  std::optional<WeightAverage> average_;
+  std::optional<Teacher> teacher_;
 
   RunState state_;
   int64_t saved_step_;

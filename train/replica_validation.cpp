@@ -21,7 +21,7 @@ std::string baseline_of(const Benchmark& benchmark) {
 
 // Each replica has running statistics of its own. Those that are scored must be those that are saved.
 void Replica::take_first_buffers() {
-  for (const Parameter& buffer : model_->parameters().buffers()) {
+  for (const Parameter& buffer : scored_model().parameters().buffers()) {
     std::vector<float> values = buffer.value.to_vector();
     team_.broadcast(member_, std::as_writable_bytes(std::span(values)));
     stream_.copy(buffer.value.write_bytes_once(), values.data(), values.size() * sizeof(float));
@@ -41,7 +41,7 @@ std::vector<double> Replica::score_share(const Benchmark& benchmark) {
     if (state_.step == 0 && run_.hooks.should_stop()) break;
     try {
       const ScopedGenerator for_ops(Random("validation", settings_.seed).fork(i));
-      const std::vector<double> values = benchmark.score(*model_, i, working);
+      const std::vector<double> values = benchmark.score(scored_model(), i, working);
       std::transform(values.begin(), values.end(), sums.begin(), sums.begin(), std::plus());
       sums.back() += values.empty() ? 0 : 1;
     } catch (const OutOfMemory& error) {
@@ -85,11 +85,11 @@ std::optional<Replica::Validation> Replica::score_model(const std::string& title
 
 void Replica::score_earlier_best() {
   if (job_.earlier_best.empty()) return;
-  const NamedTensors latest = model_->parameters().state();
-  model_->parameters().load(job_.earlier_best);
+  const NamedTensors latest = scored_model().parameters().state();
+  scored_model().parameters().load(job_.earlier_best);
   if (const std::optional<Validation> best = score_model(best_weights_name); best && std::isfinite(best->deciding))
     state_.best_score = best->deciding;
-  model_->parameters().load(latest);
+  scored_model().parameters().load(latest);
 }
 
 Scalars Replica::validate() {
@@ -103,7 +103,7 @@ Scalars Replica::validate() {
   if (deciding > state_.best_score.value_or(-INFINITY)) {
     state_.best_score = deciding;
     if (folder_ != nullptr) folder_->follow(run_.hooks.notice);
-    if (folder_ != nullptr) folder_->save_best(settings_, model_->parameters().state());
+    if (folder_ != nullptr) folder_->save_best(settings_, scored_model().parameters().state());
   }
   return scores;
 }

@@ -1,7 +1,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/core/base/error.h>
 #include <kinet/data/loader/feeder.h>
-#include <kinet/train/recipes/losses.h>
+#include <kinet/train/losses.h>
 #include <kinet/train/stepper.h>
 
 namespace kinet {
@@ -73,36 +73,41 @@ void Stepper::send_finished_buckets() {
   cut_graph(model_.parameters().stream(), [this, count = finished_] { send_buckets(count); });
 }
 
-void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int passes, Random random,
-                                int first_sample) {
+void Stepper::compute_gradients(const NamedTensors& share, int batch_size, int passes, Random random, int first_sample,
+                                int64_t step) {
   sent_ = 0;
   random_ = random;
   first_sample_ = first_sample;
-  const Tensor counts = model_.counts(share);
-  if (counts.defined()) {
+  NamedTensors whole{{"step", full({}, static_cast<float>(step), model_.parameters().stream())}};
+  if (const Tensor counts = model_.counts(share); counts.defined()) {
     reducer_->sum(counts);
     reducer_->join();
+    whole["counts"] = counts;
   }
   if (replay_) {
-    Replay::Tensors inputs = counts.defined() ? Replay::Tensors{counts} : Replay::Tensors();
-    for (const auto& entry : share) inputs.push_back(entry.second);
+    const std::array<NamedTensors, 2> parts{share, whole};
+    Replay::Tensors inputs;
+    for (const NamedTensors& part : parts) {
+      for (const auto& entry : part) inputs.push_back(entry.second);
+    }
     replay_->run(passes, inputs, [&](const Replay::Tensors& in) {
-      NamedTensors named;
-      auto next = in.end() - std::ssize(share);
-      for (const auto& entry : share) named[entry.first] = *next++;
-      run_passes(named, counts.defined() ? in[0] : Tensor(), batch_size, passes);
+      std::array<NamedTensors, 2> named = parts;
+      for (auto next = in.begin(); NamedTensors & part : named) {
+        for (auto& entry : part) entry.second = *next++;
+      }
+      run_passes(named[0], named[1], batch_size, passes);
       return Replay::Tensors();
     });
     for (const Parameter& buffer : model_.parameters().buffers()) buffer.value.write_bytes_once();
     team_.note_progress();
   } else {
-    run_passes(share, counts, batch_size, passes);
+    run_passes(share, whole, batch_size, passes);
   }
   send_buckets(bounds_.size() - 1);
   reducer_->join();
 }
 
-void Stepper::run_passes(const NamedTensors& share, const Tensor& counts, int batch_size, int passes) {
+void Stepper::run_passes(const NamedTensors& share, const NamedTensors& whole, int batch_size, int passes) {
   finished_ = 0;
   unfinished_ = bounds_[0];
   optimizer_.zero_grad();
@@ -111,11 +116,11 @@ void Stepper::run_passes(const NamedTensors& share, const Tensor& counts, int ba
   for (int64_t pass = 0; pass < pieces; ++pass) {
     const int64_t begin = pass * count / pieces;
     const int64_t end = (pass + 1) * count / pieces;
-    NamedTensors piece;
+    NamedTensors piece = whole;
     for (const auto& [name, tensor] : share) piece[name] = tensor.slice(0, begin, end);
-    if (counts.defined()) piece["counts"] = counts;
     // Otherwise a loss is a mean over its piece, and the weights make the sum a mean over the batch.
-    const float weight = counts.defined() ? 1 : static_cast<float>(end - begin) / static_cast<float>(batch_size);
+    const float weight =
+        whole.contains("counts") ? 1 : static_cast<float>(end - begin) / static_cast<float>(batch_size);
     const ScopedGenerator for_ops(random_, first_sample_ + begin, end - begin);
     const Losses losses = training_loss(model_, piece);
     note_losses(losses, weight);

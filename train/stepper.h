@@ -23,9 +23,9 @@ class Stepper {
 
   /// Leaves the loss and gradients of the whole batch, of `batch_size` samples, on every replica. `share` is this
   /// replica's part of it, and goes through the model in `passes` pieces. Random ops draw from `random`, and
-  /// `first_sample` is the place of the share in the batch.
+  /// `first_sample` is the place of the share in the batch. `step` is for the loss.
   void compute_gradients(const NamedTensors& share, int batch_size, int passes, Random random = Random(0),
-                         int first_sample = 0);
+                         int first_sample = 0, int64_t step = 0);
 
   /// The previous update's result must have been read.
   void update(double learning_rate);
@@ -37,7 +37,8 @@ class Stepper {
   void finish();
 
  private:
-  void run_passes(const NamedTensors& share, const Tensor& counts, int batch_size, int passes);
+  /// Each pass gets its piece of `share`, and all of `whole`.
+  void run_passes(const NamedTensors& share, const NamedTensors& whole, int batch_size, int passes);
   void note_losses(const Losses& losses, float weight);
   /// Starts to sum the buckets whose gradients are complete, all but the last.
   void send_finished_buckets();

@@ -2,6 +2,8 @@
 #include <kinet/apps/fetch_weights.h>
 #include <kinet/core/base/environment.h>
 #include <kinet/core/base/parse.h>
+#include <kinet/inference/weights/bundled.h>
+#include <kinet/models/catalogue.h>
 
 #include <array>
 
@@ -52,6 +54,8 @@ Path fetch_weights(const std::string& word) {
   for (const auto& [name, digest] : ptlflow_files) {
     if (lower == name) return download(text(env::weights_url(), name, "-", digest, ".ckpt"));
   }
+  if (const ModelInfo* model = model_typed_as(word); model != nullptr && model->has_bundled_weights)
+    return bundled_weights(word);
   refuse_unpublished(word);
   return word;
 }

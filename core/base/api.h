@@ -1,4 +1,4 @@
 #pragma once
 
-/// Marks what the shared library exports: all that <kinet/kinet.h> and <kinet/runtime.h> declare without defining it.
+/// Marks what the shared library exports: what the public headers declare for applications.
 #define KINET_API __attribute__((visibility("default")))

@@ -10,12 +10,12 @@ namespace kinet {
 void name_options_as_flags();
 
 /// "--FLAG" for a command, and otherwise `words`.
-std::string option_or(const std::string& flag, const std::string& words);
+KINET_API std::string option_or(const std::string& flag, const std::string& words);
 
 /// A field of `TrainSettings` or of a task class's options: "--batch-size", or "the option batch_size".
-std::string option(const std::string& name);
+KINET_API std::string option(const std::string& name);
 /// "--device cpu", or "the option device = cpu".
-std::string option(const std::string& name, const std::string& value);
+KINET_API std::string option(const std::string& name, const std::string& value);
 
 /// A word of a command that is shown, quoted if a shell would not take it as it is.
 std::string shell_word(const std::string& word);

@@ -32,10 +32,16 @@ template <class Set>
 Set subset(Set set, Indices chosen) {
   const auto indices = std::make_shared<const Indices>(std::move(chosen));
   set.size = std::ssize(*indices);
-  set.files = [indices, files = set.files](int64_t i) { return files(indices->at(i)); };
+  if (set.files) set.files = [indices, files = set.files](int64_t i) { return files(indices->at(i)); };
   set.frames = [indices, frames = set.frames](int64_t i) { return frames(indices->at(i)); };
   set.read = [indices, read = set.read](int64_t i, Random random) { return read(indices->at(i), random); };
   return set;
+}
+
+/// For `samples_to_hold_out`. Samples without files are one clip.
+template <class Set>
+std::string place_of(const Set& set, int64_t index) {
+  return set.files ? set.files(index).front().native() : std::to_string(index);
 }
 
 /// At most `most_scored` of the held-out samples, spread over them.

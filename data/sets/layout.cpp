@@ -7,10 +7,6 @@
 
 namespace kinet {
 
-bool has_option(const DataSource& source, const std::string& word) {
-  return std::find(source.options.begin(), source.options.end(), word) != source.options.end();
-}
-
 std::string split_named(const Path& folder) {
   const std::string name = lower_case(folder.filename());
   if (name == "train" || name == "training") return "train";
@@ -24,7 +20,8 @@ bool is_for_training(const DataSource& source, Split split) {
 }
 
 void refuse_empty(const std::string& samples, const DataSource& source, const std::string& expected) {
-  fail("found no ", samples, " in ", source.path.string(), ". It should hold ", expected, ".");
+  fail("found no ", samples, " in ", source.path.empty() ? source.name : source.path.string(), ". It should hold ",
+       expected, ".");
 }
 
 std::optional<DataSource> if_readable(const DataSource& part, const std::function<void()>& check) try {
@@ -36,6 +33,8 @@ std::optional<DataSource> if_readable(const DataSource& part, const std::functio
 
 void require_present(const DataSource& source) {
   if (is_file(source.path) || is_folder(source.path)) return;
+  if (source.path.empty())
+    fail("this program has no set ", source.name, " for the model's task. Use the program that has it, or other data.");
   fail("cannot find the set ", source.name, " at ", source.path.string(), ". Check the path, or give another with ",
        option_or("root " + source.name + "=DIR", "its root"), ".");
 }

@@ -1,7 +1,7 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
 #include <kinet/core/base/parse.h>
-#include <kinet/data/sets/source.h>
+#include <kinet/data/sets/layout.h>
 
 #include <algorithm>
 
@@ -40,16 +40,17 @@ DataSource parse_term(const std::string& term, const Roots& roots) {
   // A name may itself hold hyphens, so the longest one that is known wins.
   std::string name = term;
   std::vector<std::string> options;
-  while (!roots.contains(name) && name.find('-') != std::string::npos) {
+  std::vector<std::string> known = sets_without_roots();
+  const auto needs_no_root = [&] { return std::find(known.begin(), known.end(), name) != known.end(); };
+  while (!roots.contains(name) && !needs_no_root() && name.find('-') != std::string::npos) {
     options.insert(options.begin(), name.substr(name.rfind('-') + 1));
     name.resize(name.rfind('-'));
   }
   if (exists(term) && !roots.contains(term)) return from_path(term);
   if (roots.contains(name)) return {name, roots.at(name), options};
-  if (name == "synthetic") return {name, {}, options};
+  if (needs_no_root()) return {name, {}, options};
   if (term.find_first_of("/.") != std::string::npos) fail("cannot find the data at ", term, ". Check the path.");
 
-  std::vector<std::string> known{"synthetic"};
   for (const auto& entry : roots) known.push_back(entry.first);
   fail<UsageError>("'", term, "' is neither a folder nor one of the data sets named so far (", join(known),
                    "). Say where it is with ",
@@ -59,6 +60,10 @@ DataSource parse_term(const std::string& term, const Roots& roots) {
 }  // namespace
 
 std::string DataSource::label() const { return options.empty() ? name : text(name, "-", join(options, "-")); }
+
+bool has_option(const DataSource& source, const std::string& word) {
+  return std::find(source.options.begin(), source.options.end(), word) != source.options.end();
+}
 
 Roots parse_roots(const std::vector<std::string>& entries) {
   Roots roots;

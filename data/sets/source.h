@@ -10,7 +10,7 @@ namespace kinet {
 /// One term of a mix such as `vimeo+3*mine`.
 struct KINET_API DataSource {
   std::string name;                  ///< As the user knows it. "synthetic" is built in.
-  Path path;                         ///< Absolute. Empty for what is built in.
+  Path path;                         ///< Absolute. Empty for a set that needs no root.
   std::vector<std::string> options;  ///< The words after the name, such as "test".
   int repeats = 1;
 
@@ -19,6 +19,8 @@ struct KINET_API DataSource {
 
   bool operator==(const DataSource& other) const = default;
 };
+
+KINET_API bool has_option(const DataSource& source, const std::string& word);
 
 /// Which part of a set is meant when its options do not say.
 enum class Split : uint8_t { train, test };

@@ -42,7 +42,7 @@ Path find_bundled(const std::string& model, std::vector<Path> folders) {
     fail<UsageError>("kinet comes with weights for ", join(bundled, ", "), " only. For ", model, ", give ",
                      option_or("weights", "your own"), ": its authors' checkpoint, or the folder of a training run.");
   }
-  const std::string name = model + ".safetensors";
+  const std::string name = find_model(model).name + ".safetensors";
   std::vector<std::string> searched;
   for (const Path& folder : folders) {
     if (is_file(folder / name)) return folder / name;

@@ -11,6 +11,7 @@ namespace {
 // A newer file may hold settings that change its results, so it is refused rather than misread.
 constexpr const char* version_key = "kinet.weights_version";
 constexpr const char* version = "1";
+constexpr const char* model_key = "kinet.model";
 constexpr std::string_view setting_prefix = "kinet.setting.";
 constexpr std::string_view loss_prefix = "kinet.trained_with.";
 
@@ -40,13 +41,39 @@ const ModelInfo& likeliest(const NamedTensors& state) {
   return models()[std::max_element(shared.begin(), shared.end()) - shared.begin()];
 }
 
-const ModelInfo* fitting_model(const NamedTensors& state) {
-  const auto fits = [&](const ModelInfo& model) { return mismatch(model, state).empty(); };
-  const auto model = std::find_if(models().begin(), models().end(), fits);
-  return model == models().end() ? nullptr : &*model;
+// The model that kinet wrote the file for. Empty for others' files.
+std::string noted_model(const TensorFile& file) {
+  const auto found = file.metadata.find(model_key);
+  return found == file.metadata.end() ? "" : found->second;
 }
 
-[[noreturn]] void refuse_misfit(const Path& path, const NamedTensors& state, const ModelInfo* expected) {
+// Models may have the same tensors and compute different things, so a name counts before the shapes.
+const ModelInfo* fitting_model(const TensorFile& file, const Path& path, const std::string& expected) {
+  const auto fits = [&](const ModelInfo* model) { return model != nullptr && mismatch(*model, file.tensors).empty(); };
+  for (const ModelInfo* named : {model_typed_as(expected), built_in_model(noted_model(file))}) {
+    if (fits(named)) return named;
+  }
+  std::vector<std::string> fitting;
+  for (const ModelInfo& model : models()) {
+    if (fits(&model)) fitting.push_back(model.name);
+  }
+  if (fitting.empty()) return nullptr;
+  const bool is_for_another = !noted_model(file).empty() && built_in_model(noted_model(file)) == nullptr;
+  if (expected.empty() && (fitting.size() > 1 || is_for_another)) {
+    fail(path.string(),
+         is_for_another ? text(" holds weights of ", noted_model(file), ", which this program lacks. Its") : ": its",
+         " tensors fit ", join(fitting, " and "), ". Say which model is to run them with ",
+         option_or("model " + fitting.back(), "the command convert, which stores its name"), ".");
+  }
+  return built_in_model(fitting.front());
+}
+
+[[noreturn]] void refuse_misfit(const Path& path, const TensorFile& file, const ModelInfo* expected) {
+  if (const std::string noted = noted_model(file); !noted.empty() && built_in_model(noted) == nullptr) {
+    fail(path.string(), " holds weights of ", noted,
+         ", which this program lacks. Use the program that trained them, or a newer kinet.");
+  }
+  const NamedTensors& state = file.tensors;
   const ModelInfo& compared = expected != nullptr ? *expected : likeliest(state);
   fail(path.string(), " fits none of kinet's models. For ", compared.name, ", ", mismatch(compared, state),
        ". Give weights that were saved from the model. To fine-tune from the tensors that do fit, train with ",
@@ -100,9 +127,8 @@ Weights weights_of(const ModelInfo& model, const TensorFile& file, const Path& p
 }
 
 Weights weights_in(TensorFile file, const Path& path, const std::string& expected) {
-  std::optional<Weights> found = recognise_weights(file, path);
-  if (!found) refuse_misfit(path, file.tensors, expected.empty() ? nullptr : &find_model(expected));
-  found->require_model(expected);
+  std::optional<Weights> found = recognise_weights(file, path, expected);
+  if (!found) refuse_misfit(path, file, expected.empty() ? nullptr : &find_model(expected));
   return require_finite(std::move(*found));
 }
 
@@ -161,8 +187,8 @@ std::string Weights::notice() const {
 Weights read_partial_weights(const Path& path, const std::string& model) {
   TensorFile file = read_state(weights_file(path));
   const std::vector<std::string> outside = unwrap(file.tensors);
-  Weights weights =
-      weights_of(model.empty() ? likeliest(file.tensors) : find_model(model), file, weights_file(path), outside);
+  const ModelInfo* named = model.empty() ? built_in_model(noted_model(file)) : &find_model(model);
+  Weights weights = weights_of(named != nullptr ? *named : likeliest(file.tensors), file, weights_file(path), outside);
   std::erase_if(weights.settings, [&](const auto& setting) {
     const SettingRule* rule = weights.model->rule(setting.first);
     return rule == nullptr || rule->scope == SettingScope::architecture;
@@ -180,16 +206,17 @@ Weights decode_weights(std::string_view bytes, const Path& name) {
   return weights_in(require_state(naming_file(name, [&] { return decode_tensor_file(bytes); }), name), name, "");
 }
 
-std::optional<Weights> recognise_weights(TensorFile& file, const Path& path) {
-  const ModelInfo* model = fitting_model(file.tensors);
+std::optional<Weights> recognise_weights(TensorFile& file, const Path& path, const std::string& expected) {
+  const ModelInfo* model = fitting_model(file, path, expected);
   std::vector<std::string> outside;
   if (model == nullptr) {
     outside = unwrap(file.tensors);
-    model = fitting_model(file.tensors);
+    model = fitting_model(file, path, expected);
   }
   if (model == nullptr) return std::nullopt;
   require_known_format(file, path);
   Weights weights = weights_of(*model, file, path, outside);
+  weights.require_model(expected);
   ModelSettings settled = weights.settings;
   std::erase_if(settled, [](const auto& setting) { return setting.second.empty(); });
   try {
@@ -205,7 +232,7 @@ std::optional<Weights> recognise_weights(TensorFile& file, const Path& path) {
 }
 
 void describe_weights(TensorFile& file, const std::string& model, const ModelSettings& settings) {
-  file.metadata["kinet.model"] = model;
+  file.metadata[model_key] = model;
   file.metadata[version_key] = text(version);
   file.metadata.try_emplace(weights_checksum_key);
   const ModelInfo* known = built_in_model(model);

@@ -40,7 +40,7 @@ Weights read_weights(const Path& path, const std::string& expected = "");
 Weights decode_weights(std::string_view bytes, const Path& name);
 
 /// The same for a file that has been read. Nothing if it fits no model. The file may be unwrapped.
-std::optional<Weights> recognise_weights(TensorFile& file, const Path& path);
+std::optional<Weights> recognise_weights(TensorFile& file, const Path& path, const std::string& expected = "");
 
 /// The same for fine-tuning: the tensors need not fit. Unless `model` is named, it is the one with the most of them.
 /// Settings that depend on the shapes are left to the new run.

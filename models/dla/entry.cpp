@@ -93,18 +93,18 @@ Adapted adapt(const NamedTensors& state) {
 
 }  // namespace
 
-std::vector<ModelInfo> dla_models() {
-  return {tracking_entry({.name = "dla",
-                          .rules = rules(),
-                          .pixels_per_pass = int64_t{2} * 1280 * 384,
-                          .construct =
-                              [](const Stream& stream, auto seed, const ModelSettings& settings) {
-                                return std::make_unique<Dla>(dla_config(settings), stream, seed);
-                              },
-                          .adapt = adapt,
-                          .published_weights = "https://github.com/xingyizhou/CenterTrack",
-                          .encoder = "base",
-                          .recipe_file = "dla.json"})};
+void register_dla() {
+  register_model<Dla>({.name = "dla",
+                       .rules = rules(),
+                       .pixels_per_pass = int64_t{2} * 1280 * 384,
+                       .construct =
+                           [](const Stream& stream, auto seed, const ModelSettings& settings) {
+                             return std::make_unique<Dla>(dla_config(settings), stream, seed);
+                           },
+                       .adapt = adapt,
+                       .published_weights = "https://github.com/xingyizhou/CenterTrack",
+                       .encoder = "base",
+                       .recipe_file = "dla.json"});
 }
 
 }  // namespace kinet

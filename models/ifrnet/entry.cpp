@@ -5,7 +5,7 @@
 namespace kinet {
 namespace {
 
-ModelInfo ifrnet(const char* name, const IfrnetConfig& config, bool bundled = false) {
+void register_ifrnet(const char* name, const IfrnetConfig& config, bool bundled = false) {
   const SettingRule plain_loss{.name = "plain-loss",
                                .scope = SettingScope::loss,
                                .default_value = "off",
@@ -26,7 +26,7 @@ ModelInfo ifrnet(const char* name, const IfrnetConfig& config, bool bundled = fa
       .whole = false,
       .help = "In the plain loss, the share of each frame's root-mean-square error in place of the Charbonnier loss",
       .value_name = "F"};
-  return interpolation_entry(
+  register_model<Ifrnet>(
       {.name = name,
        .stride = Ifrnet::stride,
        .rules = {plain_loss, rms_share},
@@ -40,8 +40,10 @@ ModelInfo ifrnet(const char* name, const IfrnetConfig& config, bool bundled = fa
 
 }  // namespace
 
-std::vector<ModelInfo> ifrnet_models() {
-  return {ifrnet("ifrnet", ifrnet_base), ifrnet("ifrnet-s", ifrnet_small, true), ifrnet("ifrnet-l", ifrnet_large)};
+void register_ifrnets() {
+  register_ifrnet("ifrnet", ifrnet_base);
+  register_ifrnet("ifrnet-s", ifrnet_small, true);
+  register_ifrnet("ifrnet-l", ifrnet_large);
 }
 
 }  // namespace kinet

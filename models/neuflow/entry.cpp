@@ -9,8 +9,8 @@ namespace {
 
 constexpr const char* ptlflow_address = "https://github.com/hmorimitsu/ptlflow";
 
-ModelInfo neuflow_entry() {
-  return flow_entry(
+void register_neuflow() {
+  register_model<Neuflow>(
       {.name = "neuflow",
        .stride = neuflow_stride,
        .rules =
@@ -22,14 +22,12 @@ ModelInfo neuflow_entry() {
                  "For short runs, add losses on the feature matches. With first or cells, the flow is scored at stride "
                  "8, and with pixels or all at full size. Only first and all update the batch norms' statistics",
              .value_name = "WORD"}},
+       .defaults = {{"gamma", "0.2"}},
        .pixels_per_pass = int64_t{8} * 768 * 384,
-       .construct = [](const Stream& stream, auto seed,
-                       const ModelSettings&) { return std::make_unique<Neuflow>(stream, seed); },
        .has_bundled_weights = true,
        .published_weights = ptlflow_address,
        .encoder = "backbone",
-       .recipe_file = "neuflow.json"},
-      "0.2");
+       .recipe_file = "neuflow.json"});
 }
 
 // A state_dict with PyTorch's counters may come from the authors' code or from PTLFlow, whose conventions differ.
@@ -45,8 +43,8 @@ ModelSettings convention_from_key(const std::map<std::string, std::string>& /*me
   return {{"convention", key == "model" ? "authors" : "ptlflow"}};
 }
 
-ModelInfo neuflow2_entry() {
-  return flow_entry(
+void register_neuflow2() {
+  register_model<FlowModel>(
       {.name = "neuflow2",
        .stride = neuflow_stride,
        .rules = {{.name = "convention",
@@ -66,18 +64,21 @@ ModelInfo neuflow2_entry() {
                   .high = 999,
                   .help = "Refinement iterations at stride 16; auto is 1, or 4 in training"},
                  correlation_rule()},
+       .defaults = {{"gamma", "0.9"}},
        .pixels_per_pass = int64_t{4} * 768 * 384,
        .construct = [](const Stream& stream, auto seed, const ModelSettings&) { return make_neuflow2(stream, seed); },
        .adapt = leave_convention_open,
        .settings_from_file = convention_from_key,
        .published_weights = ptlflow_address,
        .encoder = "backbone",
-       .recipe_file = "neuflow2.json"},
-      "0.9");
+       .recipe_file = "neuflow2.json"});
 }
 
 }  // namespace
 
-std::vector<ModelInfo> neuflow_models() { return {neuflow_entry(), neuflow2_entry()}; }
+void register_neuflows() {
+  register_neuflow();
+  register_neuflow2();
+}
 
 }  // namespace kinet

@@ -137,9 +137,9 @@ TEST_F(PairLayouts, EveryRecipeNamesSetsAndOptionsThatExist) {
     for (const Recipe& recipe : recipes_of(find_model(model))) {
       for (const DataSource& source : parse_mix(recipe.data, roots)) {
         if (source.name == "synthetic" || source.label() == "photos-collage") continue;
-        const auto layout = std::find_if(pair_layouts().begin(), pair_layouts().end(),
-                                         [&](const PairLayout& l) { return l.key == source.name; });
-        ASSERT_NE(layout, pair_layouts().end()) << source.name;
+        const auto layout = std::find_if(datasets<PairSet>().begin(), datasets<PairSet>().end(),
+                                         [&](const auto& l) { return l.name == source.name; });
+        ASSERT_NE(layout, datasets<PairSet>().end()) << source.name;
         EXPECT_NO_THROW(require_options(source, layout->options));
       }
     }

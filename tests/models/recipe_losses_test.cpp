@@ -1,7 +1,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/models/catalogue.h>
 #include <kinet/tests/support/support.h>
-#include <kinet/train/recipes/losses.h>
+#include <kinet/train/recipes/short_run_losses.h>
 
 namespace kinet::testing {
 namespace {

@@ -38,13 +38,13 @@ class KINET_API Cluster {
 KINET_API int launched_processes();
 
 /// A sentence that names the way to do without a cluster, with a space before it.
-std::string for_a_run_in_each_process();
+KINET_API std::string for_a_run_in_each_process();
 
 /// Throws `UsageError` if one of PyTorch's launchers has started several processes.
 void refuse_torch_launchers();
 
 /// Starts MPI if a launcher started several processes, and otherwise returns null. It gives up after `timeout`
-/// seconds. It is in the library kinet_mpi, so that other programs do not depend on MPI.
+/// seconds. It is in kinet::cluster, so that other programs do not depend on MPI.
 KINET_API std::shared_ptr<Cluster> join_cluster(double timeout);
 
 }  // namespace kinet

@@ -21,6 +21,7 @@ constexpr const char* version = "1";
 constexpr const char* checksum_key = "kinet.checksum";
 constexpr std::string_view weights_prefix = "model/";
 constexpr std::string_view optimizer_prefix = "optimizer/";
+constexpr std::string_view average_prefix = "average/";
 
 /// Stores each kind of field as JSON, and loads it back.
 struct Fields {
@@ -174,8 +175,8 @@ Checkpoint read_one(const Path& path) {
   for (const auto& [name, tensor] : file.tensors) {
     if (name.starts_with(weights_prefix)) checkpoint.weights[name.substr(weights_prefix.size())] = tensor;
     if (name.starts_with(optimizer_prefix)) checkpoint.optimizer[name.substr(optimizer_prefix.size())] = tensor;
+    if (name.starts_with(average_prefix)) checkpoint.average[name.substr(average_prefix.size())] = tensor;
   }
-
   return checkpoint;
 }
 
@@ -187,15 +188,16 @@ SettingKeys keys_of_settings(const TrainSettings& settings) {
     if (!is_placement_setting(flag))
       keys[flag] = checksum(Fields::store(field).dump(-1, ' ', false, Json::error_handler_t::replace));
   });
-  keys["weights"] =
-      static_cast<uint32_t>(settings.weights.empty() ? 0 : file_fingerprint(weights_file(settings.weights), 1 << 20));
+  for (const auto& [flag, file] : {std::pair{"weights", settings.weights}, {"teacher", settings.teacher}})
+    keys[flag] = static_cast<uint32_t>(file.empty() ? 0 : file_fingerprint(weights_file(file), 1 << 20));
   return keys;
 }
 
 void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
   TensorFile file;
-  for (const auto& [prefix, tensors] :
-       {std::pair{weights_prefix, &checkpoint.weights}, {optimizer_prefix, &checkpoint.optimizer}}) {
+  for (const auto& [prefix, tensors] : {std::pair{weights_prefix, &checkpoint.weights},
+                                        {optimizer_prefix, &checkpoint.optimizer},
+                                        {average_prefix, &checkpoint.average}}) {
     for (const auto& [name, tensor] : *tensors) {
       if (!all_finite(tensor)) {
         fail<NonFinite>("after step ", checkpoint.state.step, ", ", prefix, name,

@@ -8,7 +8,7 @@ namespace kinet {
 
 /// A checksum of each setting that is no placement setting, by its flag.
 using SettingKeys = std::map<std::string, uint32_t>;
-/// The keys of a run's settings. The initial weights count by their content.
+/// The keys of a run's settings. The initial weights and the teacher count by their content.
 SettingKeys keys_of_settings(const TrainSettings& settings);
 
 /// How far a run has come.
@@ -35,8 +35,12 @@ struct Checkpoint {
   RunState state;
   NamedTensors weights;
   NamedTensors optimizer;
-  std::string notice = {};  ///< If the latest file was damaged and this is the one before, a sentence that says so.
-  std::string stamp = {};   ///< `checkpoint_stamp` of its folder when it was read.
+  std::string notice = {};    ///< If the latest file was damaged and this is the one before, a sentence that says so.
+  std::string stamp = {};     ///< `checkpoint_stamp` of its folder when it was read.
+  NamedTensors average = {};  ///< Of the weights, in a run with `ema`.
+
+  /// What the run's weights files hold.
+  const NamedTensors& weights_to_use() const { return average.empty() ? weights : average; }
 };
 
 constexpr const char* checkpoint_name = "checkpoint.safetensors";

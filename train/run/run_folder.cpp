@@ -147,7 +147,7 @@ void RunFolder::save(const Checkpoint& checkpoint) {
     } else {
       write_checkpoint(folder / checkpoint_name, checkpoint);
     }
-    write_weights(folder / weights_name, checkpoint.settings.model, checkpoint.weights,
+    write_weights(folder / weights_name, checkpoint.settings.model, checkpoint.weights_to_use(),
                   checkpoint.settings.model_settings);
   });
   saved_step_ = checkpoint.state.step;
@@ -157,7 +157,7 @@ void RunFolder::save_diverged(const Checkpoint& checkpoint) {
   if (metrics_) metrics_->sync();
   in_folder([&](const Path& folder) {
     write_checkpoint(folder / diverged_checkpoint_name, checkpoint);
-    write_weights(folder / weights_name, checkpoint.settings.model, checkpoint.weights,
+    write_weights(folder / weights_name, checkpoint.settings.model, checkpoint.weights_to_use(),
                   checkpoint.settings.model_settings);
   });
 }

@@ -54,6 +54,7 @@ void validate(const TrainSettings& s) {
   require_range("preview-every", s.preview_every, 0);
   require_range("val-every", s.val_every, 1);
   require_range("hold-out", s.hold_out, 0, 0.9);
+  require_range("ema", s.ema, 0, 0.99999);
   if (s.crop) require_range("crop", std::max(s.crop->width, s.crop->height), 1, 16384);
   if (s.partial && s.weights.empty())
     fail<UsageError>(option("partial"), " needs weights to start from. Give ", option("weights"), " too.");

@@ -63,6 +63,8 @@ struct TrainSettings {
   std::string freeze = {};  ///< Names of parts of the model, with commas between them.
   std::optional<bool> freeze_statistics = {};
   bool train_on_val = false;
+  double ema = 0;
+  std::string teacher = {};
 
   bool operator==(const TrainSettings& other) const = default;
 };
@@ -115,6 +117,8 @@ void for_each_setting(Settings& s, const Visit& visit) {
   visit("freeze", s.freeze);
   visit("freeze-statistics", s.freeze_statistics);
   visit("train-on-val", s.train_on_val);
+  visit("ema", s.ema);
+  visit("teacher", s.teacher);
 }
 
 /// Whether a setting only says where and with what means a run computes. Hosts and restarts may differ in those.

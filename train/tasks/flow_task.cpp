@@ -55,7 +55,7 @@ Benchmark benchmark_of(const PairSet& set, bool tolerant) {
 }
 
 bool is_sparse(const PairSet& set) {
-  return set.files && !set.is_generated && extension_of(set.files(0).back()) == ".png";
+  return !set.is_generated && (set.files ? extension_of(set.files(0).back()) == ".png" : set.read(0, Random(0)).sparse);
 }
 
 class FlowTask final : public Task {
@@ -70,7 +70,7 @@ class FlowTask final : public Task {
              .size = set.size,
              .frame_size = check_pairs(set, options.tolerant),
              .frames = set.frames,
-             .place = [set](int64_t index) { return set.files(index).front(); },
+             .place = [set](int64_t index) { return place_of(set, index); },
              .train_on = [=](const std::optional<Indices>& kept, const ModelSettings&) -> TrainingSet::Samples {
                const PairSet part = kept ? subset(set, *kept) : set;
                return {describe(part, options.tolerant),

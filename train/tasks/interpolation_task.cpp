@@ -102,14 +102,14 @@ class InterpolationTask final : public Task {
            .size = set.size,
            .frame_size = check_triplets(set, options.tolerant),
            .frames = set.frames,
-           .place = [set](int64_t index) { return set.files(index).front(); },
+           .place = [set](int64_t index) { return place_of(set, index); },
            .train_on = train_on,
            .score_on = [=](const Indices& held,
                            int64_t most) { return benchmark_of(held_out_subset(set, held, most), options.tolerant); }});
       if (recipe.name == "vimeo" && set.is_published && !set.has_flows)
-        sets.back().remark =
-            "\n  It has no flow labels, so the paper's distillation loss is left out. The authors make them with "
-            "LiteFlowNet, as flow/*/*/flow_t0.flo and flow_t1.flo.";
+        sets.back().remark = text("\n  It has no flow labels, so the paper's distillation loss is left out. ",
+                                  option("teacher", "rpknet-things"), " makes them.");
+      sets.back().has_exact_flow = set.is_synthetic;
       (set.any_time ? sets.back().settings : sets.back().fallback)["times"] = set.any_time ? "any" : "middle";
     }
     return sets;

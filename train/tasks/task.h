@@ -29,7 +29,8 @@ struct TrainingSet {
   ModelSettings fallback = {};  ///< What it has unless another set, the weights or the user say.
   std::map<std::string, int64_t> at_least = {};  ///< Settings that are raised to these values.
   bool sparse = false;                           ///< Only some pixels have labels.
-  std::string remark = {};                       ///< It follows the description.
+  std::string remark = {};                       ///< It follows the description, unless a teacher labels the set.
+  bool has_exact_flow = false;                   ///< Of triplets.
 };
 
 struct SetOptions {

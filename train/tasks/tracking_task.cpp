@@ -101,8 +101,9 @@ class TrackingTask final : public Task {
         {.name = set->name,
          .size = std::ssize(*places),
          .frame_size = options.size,
-         .frames = source.path.empty() ? FramesOf()
-                                       : [=](int64_t i) { return std::vector{file_fingerprint(frame_at(i).file)}; },
+         .frames = places->empty() || frame_at(0).file.empty()
+                       ? FramesOf()
+                       : [=](int64_t i) { return std::vector{file_fingerprint(frame_at(i).file)}; },
          .place = [=](int64_t i) { return text((*places)[i].first, "/", (*places)[i].second); },
          .train_on = [=](const std::optional<Indices>& kept, const ModelSettings& settings) -> TrainingSet::Samples {
            ObjectSet part = kept ? subset(*set, *kept) : *set;

@@ -16,7 +16,7 @@ def bundled_weights(model: str = "ifrnet-s") -> Path:
 def locate(source: str | os.PathLike[str]) -> Path:
     if not isinstance(source, str) or os.path.exists(source):
         return Path(source)
-    if source in _native.model_names():
+    if source.lower().replace("_", "-") in _native.model_names():
         return bundled_weights(source)
     if "\0" in source:
         raise Error("the name of the weights holds a null character. Give a file's contents as bytes.")

@@ -35,23 +35,8 @@ Video synthetic_video(Size size, const Random& random) {
   return video;
 }
 
-struct VideoLayout {
-  const char* key;
-  const char* expected;
-  bool (*recognise)(const Path& root);
-  ObjectSet (*open)(const Path& root, const std::string& split);
-  size_t more_in_first_half;  ///< Frames, where CenterTrack halves its videos.
-};
-
-const std::vector<VideoLayout>& video_layouts() {
-  static const std::vector<VideoLayout> layouts{
-      {"kitti", "KITTI's label_02/ and image_02/", [](const Path& root) { return !find_kitti_labels(root).empty(); },
-       [](const Path& root, const std::string&) { return open_kitti_tracking(root); }, 0},
-      {"mot", "MOT's SEQUENCE/img1/ and SEQUENCE/gt/gt.txt",
-       [](const Path& root) { return !find_mot_sequences(root).empty() || !find_mot_sequences(root, "val").empty(); },
-       open_mot, 1}};
-  return layouts;
-}
+constexpr const char* kitti_contents = "KITTI's label_02/ and image_02/";
+constexpr const char* mot_contents = "MOT's SEQUENCE/img1/ and SEQUENCE/gt/gt.txt";
 
 ObjectSet synthetic_objects(const DataSource& source, Split split, Size size) {
   require_options(source, {"train", "val", "test"});
@@ -65,16 +50,7 @@ ObjectSet synthetic_objects(const DataSource& source, Split split, Size size) {
   return set;
 }
 
-// The folder of a MOT set that is meant. Empty for the training part, or for a set without parts.
-std::string part_of(const DataSource& source, Split split) {
-  const bool has_val = !find_mot_sequences(source.path, "val").empty();
-  require_options(source, has_val ? std::vector<std::string>{"train", "val", "test", "train_half", "val_half"}
-                                  : std::vector<std::string>{"train", "train_half", "val_half"});
-  if (has_option(source, "test")) return "test";
-  return has_option(source, "val") || (has_val && source.options.empty() && split == Split::test) ? "val" : "";
-}
-
-// CenterTrack's halves.
+// CenterTrack's halves, of which the first has `more` frames.
 ObjectSet halved(ObjectSet set, const DataSource& source, size_t more) {
   for (Video& video : set.videos) {
     const auto middle = video.frames.begin() + static_cast<ptrdiff_t>(video.frames.size() / 2 + more);
@@ -98,11 +74,27 @@ std::vector<Path> coco_files(const DataSource& source, Split split) {
   return files;
 }
 
+// A label picks a channel of the heatmap.
+void require_known_classes(const ObjectSet& set, const DataSource& source) {
+  for (const Video& video : set.videos) {
+    for (const AnnotatedFrame& frame : video.frames) {
+      for (const Annotation& each : frame.annotations) {
+        if (each.label == Annotation::unused || std::abs(int64_t{each.label}) <= std::ssize(set.classes)) continue;
+        fail("frame ", frame.number, " of ", video.name, " in ", source.label(), " has the label ", each.label,
+             ", but the set names ", set.classes.size(), " classes. Number them from 1.");
+      }
+    }
+  }
+}
+
 ObjectSet open_layout(const DataSource& source, Split split, Size scene_size) {
-  if (source.path.empty()) return synthetic_objects(source, split, scene_size);
+  if (is_synthetic(source)) return synthetic_objects(source, split, scene_size);
+  if (const DatasetInfo<ObjectSet>* info = find_dataset<ObjectSet>(source)) {
+    ObjectSet set = open_dataset(*info, source, split);
+    require_known_classes(set, source);
+    return set;
+  }
   require_present(source);
-  if (const VideoLayout* layout = find_layout(video_layouts(), source))
-    return halved(layout->open(source.path, part_of(source, split)), source, layout->more_in_first_half);
   const std::vector<Path> files = coco_files(source, split);
   if (files.size() > 1)
     fail(source.path.string(), " has several annotation files: ", describe_files(files),
@@ -112,22 +104,49 @@ ObjectSet open_layout(const DataSource& source, Split split, Size scene_size) {
 
 }  // namespace
 
+// A MOT set with a folder for validation has more options than one without.
+template <>
+std::deque<DatasetInfo<ObjectSet>> published_datasets() {
+  const std::vector<std::string> halves{"train", "train_half", "val_half"};
+  const auto part_of = [](const DataSource& source, Split split) {
+    if (has_option(source, "test")) return "test";
+    return has_option(source, "val") || (source.options.empty() && split == Split::test) ? "val" : "";
+  };
+  return {{.name = "kitti",
+           .open = [](const DataSource& source, Split) { return halved(open_kitti_tracking(source.path), source, 0); },
+           .options = halves,
+           .recognise = [](const Path& root) { return !find_kitti_labels(root).empty(); },
+           .expected = kitti_contents},
+          {.name = "mot",
+           .open = [=](const DataSource& source,
+                       Split split) { return halved(open_mot(source.path, part_of(source, split)), source, 1); },
+           .validation = "val",
+           .options = {"train", "val", "test", "train_half", "val_half"},
+           .recognise = [](const Path& root) { return !find_mot_sequences(root, "val").empty(); },
+           .expected = mot_contents},
+          {.name = "mot",
+           .open = [](const DataSource& source, Split) { return halved(open_mot(source.path, ""), source, 1); },
+           .options = halves,
+           .recognise = [](const Path& root) { return !find_mot_sequences(root).empty(); },
+           .expected = mot_contents}};
+}
+
 ObjectSet open_objects(const DataSource& source, Split split, Size scene_size) {
   ObjectSet set = open_layout(source, split, scene_size);
   set.name = source.label();
   set.is_benchmark = set.layout.starts_with("KITTI") || (!set.videos.empty() && set.videos[0].name.starts_with("MOT"));
   if (!set.generate && (set.videos.empty() || set.classes.empty())) {
-    const std::string any = text(video_layouts()[0].expected, ", ", video_layouts()[1].expected,
+    const std::string any = text(kitti_contents, ", ", mot_contents,
                                  ", or a JSON file in COCO's or Label Studio's format. Export YOLO's, Pascal VOC's and "
                                  "CVAT's XML labels as COCO");
-    refuse_empty("labelled videos for " + set.name, source, expected_contents(video_layouts(), source, any));
+    refuse_empty("labelled videos for " + set.name, source, expected_contents<ObjectSet>(source, any));
   }
   return set;
 }
 
 std::string object_layout_key(const DataSource& source) {
-  if (source.path.empty()) return "synthetic";
-  if (const VideoLayout* layout = find_layout(video_layouts(), source)) return layout->key;
+  if (is_synthetic(source)) return "synthetic";
+  if (std::string key = layout_key<ObjectSet>(source); !key.empty()) return key;
   const std::vector<Path> files = coco_files(source, Split::train);
   return !files.empty() && files[0].stem().native().starts_with("instances_") ? "coco" : "custom";
 }
@@ -135,18 +154,16 @@ std::string object_layout_key(const DataSource& source) {
 std::optional<DataSource> held_out_objects(const DataSource& source) {
   if (has_option(source, "train_half")) return DataSource{source.name, source.path, {"val_half"}};
   const DataSource part{source.name, source.path, {"val"}};
-  if (source.path.empty())
+  if (is_synthetic(source))
     return source.options.empty() || has_option(source, "train") ? std::optional(part) : std::nullopt;
-  if (find_layout(video_layouts(), source) != nullptr) {
-    const bool trains = source.options.empty() || has_option(source, "train");
-    return trains && !find_mot_sequences(source.path, "val").empty() ? std::optional(part) : std::nullopt;
-  }
+  if (find_dataset<ObjectSet>(source) != nullptr)
+    return has_option(source, "val_half") ? std::nullopt : validation_part<ObjectSet>(source);
   const std::vector<Path> files = coco_files(part, Split::test);
   return files.size() == 1 && files != coco_files(source, Split::train) ? std::optional(part) : std::nullopt;
 }
 
 bool holds_object_labels(const Path& root) {
-  if (find_layout(video_layouts(), {.path = root}) != nullptr) return true;
+  if (find_dataset<ObjectSet>({.path = root}) != nullptr) return true;
   const std::vector<Path> files = find_coco_files(root, {});
   return std::any_of(files.begin(), files.end(), [&](const Path& file) {
     const std::string name = lower_case(file.parent_path().filename() / file.filename());

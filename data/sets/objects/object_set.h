@@ -24,31 +24,31 @@ struct Annotation {
 };
 
 struct AnnotatedFrame {
-  std::string file;  ///< Empty in a synthetic scene.
+  std::string file;  ///< Empty if the video draws its frames.
   int number;
   std::vector<Annotation> annotations;
   /// What a tracker is scored against, where that differs from what it is trained on.
-  std::optional<std::vector<Annotation>> truth;
+  std::optional<std::vector<Annotation>> truth = {};
   Size labelled_size = {};  ///< Of the image that the boxes were drawn on, if the labels say.
 };
 
-struct Video {
+struct KINET_API Video {
   std::string name;
   std::vector<AnnotatedFrame> frames;
-  std::function<Image(int number)> draw;  ///< Set for a synthetic scene.
+  std::function<Image(int number)> draw = nullptr;  ///< In place of the frames' files.
 
   /// Reads or draws a frame's image. Throws if it is not of the size that was labelled.
   Image load_image(const AnnotatedFrame& frame) const;
 };
 
-/// Videos whose objects have boxes and identities.
+/// Videos whose objects have boxes and identities. A registered set needs only its `classes` and `videos`.
 struct ObjectSet {
-  std::string name;
-  std::string layout;  ///< In words.
+  std::string name = {};
+  std::string layout = {};  ///< In words.
   std::vector<std::string> classes;
   std::vector<Video> videos;
   /// Set in place of `videos` where there is a new one for each sample.
-  std::function<Video(Random random)> generate;
+  std::function<Video(Random random)> generate = nullptr;
   std::map<std::string, int64_t> left_out = {};  ///< The boxes that are not trained on, by a clause that says why.
   bool is_benchmark = false;  ///< KITTI's or MOTChallenge's own, whose published scores are of cropped frames.
 };

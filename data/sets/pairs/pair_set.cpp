@@ -60,8 +60,6 @@ std::vector<PairFiles> list_own_pairs(const Path& root) {
   return pairs;
 }
 
-constexpr float usual_limit = 10000;
-
 FlowPair read_pair(const PairFiles& files, float limit) {
   FlowPair pair{{read_image(files[0]), read_image(files[1])}, read_flow(files[2]), extension_of(files[2]) == ".png"};
   require_sample_size(files[1], pair.frames[1].size(), files[0], pair.frames[0].size());
@@ -81,12 +79,6 @@ PairSet set_of_files(const char* layout, int64_t size, const std::function<PairF
           .read = [=](int64_t index, Random /*unused*/) { return read_pair(locate(index), limit); }};
 }
 
-PairSet set_of_files(const char* layout, std::vector<PairFiles> pairs, float limit) {
-  const auto all = std::make_shared<std::vector<PairFiles>>(std::move(pairs));
-  return set_of_files(
-      layout, std::ssize(*all), [=](int64_t index) { return all->at(index); }, limit);
-}
-
 PairSet open_list(const Path& path) {
   const auto list = std::make_shared<SampleList>(
       path, [](const SampleList::Fields& fields) { return fields.size() == 3; }, "a pair with its flow",
@@ -95,7 +87,7 @@ PairSet open_list(const Path& path) {
     const SampleList::Fields fields = list->fields(index);
     return PairFiles{list->resolve(fields[0]), list->resolve(fields[1]), list->resolve(fields[2])};
   };
-  return set_of_files("list", list->size(), locate, usual_limit);
+  return set_of_files("list", list->size(), locate, usual_flow_limit);
 }
 
 PairSet synthetic_pairs(const DataSource& source, bool for_training, Size size) {
@@ -120,22 +112,39 @@ FramesOf fingerprints_of_pairs(const PairSet& set, const Path& root) {
   };
 }
 
+// Its `read` may be a user's, and the loader trusts the sizes.
+PairSet registered_pairs(const DatasetInfo<PairSet>& info, const DataSource& source, Split split) {
+  PairSet set = open_dataset(info, source, split);
+  set.name = source.label();
+  set.key = info.name;
+  if (!set.files) set.frames = fingerprints_of_places(info, source, split);
+  if (!set.read) fail("the set ", info.name, " has no function to read a pair. Set its read.");
+  set.read = [unchecked = set](int64_t index, Random random) {
+    FlowPair pair = unchecked.read(index, random);
+    const Size size = pair.flow.size;
+    const int64_t pixels = int64_t{size.width} * size.height;
+    if (pixels > 0 && pair.frames[0].size() == size && pair.frames[1].size() == size &&
+        std::ssize(pair.flow.valid) == pixels && std::ssize(pair.flow.vectors) == 2 * pixels)
+      return pair;
+    fail(unchecked.describe(index), " has frames of ", pair.frames[0].size(), " and ", pair.frames[1].size(),
+         ", and a flow of ", size, " with ", pair.flow.vectors.size() / 2, " vectors and ", pair.flow.valid.size(),
+         " flags. Give them all one size.");
+  };
+  return set;
+}
+
 PairSet open_unnamed(const DataSource& source, Split split, Size scene_size) {
   const bool for_training = is_for_training(source, split);
-  if (source.path.empty() || names_collages(source)) return synthetic_pairs(source, for_training, scene_size);
+  if (is_synthetic(source) || names_collages(source)) return synthetic_pairs(source, for_training, scene_size);
+  const DatasetInfo<PairSet>* info = find_dataset<PairSet>(source);
+  if (info != nullptr && !has_option(source, "homography")) return registered_pairs(*info, source, split);
   require_present(source);
   if (has_option(source, "homography")) {
     require_options(source, {"homography", "train", "val"});
     return open_homographies(source.path, for_training, scene_size);
   }
-  if (const PairLayout* layout = find_layout(pair_layouts(), source)) {
-    require_options(source, layout->options);
-    PairSet set = set_of_files(layout->title, layout->list(source.path, source), layout->limit);
-    set.key = layout->key;
-    return set;
-  }
-  PairSet set = is_file(source.path) ? open_list(source.path)
-                                     : set_of_files("folders of pairs", list_own_pairs(source.path), usual_limit);
+  PairSet set = is_file(source.path) ? open_list(source.path) : pairs_from_files(list_own_pairs(source.path));
+  if (set.layout.empty()) set.layout = "folders of pairs";
   // A set of that name that has flow files of its own is taken as it is.
   const bool photographs = set.size == 0 && source.name == "homography";
   if (set.size > 0 || photographs)
@@ -149,10 +158,16 @@ std::string PairSet::describe(int64_t index) const {
   return files ? describe_files(files(index)) : text("scene ", index, " of ", name);
 }
 
+PairSet pairs_from_files(std::vector<PairFiles> pairs, float limit) {
+  const auto all = std::make_shared<std::vector<PairFiles>>(std::move(pairs));
+  return set_of_files(
+      "", std::ssize(*all), [=](int64_t index) { return all->at(index); }, limit);
+}
+
 PairSet open_pairs(const DataSource& source, Split split, Size scene_size) {
   PairSet set = open_unnamed(source, split, scene_size);
   set.name = source.label();
-  set.frames = fingerprints_of_pairs(set, source.path);
+  if (!set.frames) set.frames = fingerprints_of_pairs(set, source.path);
   if (set.size > 0) return set;
   const std::string own = set.is_generated ? "photographs"
                           : is_file(source.path)
@@ -160,18 +175,16 @@ PairSet open_pairs(const DataSource& source, Split split, Size scene_size) {
                               : text("frames with flow files, or a published layout. For plain photographs, use ",
                                      option_or("data homography", "the set homography"), " ",
                                      option_or("root homography=DIR", "with that folder as its root"));
-  refuse_empty("pairs for " + set.name, source, expected_contents(pair_layouts(), source, own));
+  refuse_empty("pairs for " + set.name, source, expected_contents<PairSet>(source, own));
 }
 
-std::string pair_layout_key(const DataSource& source) { return layout_key(pair_layouts(), source); }
+std::string pair_layout_key(const DataSource& source) { return layout_key<PairSet>(source); }
 
 std::optional<DataSource> held_out_pairs(const DataSource& source) {
-  DataSource rest{source.name, source.path, source.options};
-  if ((source.path.empty() || names_collages(source)) && !has_option(source, "val") && !has_option(source, "test"))
+  if ((is_synthetic(source) || names_collages(source)) && !has_option(source, "val") && !has_option(source, "test"))
     return test_scenes_of(source, "val");
-  if (find_layout(pair_layouts(), source) == nullptr || takes_part(source, true)) return std::nullopt;
-  std::replace(rest.options.begin(), rest.options.end(), std::string("train"), std::string("val"));
-  return if_readable(rest, [&] { check_pairs(open_pairs(rest, Split::test, {}), false); });
+  const std::optional<DataSource> rest = validation_part<PairSet>(source);
+  return rest ? if_readable(*rest, [&] { check_pairs(open_pairs(*rest, Split::test, {}), false); }) : rest;
 }
 
 Size check_pairs(const PairSet& set, bool tolerant) {

@@ -207,6 +207,23 @@ std::vector<std::string> splits_and(std::vector<std::string> others) {
   return others;
 }
 
+DatasetInfo<PairSet> published(const char* name, const char* title, const char* expected,
+                               const std::vector<std::string>& options, float limit, bool (*recognise)(const Path&),
+                               Pairs (*list)(const Path&, const DataSource&)) {
+  const auto open = [=](const DataSource& source, Split /*split*/) {
+    PairSet set = pairs_from_files(list(source.path, source), limit);
+    set.layout = title;
+    return set;
+  };
+  return {.name = name,
+          .open = open,
+          .validation = options.empty() ? "" : "val",
+          .options = options,
+          .recognise = recognise,
+          .expected = expected,
+          .whole_by_default = true};
+}
+
 }  // namespace
 
 bool takes_part(const DataSource& source, bool validation) {
@@ -214,26 +231,23 @@ bool takes_part(const DataSource& source, bool validation) {
          !has_option(source, validation ? "train" : "val");
 }
 
-const std::vector<PairLayout>& pair_layouts() {
-  static const std::vector<PairLayout> layouts{
-      {"things", "FlyingThings3D", "frames_cleanpass/TRAIN/A/0000/left/0006.png and optical_flow/",
-       splits_and({"clean", "final", "left", "right", "rev"}), 1000, is_things, list_things},
-      {"sintel", "Sintel", "training/clean/SCENE/frame_0001.png and training/flow/SCENE/frame_0001.flo",
-       splits_and({"clean", "final"}), 10000, is_sintel, list_sintel},
-      {"hd1k", "HD1K", "hd1k_input/image_2/ and hd1k_flow_gt/flow_occ/", splits_and({}), 512, is_hd1k, list_hd1k},
-      {"middlebury",
-       "Middlebury",
-       "other-data/SCENE/frame10.png and other-gt-flow/SCENE/flow10.flo",
-       {},
-       10000,
-       is_middlebury,
-       list_middlebury},
-      {"chairs", "FlyingChairs", "data/00001_img1.ppm, 00001_img2.ppm and 00001_flow.flo", splits_and({}), 10000,
-       is_chairs, list_chairs},
-      {"autoflow", "AutoFlow", "static_40k_png_1_of_4/table_0_batch_1/im0.png", {}, 10000, is_autoflow, list_autoflow},
-      {"kitti", "KITTI", "training/flow_occ/000000_10.png, with training/image_2/ (2015) or colored_0/ (2012)",
-       splits_and({"2012", "2015"}), 512, is_kitti, list_kitti}};
-  return layouts;
+template <>
+std::deque<DatasetInfo<PairSet>> published_datasets() {
+  return {
+      published("things", "FlyingThings3D", "frames_cleanpass/TRAIN/A/0000/left/0006.png and optical_flow/",
+                splits_and({"clean", "final", "left", "right", "rev"}), 1000, is_things, list_things),
+      published("sintel", "Sintel", "training/clean/SCENE/frame_0001.png and training/flow/SCENE/frame_0001.flo",
+                splits_and({"clean", "final"}), 10000, is_sintel, list_sintel),
+      published("hd1k", "HD1K", "hd1k_input/image_2/ and hd1k_flow_gt/flow_occ/", splits_and({}), 512, is_hd1k,
+                list_hd1k),
+      published("middlebury", "Middlebury", "other-data/SCENE/frame10.png and other-gt-flow/SCENE/flow10.flo", {},
+                10000, is_middlebury, list_middlebury),
+      published("chairs", "FlyingChairs", "data/00001_img1.ppm, 00001_img2.ppm and 00001_flow.flo", splits_and({}),
+                10000, is_chairs, list_chairs),
+      published("autoflow", "AutoFlow", "static_40k_png_1_of_4/table_0_batch_1/im0.png", {}, 10000, is_autoflow,
+                list_autoflow),
+      published("kitti", "KITTI", "training/flow_occ/000000_10.png, with training/image_2/ (2015) or colored_0/ (2012)",
+                splits_and({"2012", "2015"}), 512, is_kitti, list_kitti)};
 }
 
 }  // namespace kinet

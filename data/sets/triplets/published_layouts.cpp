@@ -1,5 +1,6 @@
 #include <kinet/core/base/error.h>
 #include <kinet/data/formats/image_codec.h>
+#include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/triplets/layouts.h>
 
 #include <algorithm>
@@ -8,13 +9,19 @@
 namespace kinet {
 namespace {
 
+/// The parts that a source's options select.
+struct Selection {
+  bool train;
+  bool test;
+};
+
 bool is_vimeo(const Path& root) {
   const Path folder = inside(root, "vimeo_triplet");
   return is_file(folder / "tri_trainlist.txt") || is_file(folder / "tri_testlist.txt");
 }
 
-std::vector<TripletSet> open_vimeo(const Path& given, const Selection& selection) {
-  const Path root = inside(given, "vimeo_triplet");
+TripletSet open_vimeo(const DataSource& source, Selection selection) {
+  const Path root = inside(source.path, "vimeo_triplet");
   const auto names = std::make_shared<std::vector<std::string>>();
   for (const auto& [wanted, list] :
        {std::pair{selection.train, "tri_trainlist.txt"}, {selection.test, "tri_testlist.txt"}}) {
@@ -32,7 +39,7 @@ std::vector<TripletSet> open_vimeo(const Path& given, const Selection& selection
     return files;
   });
   set.has_flows = labelled;
-  return {set};
+  return set;
 }
 
 std::vector<Path> gopro_videos(const Path& root) {
@@ -56,7 +63,8 @@ bool is_gopro_test_video(const Path& root, const Path& video) {
 }
 
 // A clip is nine frames, and gives seven triplets that share their ends.
-std::vector<TripletSet> open_gopro(const Path& root, const Selection& selection) {
+TripletSet open_gopro(const DataSource& source, Selection selection) {
+  const Path& root = source.path;
   const auto clips = std::make_shared<std::vector<std::vector<Path>>>();
   for (const Path& video : gopro_videos(root)) {
     if (!(is_gopro_test_video(root, video) ? selection.test : selection.train)) continue;
@@ -72,7 +80,7 @@ std::vector<TripletSet> open_gopro(const Path& root, const Selection& selection)
   });
   set.group_size = 7;
   set.protocol.central_crop = {512, 512};
-  return {set};
+  return set;
 }
 
 bool is_ucf101(const Path& root) {
@@ -80,12 +88,13 @@ bool is_ucf101(const Path& root) {
   return !folders.empty() && is_file(folders.front() / "frame_01_gt.png");
 }
 
-std::vector<TripletSet> open_ucf101(const Path& root, const Selection& /*selection*/) {
+TripletSet open_ucf101(const DataSource& source, Selection /*selection*/) {
+  const Path& root = source.path;
   const std::vector<Path> folders = subfolders_of(inside(root, "ucf101_interp_ours"));
-  return {set_of_files("UCF101", std::ssize(folders), [=](int64_t index) {
+  return set_of_files("UCF101", std::ssize(folders), [=](int64_t index) {
     const Path& folder = folders.at(index);
     return TripletFiles{{folder / "frame_00.png", folder / "frame_01_gt.png", folder / "frame_02.png"}};
-  })};
+  });
 }
 
 const std::vector<std::string> snu_difficulties{"easy", "medium", "hard", "extreme"};
@@ -97,39 +106,63 @@ bool is_snu(const Path& root) {
                      [&](const auto& level) { return is_file(snu_list(root, level)); });
 }
 
-std::vector<TripletSet> open_snu(const Path& root, const Selection& selection) {
-  std::vector<TripletSet> sets;
-  for (const std::string& difficulty : selection.difficulties.empty() ? snu_difficulties : selection.difficulties) {
-    if (selection.difficulties.empty() && !is_file(snu_list(root, difficulty))) continue;
-    sets.push_back(open_triplet_list(snu_list(root, difficulty)));
-    sets.back().name = difficulty;
-  }
-  return sets;
+std::vector<std::string> snu_subsets(const DataSource& source) {
+  std::vector<std::string> subsets = source.options;
+  std::erase_if(subsets, [](const std::string& word) { return word == "val" || word == "test"; });
+  if (!subsets.empty()) return subsets;
+  std::copy_if(snu_difficulties.begin(), snu_difficulties.end(), std::back_inserter(subsets),
+               [&](const std::string& level) { return is_file(snu_list(source.path, level)); });
+  return subsets;
+}
+
+TripletSet open_snu(const DataSource& source, Selection /*selection*/) {
+  return open_triplet_list(snu_list(source.path, source.options.at(0)));
 }
 
 bool is_middlebury(const Path& root) { return is_folder(root / "other-data"); }
 
-std::vector<TripletSet> open_middlebury(const Path& root, const Selection& /*selection*/) {
+TripletSet open_middlebury(const DataSource& source, Selection /*selection*/) {
+  const Path& root = source.path;
   const std::vector<Path> scenes = subfolders_of(root / "other-gt-interp");
   TripletSet set = set_of_files("Middlebury", std::ssize(scenes), [=](int64_t index) {
     const Path frames = root / "other-data" / scenes.at(index).filename();
     return TripletFiles{{frames / "frame10.png", scenes.at(index) / "frame10i11.png", frames / "frame11.png"}};
   });
   set.protocol.zero_padded_to = {640, 480};
-  return {set};
+  return set;
+}
+
+DatasetInfo<TripletSet> published(const char* name, const char* expected, const std::vector<std::string>& options,
+                                  bool (*recognise)(const Path&), TripletSet (*list)(const DataSource&, Selection),
+                                  std::vector<std::string> (*subsets)(const DataSource&) = nullptr) {
+  const auto open = [=](const DataSource& source, Split split) {
+    const bool both = has_option(source, "trainval");
+    TripletSet set =
+        list(source, {both || split == Split::train,
+                      both || split == Split::test || has_option(source, "val") || has_option(source, "test")});
+    set.is_published = true;
+    return set;
+  };
+  return {.name = name,
+          .open = open,
+          .validation = options.front() == "train" ? "test" : "",
+          .options = options,
+          .recognise = recognise,
+          .expected = expected,
+          .subsets = subsets};
 }
 
 }  // namespace
 
-const std::vector<TripletLayout>& triplet_layouts() {
-  static const std::vector<std::string> splits{"train", "val", "test", "trainval"};
-  static const std::vector<TripletLayout> layouts{
-      {"vimeo", "tri_trainlist.txt and sequences/00001/0001/im1.png", splits, is_vimeo, open_vimeo},
-      {"snu", "test-easy.txt", {"val", "test", "easy", "medium", "hard", "extreme"}, is_snu, open_snu},
-      {"middlebury", "other-data/ and other-gt-interp/", {"val", "test"}, is_middlebury, open_middlebury},
-      {"gopro", "GOPR0372_07_00/ or train/GOPR0372_07_00/", splits, is_gopro, open_gopro},
-      {"ucf101", "1/frame_01_gt.png", {"val", "test"}, is_ucf101, open_ucf101}};
-  return layouts;
+template <>
+std::deque<DatasetInfo<TripletSet>> published_datasets() {
+  const std::vector<std::string> splits{"train", "val", "test", "trainval"};
+  return {published("vimeo", "tri_trainlist.txt and sequences/00001/0001/im1.png", splits, is_vimeo, open_vimeo),
+          published("snu", "test-easy.txt", {"val", "test", "easy", "medium", "hard", "extreme"}, is_snu, open_snu,
+                    snu_subsets),
+          published("middlebury", "other-data/ and other-gt-interp/", {"val", "test"}, is_middlebury, open_middlebury),
+          published("gopro", "GOPR0372_07_00/ or train/GOPR0372_07_00/", splits, is_gopro, open_gopro),
+          published("ucf101", "1/frame_01_gt.png", {"val", "test"}, is_ucf101, open_ucf101)};
 }
 
 }  // namespace kinet

@@ -42,21 +42,28 @@ TripletSet synthetic_triplets(const DataSource& source, bool for_training, Size 
           .read = draw};
 }
 
-Selection select(const DataSource& source, const std::vector<std::string>& allowed, Split split) {
-  require_options(source, allowed);
-  Selection selection;
-  for (const std::string& option : source.options) {
-    const bool train = option.starts_with("train");
-    const bool test = option.ends_with("val") || option == "test";
-    selection.train = selection.train || train;
-    selection.test = selection.test || test;
-    if (!train && !test) selection.difficulties.push_back(option);
-  }
-  if (!selection.train && !selection.test) {
-    selection.train = split == Split::train;
-    selection.test = !selection.train;
-  }
-  return selection;
+// Its `read` may be a user's, and the loader trusts the sizes.
+TripletSet registered_triplets(const DatasetInfo<TripletSet>& info, const DataSource& source, Split split) {
+  TripletSet set = open_dataset(info, source, split);
+  if (!set.files) set.frames = fingerprints_of_places(info, source, split);
+  if (!set.read) fail("the set ", info.name, " has no function to read a triplet. Set its read.");
+  TripletSet unchecked = set;
+  unchecked.name = source.label();
+  set.read = [unchecked](int64_t index, Random random) {
+    Triplet triplet = unchecked.read(index, random);
+    const Size size = triplet.frames[0].size();
+    const auto fits = [&](const FlowField& flow) {
+      return flow.size == size && std::ssize(flow.vectors) == int64_t{2} * size.width * size.height &&
+             flow.vectors.size() == 2 * flow.valid.size();
+    };
+    const std::vector<FlowField>& flows = triplet.flows;
+    if (size.width > 0 && size.height > 0 && triplet.frames[1].size() == size && triplet.frames[2].size() == size &&
+        (flows.empty() || (flows.size() == 2 && fits(flows[0]) && fits(flows[1]))))
+      return triplet;
+    fail(unchecked.describe(index), " has frames of ", size, ", ", triplet.frames[1].size(), " and ",
+         triplet.frames[2].size(), ", and ", flows.size(), " flows. Give no flow or two, and give them all one size.");
+  };
+  return set;
 }
 
 uintmax_t bytes_of(const std::vector<Path>& files) {
@@ -95,19 +102,26 @@ TripletSet open_own(const Path& path) {
 }
 
 std::vector<TripletSet> open_unnamed(const DataSource& source, Split split, Size scene_size) {
-  if (source.path.empty() || names_collages(source))
+  if (is_synthetic(source) || names_collages(source))
     return {synthetic_triplets(source, is_for_training(source, split), scene_size)};
-  require_present(source);
-  const TripletLayout* layout = find_layout(triplet_layouts(), source);
-  const Selection selection = select(source, layout != nullptr ? layout->options : std::vector<std::string>(), split);
-  std::vector<TripletSet> sets =
-      layout != nullptr ? layout->open(source.path, selection) : std::vector{open_own(source.path)};
-  for (TripletSet& set : sets) set.is_published = set.is_published || layout != nullptr;
+  const DatasetInfo<TripletSet>* info = find_dataset<TripletSet>(source);
+  std::vector<TripletSet> sets;
+  if (info == nullptr) {
+    require_present(source);
+    require_options(source, {});
+    sets = {open_own(source.path)};
+  } else if (info->subsets != nullptr) {
+    require_options(source, info->options);
+    for (const std::string& subset : info->subsets(source))
+      sets.emplace_back(registered_triplets(*info, {source.name, source.path, {subset}}, split)).name = subset;
+  } else {
+    sets = {registered_triplets(*info, source, split)};
+  }
   if (std::any_of(sets.begin(), sets.end(), [](const TripletSet& set) { return set.size == 0; })) {
     refuse_empty(
         split == Split::train ? "training triplets" : "test triplets", source,
-        expected_contents(
-            triplet_layouts(), source,
+        expected_contents<TripletSet>(
+            source,
             is_file(source.path)
                 ? "a line for each, with three paths"
                 : "three or more pictures that differ, directly or in a folder, or videos, or a published layout"));
@@ -145,6 +159,16 @@ TripletSet set_of_files(std::string layout, int64_t size, const std::function<Tr
           .read = [=](int64_t index, Random /*unused*/) { return read_triplet(locate(index)); }};
 }
 
+TripletSet triplets_from_files(std::vector<TripletFiles> triplets) {
+  const auto all = std::make_shared<const std::vector<TripletFiles>>(std::move(triplets));
+  TripletSet set = set_of_files("", std::ssize(*all), [=](int64_t index) { return all->at(index); });
+  for (const TripletFiles& files : *all) {
+    set.any_time = set.any_time || files.time != 0.5F;
+    set.has_flows = set.has_flows || !files.flows.empty();
+  }
+  return set;
+}
+
 std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Size scene_size) {
   std::vector<TripletSet> sets = open_unnamed(source, split, scene_size);
   for (TripletSet& set : sets) {
@@ -155,16 +179,19 @@ std::vector<TripletSet> open_triplets(const DataSource& source, Split split, Siz
 }
 
 std::optional<DataSource> held_out_triplets(const DataSource& source) {
-  const bool is_drawn = source.path.empty() || names_collages(source);
-  const DataSource test = is_drawn ? test_scenes_of(source, "test") : DataSource{source.name, source.path, {"test"}};
   const auto trains = [](const std::string& option) { return option == "train" || option == "collage"; };
-  const TripletLayout* layout = find_layout(triplet_layouts(), source);
-  const bool has_splits = is_drawn || (layout != nullptr && layout->options.front() == "train");
-  if (!has_splits || !std::all_of(source.options.begin(), source.options.end(), trains)) return std::nullopt;
-  return if_readable(test, [&] { check_triplets(open_triplets(test, Split::test, {16, 16}).front(), false); });
+  const bool is_drawn = is_synthetic(source) || names_collages(source);
+  if (is_drawn && !std::all_of(source.options.begin(), source.options.end(), trains)) return std::nullopt;
+  const std::optional<DataSource> test =
+      is_drawn ? test_scenes_of(source, "test") : validation_part<TripletSet>(source);
+  return test ? if_readable(*test,
+                            [&] {
+                              check_triplets(open_triplets(*test, Split::test, {16, 16}).front(), false);
+                            })
+              : test;
 }
 
-std::string triplet_layout_key(const DataSource& source) { return layout_key(triplet_layouts(), source); }
+std::string triplet_layout_key(const DataSource& source) { return layout_key<TripletSet>(source); }
 
 Size check_triplets(const TripletSet& set, bool tolerant) {
   return check_samples(

@@ -18,7 +18,7 @@ struct Triplet {
   std::array<Image, 3> frames;  ///< In order of time.
   float time = 0.5F;            ///< Of the middle one.
   /// None, or the flows from the middle frame to the first and to the last.
-  std::vector<FlowField> flows;
+  std::vector<FlowField> flows = {};
 };
 
 inline uint64_t decoded_bytes(const Triplet& triplet) {
@@ -33,9 +33,10 @@ struct Protocol {
   Size central_crop;
 };
 
-struct TripletSet {
-  std::string name;
-  std::string layout;  ///< In words, such as "Vimeo90K".
+/// A registered set needs only its `size` and `read`, and `has_flows` and `any_time` where they are true.
+struct KINET_API TripletSet {
+  std::string name = {};
+  std::string layout = {};  ///< In words, such as "Vimeo90K".
   int64_t size = 0;
   int group_size = 1;
   bool has_flows = false;
@@ -43,16 +44,25 @@ struct TripletSet {
   bool any_time = false;  ///< Not all of its true frames are in the middle.
   bool is_video = false;  ///< Its `files` are the videos' paths with a frame's number below them.
   bool is_published = false;
-  Protocol protocol;
+  Protocol protocol = {};
 
-  /// The three frames' files. Null for synthetic scenes.
-  std::function<std::vector<Path>(int64_t index)> files;
-  /// Only synthetic training scenes depend on `random`.
-  std::function<Triplet(int64_t index, Random random)> read;
-  FramesOf frames = nullptr;  ///< Null if `files` is.
+  /// The three frames' files, if they have any.
+  std::function<std::vector<Path>(int64_t index)> files = nullptr;
+  /// Many threads call it at once. Only synthetic training scenes depend on `random`.
+  std::function<Triplet(int64_t index, Random random)> read = nullptr;
+  FramesOf frames = nullptr;  ///< Null for synthetic scenes.
 
   std::string describe(int64_t index) const;
 };
+
+struct TripletFiles {
+  std::array<Path, 3> frames;
+  float time = 0.5F;
+  std::vector<Path> flows = {};  ///< As in `Triplet`.
+};
+
+/// A set that reads these files.
+KINET_API TripletSet triplets_from_files(std::vector<TripletFiles> triplets);
 
 /// Only the commands have one, so that the library needs no codecs.
 struct FootageReader {

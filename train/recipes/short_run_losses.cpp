@@ -5,7 +5,7 @@
 #include <kinet/models/neuflow/neuflow.h>
 #include <kinet/models/neuflow/parts.h>
 #include <kinet/models/rpknet/rpknet.h>
-#include <kinet/train/recipes/losses.h>
+#include <kinet/train/recipes/short_run_losses.h>
 
 #include <cmath>
 
@@ -101,6 +101,15 @@ Losses matching_loss(const Neuflow& model, const NamedTensors& batch) {
   return {terms.at("l1") + 0.3F * terms.at("coarse") + 8 * (terms.at("local") + terms.at("global")), terms};
 }
 
+template <class Network>
+LossInfo loss_for(const char* name, Losses (*loss)(const Network&, const NamedTensors&)) {
+  const auto compute = [loss](const Model& model, const NamedTensors& batch) {
+    const auto* network = dynamic_cast<const Network*>(&model);
+    return network != nullptr ? loss(*network, batch) : model.loss(batch);  // Another may have a setting of that name.
+  };
+  return {.name = name, .task = Network::task, .compute = compute, .weighted = true};
+}
+
 Tensor root_of(const Tensor& x) { return x * inverse_root(x, 1e-6F); }
 
 // Each cell has a chance for each pixel of `places`, and its (x, y) in `targets`.
@@ -131,14 +140,9 @@ Tensor local_mismatch(const Tensor& scores, int radius, const Tensor& flow) {
                         flow + static_cast<float>(radius)));
 }
 
-Losses training_loss(const Model& model, const NamedTensors& batch) {
-  const auto asks_for = [&](const char* loss) {
-    return model.settings().contains(loss) && model.setting(loss) != "off";
-  };
-  if (asks_for("plain-loss")) return plain_loss(dynamic_cast<const Ifrnet&>(model), batch);
-  if (asks_for("feature-loss")) return feature_loss(dynamic_cast<const Rpknet&>(model), batch);
-  if (asks_for("matching-loss")) return matching_loss(dynamic_cast<const Neuflow&>(model), batch);
-  return model.loss(batch);
+std::vector<LossInfo> short_run_losses() {
+  return {loss_for("plain-loss", plain_loss), loss_for("feature-loss", feature_loss),
+          loss_for("matching-loss", matching_loss)};
 }
 
 }  // namespace kinet

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <kinet/models/model.h>
+#include <kinet/train/losses.h>
 
 // Losses for short runs on data with exact flow. They learn motion much sooner than the papers' losses.
 namespace kinet {
 
-/// The loss that the model's settings ask for: "plain-loss", "feature-loss", "matching-loss", or else the model's own.
-Losses training_loss(const Model& model, const NamedTensors& batch);
+/// "plain-loss", "feature-loss" and "matching-loss".
+std::vector<LossInfo> short_run_losses();
 
 // "matching-loss" adds these two, on NeuFlow's comparisons themselves. Each is the mean squared Hellinger distance from
 // the softmax of a cell's scores to the bilinear weights of its true match. That is at most 1, so a cell that is hidden
