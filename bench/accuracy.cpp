@@ -5,10 +5,12 @@
 namespace kinet::apps {
 namespace {
 
-// From PyTorch's first values to He's, for a model that has no better start of its own.
+// Raises PyTorch's first values to He's, for a model that has no better start of its own.
 void keep_variance(NamedTensors& state) {
   for (auto& [name, tensor] : state) {
-    if (tensor.rank() == 4 && tensor.size(1) > 1) tensor = std::sqrt(6.0F) * tensor;
+    if (tensor.rank() != 4 || tensor.size(1) == 1) continue;
+    const float gain = mean(sum(tensor * tensor, {1, 2, 3})).item();  // He's is 2, and PyTorch's a third.
+    tensor = std::sqrt(std::clamp(2 / gain, 1.0F, 6.0F)) * tensor;
   }
 }
 

@@ -66,17 +66,6 @@ struct WindowProductsBackward {
   Pixels<const float> d_out;
   Pixels<float> d_a;
   Pixels<float> d_b;
-
-  int64_t rows() const { return a.count(); }
-  template <class Lanes>
-  void row(int64_t pixel, Lanes lanes) const {
-    window.for_taps(a, pixel, [&](int tap, int64_t other) {
-      if (other < 0) return;
-      const float gradient = d_out(pixel, tap);
-      if (d_a) lanes.each(a.channels, [&](int c) { d_a(pixel, c) += gradient * b(other, c); });
-      if (d_b) lanes.each(a.channels, [&](int c) { lanes.add(&d_b(other, c), gradient * a(pixel, c)); });
-    });
-  }
 };
 KINET_DECLARE_RUN(WindowProductsBackward);
 
@@ -114,10 +103,11 @@ struct BlendWindow {
     const Displacement x(window.flow(pixel, 0));
     const Displacement y(window.flow(pixel, 1));
     const int side = window.side();
-    lanes.share(out.channels, [&](int k) {
-      const float* corner = products.at(pixel) + k % (side - 1) * side + k / (side - 1);
-      lanes.view(out)(pixel, k) = scale * (y.weight(0) * (x.weight(0) * corner[0] + x.weight(1) * corner[1]) +
-                                           y.weight(1) * (x.weight(0) * corner[side] + x.weight(1) * corner[side + 1]));
+    lanes.share_square(side - 1, [&](int i, int j) {
+      const float* corner = products.at(pixel) + (j * side + i);
+      lanes.view(out)(pixel, i * (side - 1) + j) =
+          scale * (y.weight(0) * (x.weight(0) * corner[0] + x.weight(1) * corner[1]) +
+                   y.weight(1) * (x.weight(0) * corner[side] + x.weight(1) * corner[side + 1]));
     });
   }
 };
@@ -139,11 +129,12 @@ struct BlendWindowBackward {
     const int side = window.side();
     float along_x = 0;
     float along_y = 0;
-    lanes.share(side * side, [&](int tap) {
+    lanes.share_square(side, [&](int row, int column) {
+      const int tap = row * side + column;
       // The gradient of the output that has this product as its corner (down, right).
       const auto of = [&](int down, int right) {
-        const int j = tap / side - down;
-        const int i = tap % side - right;
+        const int j = row - down;
+        const int i = column - right;
         return i >= 0 && i < side - 1 && j >= 0 && j < side - 1 ? scale * lanes.view(d_out)(pixel, i * (side - 1) + j)
                                                                 : 0.0F;
       };

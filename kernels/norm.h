@@ -79,24 +79,6 @@ struct ChannelSums {
   Pixels<float> sums;  ///< [N, pieces, 2, C]
 
   int64_t rows() const { return int64_t{sums.batch} * sums.height; }
-  template <class Lanes>
-  void row(int64_t index, Lanes lanes) const {
-    const int64_t n = index / sums.height;
-    const int64_t begin = index % sums.height * piece;
-    const auto count = static_cast<int>(lesser<int64_t>(piece, x.width - begin));
-    const float* middle = centre.at(n);
-    const Pixels<const float>& a = d_out ? d_out : x;
-    const float centred = d_out ? 0 : 1;
-    for (int power = 0; power < 2; ++power) {
-      const auto terms = [&](int k) {
-        return [=, from = a.at(n, 0, begin + k), in = x.at(n, 0, begin + k)](int c) {
-          const float distance = in[c] - middle[c];
-          return (from[c] - centred * middle[c]) * (power == 0 ? 1 : distance);
-        };
-      };
-      lanes.columns(x.channels, count, terms, [&](int c, float sum) { sums(2 * index + power, c) = sum; });
-    }
-  }
 };
 KINET_DECLARE_RUN(ChannelSums);
 
@@ -207,18 +189,6 @@ struct ApplyMoments {
   Pixels<const float> table;
   Activations<const float> d_out;
   Activations<float> out;
-
-  int64_t rows() const { return x.count(); }
-  template <class Lanes>
-  void row(int64_t pixel, Lanes lanes) const {
-    const int64_t n = pixel / x.width;
-    const auto line = [&](int c) {
-      return (x(pixel, c) - table.at(n, 0, mean_row)[c]) * table.at(n, 0, gain_row)[c] + table.at(n, 0, offset_row)[c];
-    };
-    if (!d_out) return lanes.each(x.channels, [&](int c) { out(pixel, c) = line(c); });
-    lanes.each(x.channels,
-               [&](int c) { out(pixel, c) += line(c) + table.at(n, 0, variance_row)[c] * d_out(pixel, c); });
-  }
 };
 KINET_DECLARE_RUN(ApplyMoments);
 

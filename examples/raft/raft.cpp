@@ -20,6 +20,9 @@ class EncoderConv {
         normalised_(normalised) {}
 
   Tensor operator()(const Tensor& x) const { return normalised_ ? instance_norm(conv_(x)) : conv_(x); }
+  Tensor then_relu(const Tensor& x) const {
+    return normalised_ ? relu((*this)(x)) : conv_(x, {.activation = Activation::relu()});
+  }
 
  private:
   Conv2d conv_;
@@ -36,7 +39,7 @@ class Bottleneck {
   }
 
   Tensor operator()(const Tensor& x) const {
-    const Tensor y = relu(conv3_(relu(conv2_(relu(conv1_(x))))));
+    const Tensor y = conv3_.then_relu(conv2_.then_relu(conv1_.then_relu(x)));
     return relu((downsample_ ? (*downsample_)(x) : x) + y);
   }
 
@@ -59,7 +62,7 @@ class Encoder {
         head_(scope / "conv2", 96, out, 1, 1, false) {}
 
   Tensor operator()(const Tensor& image) const {
-    Tensor x = relu(stem_(image));
+    Tensor x = stem_.then_relu(image);
     for (const Bottleneck& block : blocks_) x = block(x);
     return head_(x);
   }
@@ -89,9 +92,9 @@ class Update {
     const Tensor rounded = to_activations(flow);  // The flow itself stays in float32 in every precision.
     const Tensor motion = motion_(cat({scores_(correlation(flow)), flow2_(flow1_(rounded))}));
     const Cat both = cat({h, context, motion, rounded});
-    const Tensor z = sigmoid(update_(both));
-    const Tensor r = sigmoid(reset_(both));
-    const Tensor q = tanh(candidate_(cat({r * h, context, motion, rounded})));
+    const Tensor z = update_(both, {.activation = Activation::sigmoid()});
+    const Tensor r = reset_(both, {.activation = Activation::sigmoid()});
+    const Tensor q = candidate_(cat({r * h, context, motion, rounded}), {.activation = Activation::tanh()});
     h = lerp(h, q, z);
     flow = head2_(head1_(h), {.residual = flow});
   }

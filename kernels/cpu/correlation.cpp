@@ -1,6 +1,8 @@
 #include <kinet/kernels/correlation.h>
 #include <kinet/kernels/cpu/support/dispatch.h>
 
+#include <span>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/correlation.cpp"
 #include <hwy/foreach_target.h>
@@ -11,76 +13,156 @@
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
-/// Several dot products share the loads of `a`, and keep the processor from waiting for one sum.
-struct PendingProducts {
-  static constexpr int most = 5;
+/// The lanes of `low` and then those of `high`, added in neighbouring pairs.
+HWY_INLINE Vector add_pairs(Vector low, Vector high) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::Add(low, high);  // With one lane, nothing calls it.
+#else
+  return hn::Add(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
+#endif
+}
 
-  const float* a;
-  int channels;
-  const float* others[most];
-  float* results[most];
-  int count = 0;
-
-  HWY_INLINE void add(const float* b, float* result) {
-    others[count] = b;
-    results[count] = result;
-    if (++count == most) flush();
-  }
-
-  HWY_NOINLINE void flush() {
-    if (count == 0) return;
-    std::fill(others + count, others + most, a);
-    Vector sums[most];
+/// The products of `a` with each of `others`, which each have `lanes / Count` partial sums in the result. They share
+/// the loads of `a`, and the adding up of their lanes.
+template <int Count>
+HWY_INLINE Vector dot_products(const float* a, const float* const* others, int channels) {
+  if constexpr (Count > 8) {
+    return add_pairs(dot_products<Count / 2>(a, others, channels),
+                     dot_products<Count / 2>(a, others + Count / 2, channels));
+  } else {
+    Vector sums[Count];
     for (Vector& sum : sums) sum = hn::Zero(Floats());
     for_vectors(channels, [&](int c, int left) KINET_VECTOR_BODY {
       const Vector own = load(a + c, left);
 #pragma GCC unroll 8
-      for (int i = 0; i < most; ++i) sums[i] = hn::MulAdd(own, load(others[i] + c, left), sums[i]);
+      for (int i = 0; i < Count; ++i) sums[i] = hn::MulAdd(own, load(others[i] + c, left), sums[i]);
     });
-#pragma GCC unroll 8
-    for (int i = 0; i < most; ++i) {
-      if (i < count) *results[i] = sum_of_lanes(sums[i]);
+#pragma GCC unroll 4
+    for (int left = Count / 2; left > 0; left /= 2) {
+#pragma GCC unroll 4
+      for (int i = 0; i < left; ++i) sums[i] = add_pairs(sums[2 * i], sums[2 * i + 1]);
     }
-    count = 0;
+    return sums[0];
   }
-};
+}
 
 void window_products(CpuStream& stream, const WindowProducts& args) {
+  const int taps = args.out.channels;
+  const std::vector<float> outside(args.a.channels);
   stream.for_ranges(
       args.rows(),
       stream.grain_to_share(args.rows(), 64), [&](int64_t begin, int64_t end) HWY_ATTR __attribute__((flatten)) {
         const WindowProducts local = args;  // So that no store can change its fields.
+        std::vector<const float*> others(round_up(taps, lanes), outside.data());
         for (int64_t pixel = begin; pixel < end; ++pixel) {
-          PendingProducts pending{local.a.at(pixel), local.a.channels};
           local.window.for_taps(local.a, pixel, [&](int tap, int64_t other) HWY_ATTR {
-            if (other < 0) {
-              local.out(pixel, tap) = 0;
-            } else {
-              pending.add(local.b.at(other), &local.out(pixel, tap));
-            }
+            others[tap] = other < 0 ? outside.data() : local.b.at(other);
           });
-          pending.flush();
+          for_vectors(taps, [&](int tap, int left) KINET_VECTOR_BODY {
+            store(dot_products<lanes>(local.a.at(pixel), &others[tap], local.a.channels), &local.out(pixel, tap), left);
+          });
         }
       });
 }
 
+struct Tap {
+  int64_t pixel;
+  float gradient;
+};
+
+/// The gradient of a or of b from `Count` vectors of a pixel's channels, from `c` on. The last of them has `left`.
+template <int Count>
+HWY_INLINE void add_window_gradient(const WindowProductsBackward& args, bool of_a, int64_t pixel,
+                                    std::span<const Tap> taps, int c, int left) {
+  const auto each = [&](const auto& body) KINET_VECTOR_BODY {
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) body(i, c + i * lanes, i + 1 == Count ? left : lanes);
+  };
+  Vector own[Count];
+  const float* from = of_a ? args.d_a.at(pixel) : args.a.at(pixel);
+  each([&](int i, int at, int n) KINET_VECTOR_BODY { own[i] = load(from + at, n); });
+  if (of_a) {
+    for (const Tap& tap : taps) {
+      const Vector factor = hn::Set(Floats(), tap.gradient);
+      const float* b = args.b.at(tap.pixel);
+      each([&](int i, int at, int n) KINET_VECTOR_BODY { own[i] = hn::MulAdd(factor, load(b + at, n), own[i]); });
+    }
+    return each([&](int i, int at, int n) KINET_VECTOR_BODY { store(own[i], args.d_a.at(pixel) + at, n); });
+  }
+  for (const Tap& tap : taps) {
+    const Vector factor = hn::Set(Floats(), tap.gradient);
+    float* d_b = args.d_b.at(tap.pixel);
+    each([&](int i, int at, int n)
+             KINET_VECTOR_BODY { store(hn::MulAdd(factor, own[i], load(d_b + at, n)), d_b + at, n); });
+  }
+}
+
+// One gradient at a time, since the first cache holds a window of b or of its gradient, but not both.
 void window_products_backward(CpuStream& stream, const WindowProductsBackward& args) {
   for_channel_groups(
       stream, args.a.batch, args.a.channels, [&](int64_t n, int begin, int end) HWY_ATTR __attribute__((flatten)) {
-        WindowProductsBackward part = args;
-        const auto narrow = [&](auto& image) {
-          if (image) image.data += begin;
-          image.channels = end - begin;
-        };
-        narrow(part.a), narrow(part.b), narrow(part.d_a), narrow(part.d_b);
-        const int64_t pixels = args.a.per_image();
-        for (int64_t i = 0; i < pixels; ++i) part.row(n * pixels + i, VectorLanes());
+        const WindowProductsBackward local = args;
+        std::vector<Tap> all(local.d_out.channels);
+        for (const bool of_a : {true, false}) {
+          if (!(of_a ? local.d_a : local.d_b)) continue;
+          for (int64_t pixel = n * local.a.per_image(); pixel < (n + 1) * local.a.per_image(); ++pixel) {
+            size_t count = 0;
+            local.window.for_taps(local.a, pixel, [&](int tap, int64_t other) HWY_ATTR {
+              if (other >= 0) all[count++] = {other, local.d_out(pixel, tap)};
+            });
+            const std::span<const Tap> taps(all.data(), count);
+            int c = begin;
+            for (; c + 8 * lanes <= end; c += 8 * lanes) add_window_gradient<8>(local, of_a, pixel, taps, c, lanes);
+            for (; c + 4 * lanes <= end; c += 4 * lanes) add_window_gradient<4>(local, of_a, pixel, taps, c, lanes);
+            for (; c < end; c += lanes) add_window_gradient<1>(local, of_a, pixel, taps, c, end - c);
+          }
+        }
       });
 }
 
 void pick_products(CpuStream& stream, const PickProducts& args) { run_rows(stream, args, 128); }
 void blend_window(CpuStream& stream, const BlendWindow& args) { run_rows(stream, args, 128); }
-void blend_window_backward(CpuStream& stream, const BlendWindowBackward& args) { run_rows(stream, args, 128); }
+
+// The output's gradient is first turned to the products' order, inside a border of zeros, so that rows are vectors.
+void blend_window_backward(CpuStream& stream, const BlendWindowBackward& args) {
+  stream.for_ranges(args.rows(), 128, [&](int64_t begin, int64_t end) HWY_ATTR {
+    const BlendWindowBackward local = args;
+    const int side = local.window.side();
+    const int pitch = side + 1;
+    std::vector<float> turned(static_cast<size_t>(pitch) * pitch);
+    for (int64_t pixel = begin; pixel < end; ++pixel) {
+      VectorLanes().share_square(side - 1, [&](int i, int j) HWY_ATTR {
+        turned[(j + 1) * pitch + i + 1] = local.scale * local.d_out(pixel, i * (side - 1) + j);
+      });
+      const Vector right = hn::Set(Floats(), Displacement(local.window.flow(pixel, 0)).fraction);
+      const Vector down = hn::Set(Floats(), Displacement(local.window.flow(pixel, 1)).fraction);
+      const auto mix = [](Vector from, Vector to, Vector share)
+                           KINET_VECTOR_BODY { return hn::MulAdd(hn::Sub(to, from), share, from); };
+      Vector along_x = hn::Zero(Floats());
+      Vector along_y = along_x;
+      for (int row = 0; row < side; ++row) {
+        for_vectors(side, [&](int c, int left) KINET_VECTOR_BODY {
+          // The gradients of the outputs that have these products as their corner (i, j).
+          const auto of = [&](int i, int j)
+                              KINET_VECTOR_BODY { return load(&turned[(row + 1 - i) * pitch + c + 1 - j], left); };
+          const Vector as_top = mix(of(0, 0), of(0, 1), right);
+          const Vector as_bottom = mix(of(1, 0), of(1, 1), right);
+          if (local.d_products) {
+            float* to = &local.d_products(pixel, row * side + c);
+            store(hn::Add(load(to, left), mix(as_top, as_bottom, down)), to, left);
+          }
+          if (!local.d_flow) return;
+          const Vector products = load(&local.products(pixel, row * side + c), left);
+          along_x = hn::MulAdd(products, mix(hn::Sub(of(0, 1), of(0, 0)), hn::Sub(of(1, 1), of(1, 0)), down), along_x);
+          along_y = hn::MulAdd(products, hn::Sub(as_bottom, as_top), along_y);
+        });
+      }
+      if (!local.d_flow) continue;
+      local.d_flow(pixel, 0) += sum_of_lanes(along_x);
+      local.d_flow(pixel, 1) += sum_of_lanes(along_y);
+    }
+  });
+}
 
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -22,6 +22,10 @@ struct ThreadLanes {
   __device__ void share(int count, const Body& body) const {
     each(count, body);
   }
+  template <class Body>
+  __device__ void share_square(int side, const Body& body) const {
+    each(side * side, [&](int k) { body(k / side, k % side); });
+  }
   template <class Number>
   __device__ Number total(Number value) const {
     constexpr int in_warp = Width < warp_size ? Width : warp_size;

@@ -24,6 +24,11 @@ struct VectorLanes {
     for (int i = 0; i < count; ++i) body(i);
   }
 
+  template <class Body>
+  void share_square(int side, const Body& body) const {
+    for (int i = 0; i < side; ++i) share(side, [&](int j) { body(i, j); });
+  }
+
   float total(float value) const { return value; }
 
   template <class Term>
@@ -40,17 +45,6 @@ struct VectorLanes {
     KINET_SIMD(reduction(max : result))
     for (int i = 0; i < count; ++i) result = greater(result, term(i));
     return result;
-  }
-
-  template <class Terms, class Finish>
-  void columns(int width, int count, const Terms& terms, const Finish& finish) const {
-    constexpr int block = 128;
-    for (int first = 0; first < width; first += block) {
-      const int used = lesser(block, width - first);
-      float sums[block] = {};
-      for (int k = 0; k < count; ++k) each(used, [&, term = terms(k)](int i) { sums[i] += term(first + i); });
-      each(used, [&](int i) { finish(first + i, sums[i]); });
-    }
   }
 
   bool leads() const { return true; }
