@@ -31,9 +31,11 @@ class Peers(unittest.TestCase):
 
     def export(self, model: str, *flags: str) -> Path:
         case = self.folder / "case.safetensors"
-        size = "70x44" if model in torch_models.FLOW_MODELS else "64x64"  # The first needs padding.
+        # The flow models' frames need padding, and RAFT's coarsest level needs a pixel.
+        size = "70x68" if model == "raft-small" else "70x44" if model in torch_models.FLOW_MODELS else "64x64"
         work = [f"--model={model}", f"--size={size}", "--batch-size=2", "--device=cpu", "--threads=1", "--repeats=1"]
-        subprocess.run([BENCH, *work, *flags, "--export", case], check=True, stdout=subprocess.DEVNULL)
+        bench = [ROOT / "build/examples/raft", "bench"] if model == "raft-small" else [BENCH]
+        subprocess.run([*bench, *work, *flags, "--export", case], check=True, stdout=subprocess.DEVNULL)
         return case
 
     def compare(self, *flags: str, **environment: str) -> tuple[int, str, list[str]]:
@@ -46,7 +48,7 @@ class Peers(unittest.TestCase):
         return done.returncode, done.stdout, [each["status"] for each in json.loads(report.read_text())["results"]]
 
     def test_each_model_gives_kinets_result(self) -> None:
-        for name in ("ifrnet-s", "rpknet", "neuflow", "neuflow2", "dla"):
+        for name in ("ifrnet-s", "rpknet", "neuflow", "neuflow2", "dla", "raft-small"):
             with self.subTest(name), torch.no_grad():
                 case = self.export(name)
                 model = torch_models.build(name, tensors(case_file.weights(case))).eval()
@@ -54,7 +56,7 @@ class Peers(unittest.TestCase):
                 self.assertLess(case_file.error(case, result.numpy()), 1e-3)
 
     def test_each_model_gives_kinets_loss(self) -> None:
-        for name in ("ifrnet-s", "rpknet", "neuflow", "neuflow2", "dla"):
+        for name in ("ifrnet-s", "rpknet", "neuflow", "neuflow2", "dla", "raft-small"):
             with self.subTest(name):
                 case = self.export(name, "--train")
                 model = torch_models.build(name, tensors(case_file.weights(case))).train()

@@ -182,7 +182,7 @@ class OpeningCommands : public ::testing::Test {
   void train_on_emulated_gpus(int most_replicas) {
     std::filesystem::remove(home / "bin/train");
     std::filesystem::create_symlink(emulated_command("train").back(), home / "bin/train");
-    shortening_ += text(" --val none --optimizer adamw --batch-size ", most_replicas);
+    shortening += text(" --val none --optimizer adamw --batch-size ", most_replicas);
   }
 
   /// Runs the opening lines of the page, or of its `section`, as a shell takes them, and expects the files `made`.
@@ -190,24 +190,24 @@ class OpeningCommands : public ::testing::Test {
   void follow(const Path& page, const Words& made, const std::string& section = "") const {
     const Words lines = read_page(in_sources(page)).shell.at(section);
     const std::string prelude =
-        "cd \"$0\" && export PATH=\"$0/bin:$PATH\" TMPDIR=\"$0\" CUDA_VISIBLE_DEVICES= KINET_EMULATED_GPUS=4\n"
+        "cd \"$0\" && export PATH=\"$0/bin:$0/raft/build:$PATH\" HOME=\"$0\" TMPDIR=\"$0\" CUDA_VISIBLE_DEVICES= "
+        "KINET_EMULATED_GPUS=4\n"
         "mpirun() { \"" KINET_SOURCE_DIR "/tests/apps/mpirun\" \"" KINET_MPIRUN "\" \"$@\"; }\n";
     for (std::string line : lines) {
       if (line.starts_with("make ") || line.starts_with("sbatch ")) continue;
       if (line.starts_with("./")) line.erase(0, 2);  // The README types these in bin/, which is on the PATH here.
-      const bool trains = line.starts_with("train ") || line.starts_with("mpirun ");
-      ASSERT_TRUE(run({"sh", "-c", text(prelude, line, trains ? shortening_ : ""), home.path()}).succeeded()) << line;
+      const bool trains = line.starts_with("train ") || line.starts_with("raft train ") || line.starts_with("mpirun ");
+      ASSERT_TRUE(run({"sh", "-c", text(prelude, line, trains ? shortening : ""), home.path()}).succeeded()) << line;
     }
     for (const std::string& name : made) EXPECT_TRUE(is_file(home / name)) << name;
   }
 
   const TemporaryFolder home;
-
- private:
-  std::string shortening_ = " --steps 1 --crop 16x16 --batch-size 1";
+  std::string shortening = " --steps 1 --crop 16x16 --batch-size 1";
 };
 
 // A build without the emulator or MPI leaves these out, by their names.
+using OpeningCommandsWithMpi = OpeningCommands;
 using EmulatedOpeningCommands = OpeningCommands;
 using EmulatedOpeningCommandsWithMpi = OpeningCommands;
 
@@ -254,6 +254,50 @@ TEST_F(EmulatedOpeningCommandsWithMpi, TrainOnACluster) {
   write_vimeo(home / "vimeo_triplet", 4, 1, size);
   train_on_emulated_gpus(2);
   follow("docs/cluster.md", {"runs/vimeo/checkpoint.safetensors", "runs/ifrnet-s/checkpoint.safetensors"});
+}
+
+TEST_F(OpeningCommandsWithMpi, OwnNetworkIsBuiltAgainstTheInstalledPackage) {
+  std::filesystem::create_symlink(Path(KINET_EXAMPLES_DIR) / "../cmake_install.cmake",
+                                  home / "build/cmake_install.cmake");
+  ASSERT_NO_FATAL_FAILURE(follow("docs/own-network.md", {"raft/build/raft"}));
+  write_chairs(home / "FlyingChairs", 2, size);
+  shortening += " --batch-size 2";
+  follow("docs/own-network.md", {"runs/raft/weights.safetensors", "runs/raft-small/weights.safetensors", "flow.png"},
+         "train-it");
+  ASSERT_TRUE(write_clip());
+  ASSERT_TRUE(
+      run({home / "raft/build/raft", "convert", home / "runs/raft", "-o", home / "raft-small.pth"}).succeeded());
+  follow("docs/own-network.md", {"flow.mp4"}, "run-the-published-weights");
+}
+
+TEST(Manual, EachFlagOfAnotherProjectIsRefusedWithItsRowsAnswer) {
+  const auto refusal = [](const std::string& name, const std::string& flag) {
+    return run(command(name) + Words{flag, "1"});
+  };
+  int rows = 0;
+  for (const std::string& line : read_lines(in_sources("docs/equivalents.md"))) {
+    if (!line.starts_with("| `--")) continue;
+    ++rows;
+    std::vector<std::string> cells = split(line, '|');
+    std::erase(cells.at(2), '`');
+    for (std::string flag : enclosed(cells[1], "`", '`')) {
+      std::replace(flag.begin(), flag.end(), '*', 'x');
+      const auto answers = [&](const std::string& name) {
+        return static_cast<bool>(
+            refusal(name, flag).failed(2, {flag + " is not a flag of kinet", std::string(trim(cells[2]))}));
+      };
+      EXPECT_TRUE(answers("train") || answers("infer")) << flag;
+    }
+  }
+  EXPECT_GT(rows, 30);
+  EXPECT_TRUE(refusal("train", "--data.train_batch_size=8").failed(2, {"Use --batch-size, which is for all devices"}));
+  EXPECT_TRUE(refusal("evaluate", "--model.corr_mode").failed(2, {"Use --corr-mode."}));
+  EXPECT_TRUE(refusal("train", "--hm_disturb").failed(2, {"Use --hm-disturb."}));
+  EXPECT_TRUE(refusal("infer", "--wdecay").failed(2, {"--help-all"}));
+  const TemporaryFolder folder;
+  write_file(folder / "run.json", {R"({"wdecay": 0.1})"});
+  EXPECT_TRUE(
+      run(command("train") + Words{"--config", folder / "run.json"}).failed(2, {"run.json", "Use --weight-decay."}));
 }
 
 TEST_F(OpeningCommands, Embed) { follow("docs/embedding.md", {"middle.png", "middle_c.png"}); }

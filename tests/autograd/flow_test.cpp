@@ -69,6 +69,49 @@ TEST(Ops, CorrelationLookupHasColumnsAsItsSlowIndexInBothModes) {
   }
 }
 
+// As RAFT has it: the products are pooled, and an odd row or column is dropped. The last level has no pixel.
+TEST(Ops, CorrelationPyramidInBothModes) {
+  const auto naive = [](const Arrays& in) {
+    Arrays levels{in[1]};
+    while (levels.size() < 4) {
+      const Array finer = levels.back();
+      levels.push_back(
+          Array::of({2, finer.size(1) / 2, finer.size(2) / 2, 8}, [&](int64_t n, int64_t y, int64_t x, int64_t c) {
+            return (finer(n, 2 * y, 2 * x, c) + finer(n, 2 * y, 2 * x + 1, c) + finer(n, 2 * y + 1, 2 * x, c) +
+                    finer(n, 2 * y + 1, 2 * x + 1, c)) /
+                   4;
+          }));
+    }
+    return Array::of({2, 5, 7, 36}, [&](int64_t n, int64_t y, int64_t x, int64_t k) {
+      const int level = static_cast<int>(k / 9);
+      const auto place = [&](int64_t pixel, int axis, int64_t step) {
+        return std::ldexp(static_cast<double>(pixel) + in[2](n, y, x, axis), -level) + static_cast<double>(step - 1);
+      };
+      double sum = 0;
+      for (int c = 0; c < 8; ++c)
+        sum += in[0](n, y, x, c) * sample(levels[level], n, place(y, 1, k % 3), place(x, 0, k % 9 / 3), c);
+      return sum / std::sqrt(8);
+    });
+  };
+  for (const CorrelationMode mode : {CorrelationMode::local, CorrelationMode::all_pairs}) {
+    check_op(
+        {{{2, 5, 7, 8}}, {{2, 5, 7, 8}}, {{2, 5, 7, 2}, -3, 3}},
+        [&](const Tensors& in) { return Correlation(in[0], in[1], 1, mode, 4)(in[2]); }, naive);
+  }
+}
+
+TEST(Ops, CorrelationOfWideMaps) {
+  check_op(
+      {{{1, 2, 2, 197}}, {{1, 2, 2, 197}}}, [](const Tensors& in) { return correlate(in[0], in[1], 2); },
+      [](const Arrays& in) {
+        return Array::of({1, 2, 2, 25}, [&](int64_t n, int64_t y, int64_t x, int64_t k) {
+          double sum = 0;
+          for (int c = 0; c < 197; ++c) sum += in[0](n, y, x, c) * in[1].or_zero(n, y + k / 5 - 2, x + k % 5 - 2, c);
+          return sum;
+        });
+      });
+}
+
 TEST(Ops, CorrelationNeverMakesAnAddressOfAWildFlow) {
   const Tensor features = require_grad(full({1, 1, 4, 4}, 1, tested()));
   const Tensor flow =

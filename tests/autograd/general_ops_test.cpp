@@ -1,4 +1,5 @@
 // tests/programs holds these ops to PyTorch in float32. Here are their other types, special values and errors.
+#include <kinet/layers/norm.h>
 #include <kinet/tests/autograd/op_harness.h>
 
 #include <cmath>
@@ -44,8 +45,69 @@ TEST(Ops, ElementaryFunctionsOverTheirWholeDomains) {
     check("log", log(x), [](double v) { return std::log(v); });
     check("sin", sin(x), [](double v) { return std::sin(v); });
     check("cos", cos(x), [](double v) { return std::cos(v); });
+    check("softplus", softplus(x), [](double v) { return v > 50 ? v : std::log1p(std::exp(v)); });
     for (const float y : numbers) check(text("power ", y), pow(x, y), [y](double v) { return std::pow(v, y); });
   });
+}
+
+// Shrunk to one row, each row counts by its distance from the middle. Bicubic keeps the columns as they are.
+TEST(Ops, ResizingByAWideFilter) {
+  check_op(
+      {{{2, 4, 5, 9}}},
+      [](const Tensors& in) {
+        return resize(in[0], {.size = {5, 1}, .gain = 2, .antialias = true});
+      },
+      [](const Arrays& in) {
+        return Array::of({2, 1, 5, 9}, [&](int64_t n, int64_t /*y*/, int64_t x, int64_t c) {
+          return (5 * (in[0](n, 0, x, c) + in[0](n, 3, x, c)) + 7 * (in[0](n, 1, x, c) + in[0](n, 2, x, c))) / 12;
+        });
+      });
+  check_op(
+      {{{2, 4, 5, 3}}},
+      [](const Tensors& in) {
+        return resize(in[0], {.size = {5, 1}, .mode = ResizeMode::bicubic});
+      },
+      [](const Arrays& in) {
+        return Array::of({2, 1, 5, 3}, [&](int64_t n, int64_t /*y*/, int64_t x, int64_t c) {
+          return (19 * (in[0](n, 1, x, c) + in[0](n, 2, x, c)) - 3 * (in[0](n, 0, x, c) + in[0](n, 3, x, c))) / 32;
+        });
+      });
+}
+
+TEST(Ops, UnfoldHasTheChannelAsItsSlowIndex) {
+  check_op(
+      {{{2, 5, 4, 3}}},
+      [](const Tensors& in) {
+        return unfold(in[0], {3, 2}, {.stride = {2, 1}, .padding = {1, 0}, .dilation = {1, 2}});
+      },
+      [](const Arrays& in) {
+        return Array::of({2, 3, 2, 18}, [&](int64_t n, int64_t y, int64_t x, int64_t k) {
+          return in[0].or_zero(n, 2 * y - 1 + k % 6 / 2, x + k % 2 * 2, k / 6);
+        });
+      });
+}
+
+TEST(Ops, TrainingOpsAtTheirEdges) {
+  EXPECT_FLOAT_EQ(var(tensor({1e4F + 1, 1e4F + 2, 1e4F + 6})).item(), 7);
+
+  const Tensor still = require_grad(tensor({0, 0}));
+  backward(sum(normalize(still, 0, 0.5F)));
+  EXPECT_EQ(grad(still).to_vector(), (Values{2, 2}));
+
+  const Tensor sure = require_grad(tensor({0, 1, 0, 1}));
+  const Tensor losses = binary_cross_entropy(sure, tensor({0, 1, 1, 0}), Reduction::none);
+  backward(sum(losses));
+  EXPECT_EQ(losses.to_vector(), (Values{0, 0, 100, 100}));
+  EXPECT_LT(relative_error(grad(sure), tensor({0, 0, -1e12F, 1e12F})), 1e-6);
+  EXPECT_TRUE(std::isnan(binary_cross_entropy(tensor({1.5F}), tensor({1})).item()));
+  EXPECT_EQ(binary_cross_entropy_with_logits(tensor({-500, 500}), tensor({1, 1}), Reduction::none).to_vector(),
+            (Values{500, 0}));
+
+  Parameters parameters(tested(), 1);
+  const InstanceNorm norm(Scope(parameters) / "norm", 1, 0, true);
+  EXPECT_LT(relative_error(norm(tensor({1, 3, 10, 30}).reshape({2, 1, 2, 1})).reshape({4}), tensor({-1, 1, -1, 1})),
+            1e-6);
+  EXPECT_EQ(parameters.list().back().name, "norm.bias");
 }
 
 TEST(Ops, LogSoftmax) {

@@ -1,4 +1,5 @@
 // On the CPU, results that are cheap to compute are not kept for backward.
+#include <kinet/layers/parameters.h>
 #include <kinet/tests/autograd/op_harness.h>
 
 namespace kinet::testing {

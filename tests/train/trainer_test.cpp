@@ -37,6 +37,37 @@ TEST(Training, StopsWhenAskedAndResumesMidEpoch) {
   expect_follows(run, whole, 1);
 }
 
+TEST(Training, ScoresAndSavesTheAverageOfTheWeightsAlsoAfterResuming) {
+  ToyRun run;
+  run.replayable = true;
+  run.settings.ema = 0.3;
+  run.settings.schedule = "constant";
+  const auto first_value = [](const Model& model, int64_t, const auto&) {
+    return std::vector<double>{model.parameters().state().at("up").to_vector().front()};
+  };
+  run.validation = {{.name = "first value", .size = 1, .metrics = {"value"}, .score = first_value}};
+  double expected = seeded_uniform("up", {48, 5}, {0, 0.3}, run.settings.seed).to_vector().front();
+  for (int step = 1; step <= 4; ++step) {
+    run.settings.steps = step;
+    step == 1 ? run.start() : run.resume();
+    const double trained = read_checkpoint(run.folder()).weights.at("up").to_vector().front();
+    expected += (1 - std::min(0.3, (1.0 + step) / (10 + step))) * (trained - expected);
+    EXPECT_GT(std::abs(expected - trained), 1e-6);
+    EXPECT_NEAR(run.log()["val_value"].back(), expected, 1e-7);
+    EXPECT_NEAR(read_tensor_file(run.folder() / "weights.safetensors").tensors.at("up").to_vector().front(), expected,
+                1e-7);
+  }
+  const std::vector<double> scores = run.log()["val_value"];
+  EXPECT_NEAR(read_tensor_file(run.folder() / best_weights_name).tensors.at("up").to_vector().front(),
+              *std::max_element(scores.begin(), scores.end()), 1e-7);
+
+  ToyRun plain;
+  plain.settings.schedule = "constant";
+  plain.settings.steps = 4;
+  plain.start();
+  EXPECT_TRUE(run.log().follows(plain.log(), "loss", 1e-5));
+}
+
 TEST(Training, NamesABadSampleAfterSavingOrCountsIt) {
   ToyRun run;
   run.mix = Numbers::mix(35, [](int64_t index, float*) {
