@@ -109,8 +109,8 @@ struct KINET_API ModelInfo {
   std::function<NamedTensors(int samples, Size size, const Stream& stream)> example_batch = nullptr;
   /// Inference on such a batch, of any size.
   std::function<Tensor(const Model& model, const NamedTensors& batch)> infer = nullptr;
-  /// Whether a GPU may replay its work as a CUDA graph. That must then launch the same kernels whenever the shapes are
-  /// the same, and neither read a tensor on the host nor use a host number that changes.
+  /// Whether a GPU may replay its work as a CUDA graph. It must then call the same ops whenever the shapes are the
+  /// same, and neither read a tensor on the host nor use a host number that changes.
   bool replayable = true;
   /// Weights are recognised as this model's if their names and shapes, after this, are those of its parameters.
   std::function<Adapted(const NamedTensors& state)> adapt = [](const NamedTensors& state) { return Adapted{state}; };

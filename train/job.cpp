@@ -227,6 +227,19 @@ TrainingJob open_new_job(TrainSettings settings, const OwnParts& own) {
   return job;
 }
 
+// A run stores a setting for each loss that its program had registered. Another program may lack those that were off.
+void drop_unused_losses(const ModelInfo& model, TrainSettings& stored, TrainSettings& settings) {
+  for (const auto& [name, value] : ModelSettings(stored.model_settings)) {
+    if (model.rule(name) != nullptr) continue;
+    if (value != "off" && value != "false") {
+      fail("the run in ", stored.out, " has ", model_option(name), " ", value,
+           ", which this program lacks. Continue it with the program that began it.");
+    }
+    stored.model_settings.erase(name);
+    settings.model_settings.erase(name);
+  }
+}
+
 // The scores of a resumed run hold only for the samples and settings that they were measured with.
 void carry_scores_over(TrainingJob& job, const Checkpoint& checkpoint) {
   const RunState& before = checkpoint.state;
@@ -274,7 +287,7 @@ TrainingJob new_job(TrainSettings settings, const OwnParts& own) {
 }
 
 TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const OwnParts& own) {
-  const TrainSettings& was = checkpoint.settings;
+  TrainSettings& was = checkpoint.settings;
   if (const ModelInfo* typed = model_typed_as(settings.model); typed != nullptr && !own.model)
     settings.model = typed->name;
   for (const auto& [flag, field] : {std::pair{"model", &TrainSettings::model},
@@ -287,6 +300,7 @@ TrainingJob resumed_job(Checkpoint checkpoint, TrainSettings settings, const Own
                      ".");
   }
   const ModelInfo model = model_of(was, own);
+  drop_unused_losses(model, was, settings);
   for (const auto& [name, value] : model.stored_part(was.model_settings)) {
     if (settings.model_settings.emplace(name, value).first->second == value) continue;
     fail<UsageError>(option_or("resume", "resuming"), " cannot change ", model_option(name), ": the run in ", was.out,

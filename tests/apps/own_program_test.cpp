@@ -113,6 +113,13 @@ TEST_F(EmulatedOwnProgram, ALossOfOnesOwnTrainsIfrnetAndKnowsTheStep) {
   for (int step = 0; step < 5; ++step) EXPECT_NEAR(log["edge_weight"][step], 0.02 * step, 1e-6);
   EXPECT_TRUE(run(example("tiny") + tuning + Words{"--plain-loss=0.1", "--out", folder / "both"})
                   .failed(2, {"--plain-loss and --edge-loss both set the loss"}));
+  EXPECT_TRUE(
+      run(command("train") + Words{"--resume", folder / "run"}).failed(1, {"--edge-loss 2, which this program lacks"}));
+}
+
+TEST_F(OwnProgram, ARunThatUsesNoneOfItsPartsResumesWithoutIt) {
+  ASSERT_TRUE(run(example("tiny") + Words{"train", "--batch-size=1"} + small_run(folder / "run", 1)).succeeded());
+  EXPECT_TRUE(run(command("train") + Words{"--resume", folder / "run", "--model=IFRNet_S", "--steps=2"}).succeeded());
 }
 
 /// Its flow is `Gain` times its one parameter.

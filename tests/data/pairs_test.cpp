@@ -175,9 +175,9 @@ TEST(PairAugmentation, FlowAndMaskFollowTheFrames) {
       if (i % frame.width % 30 < 10) pair.flow.forget(i);
     }
     for (const char* style : {"ptlflow", "raft", "none"}) {
-      // A set without files gets no change of colours.
       Mix mix;
-      mix.add(training_samples({.size = 1, .read = [&](int64_t, Random) { return pair; }}, {48, 80}, style, "chairs"));
+      mix.add(training_samples({.size = 1, .read = [&](int64_t, Random) { return pair; }, .keeps_colours = true},
+                               {48, 80}, style, "chairs"));
       int counted = 0;
       for (int epoch = 0; epoch < 40; ++epoch)
         ASSERT_LT(mismatch(draw_alone(mix, 1, {epoch, 0}), 9, counted), 0.1 * 400 / 65535) << style << sparse;

@@ -135,8 +135,7 @@ class PairSamples final : public AugmentedSet {
     const auto read = [&] { return set_.read(index, random.fork(0)); };
     const auto decoded = set_.is_generated ? std::make_shared<const FlowPair>(read()) : out.decoded(this, index, read);
     const FlowPair& pair = *decoded;
-    const bool photometric =
-        style_ != "none" && (set_.files || !set_.is_generated);  // Synthetic scenes vary enough as they are.
+    const bool photometric = style_ != "none" && !set_.keeps_colours;
     const Size size = pair.flow.size;
     std::array<ColourChanges, 2> changes{};
     if (photometric && raft_) {  // It goes by the whole frames.

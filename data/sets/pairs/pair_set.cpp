@@ -98,7 +98,8 @@ PairSet synthetic_pairs(const DataSource& source, bool for_training, Size size) 
   return {.layout = "built-in scenes",
           .size = for_training ? scenes_per_epoch : test_scenes,
           .is_generated = true,
-          .read = draw};
+          .read = draw,
+          .keeps_colours = true};
 }
 
 // Sintel's two passes share a flow file. But unrelated pairs may have equal flows, so its place counts too.

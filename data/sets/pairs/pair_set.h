@@ -35,7 +35,8 @@ struct KINET_API PairSet {
   std::function<std::vector<Path>(int64_t index)> files = nullptr;
   /// Many threads call it at once. Only generated training pairs depend on `random`.
   std::function<FlowPair(int64_t index, Random random)> read = nullptr;
-  FramesOf frames = nullptr;  ///< Null for synthetic scenes.
+  bool keeps_colours = false;  ///< Augmentation leaves them alone, as for scenes that vary enough as they are.
+  FramesOf frames = nullptr;   ///< Null for synthetic scenes.
 
   std::string describe(int64_t index) const;
 };
