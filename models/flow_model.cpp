@@ -16,7 +16,7 @@ FlowModel::Prediction FlowModel::predict(const Tensor& first, const Tensor& last
   if (!(phase == Phase::inference ? first.device().is_cuda() && first.stream().precision() != Precision::fp32
                                   : shares_statistics())) {
     const Encoded from = encode({first}, phase);
-    return decode(from, encode({last}, phase), phase, previous);
+    return checked_decode(from, encode({last}, phase), phase, previous);
   }
   return decode_both(encode_both(first, last, phase), phase, previous);
 }
@@ -26,7 +26,7 @@ FlowModel::Prediction FlowModel::decode_both(const Encoded& both, Phase phase, c
   Encoded to = both;
   for (Tensor& map : from.maps) map = map.slice(0, 0, map.size(0) / 2);
   for (Tensor& map : to.maps) map = map.slice(0, map.size(0) / 2, map.size(0));
-  return decode(from, to, phase, previous);
+  return checked_decode(from, to, phase, previous);
 }
 
 Losses FlowModel::loss_of(const Prediction& prediction, const NamedTensors& batch) const {
@@ -43,7 +43,7 @@ Losses FlowModel::loss_of(const Prediction& prediction, const NamedTensors& batc
 FlowModel::Encoded FlowModel::encode(const Tensor& frame) const { return encode({frame}, Phase::inference); }
 
 FlowModel::Prediction FlowModel::match(const Encoded& first, const Encoded& last, const Tensor& previous) const {
-  return decode(first, last, Phase::inference, previous);
+  return checked_decode(first, last, Phase::inference, previous);
 }
 
 FlowModel::Encoded FlowModel::encode(const Frames& frames, Phase phase) const {
@@ -53,6 +53,16 @@ FlowModel::Encoded FlowModel::encode(const Frames& frames, Phase phase) const {
   Encoded result = encoded(size_of(frame), {});
   result.maps = features(frames, result.padding, phase);
   return result;
+}
+
+FlowModel::Prediction FlowModel::checked_decode(const Encoded& first, const Encoded& last, Phase phase,
+                                                const Tensor& previous) const {
+  if (first.maps.empty()) fail("the network's features() gave no map. Return at least one.");
+  Prediction prediction = decode(first, last, phase, previous);
+  if (prediction.flows.empty()) prediction.flows.emplace_back();
+  for (Tensor& flow : prediction.flows)
+    flow = checked("flow", flow, {first.maps[0].size(0), first.size.height, first.size.width, 2});
+  return prediction;
 }
 
 FlowModel::Encoded FlowModel::encoded(Size size, std::vector<Tensor> maps) const {

@@ -61,6 +61,7 @@ class KINET_API FlowModel : public Model {
  protected:
   FlowModel(const Stream& stream, std::optional<uint64_t> seed, int stride) : Model(stream, seed), stride_(stride) {}
 
+  /// Each map's first axis counts the frames.
   virtual std::vector<Tensor> features(const Frames& frames, const Padding& padding, Phase phase) const = 0;
   virtual Prediction decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& previous) const = 0;
   /// Whether training takes its batch statistics over both frames together.
@@ -70,6 +71,7 @@ class KINET_API FlowModel : public Model {
 
  private:
   Encoded encode(const Frames& frames, Phase phase) const;
+  Prediction checked_decode(const Encoded& first, const Encoded& last, Phase phase, const Tensor& previous) const;
 
   int stride_;
   FlowConfig flow_config_;

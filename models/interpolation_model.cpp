@@ -1,4 +1,5 @@
 #include <kinet/autograd/ops.h>
+#include <kinet/core/base/option.h>
 #include <kinet/models/config.h>
 #include <kinet/models/interpolation_model.h>
 
@@ -13,6 +14,21 @@ InterpolationModel::Encoded InterpolationModel::encode_pair(const Tensor& first,
     fail("interpolation needs two [N, H, W, 3] frames of one size, got ", first.shape(), " and ", last.shape());
   require_scale(scale);
   return {size_of(first), scale, features(first, last, scale)};
+}
+
+InterpolationModel::Prediction InterpolationModel::decode_pair(Encoded pair, const Tensor& time) const {
+  const Shape shape{time.numel(), pair.size.height, pair.size.width, 3};
+  const auto [frame, flow, mask] = decode(std::move(pair), time);
+  return {checked("frame", frame, shape), flow.defined() ? checked("flow", flow, shape.with_channels(4)) : flow,
+          mask.defined() ? checked("mask", mask, shape.with_channels(1)) : mask};
+}
+
+void InterpolationModel::Prediction::require_motion() const {
+  if (flow.defined() && mask.defined()) return;
+  fail<UsageError>(
+      "the network gives no flow or no mask, which alpha and the steps around the network need. Return both "
+      "from decode(), or switch those steps off with ",
+      option_or("plain", "the options"), ".");
 }
 
 void InterpolationModel::require_scale(double scale) {
@@ -44,7 +60,7 @@ KnownTimes InterpolationModel::measure_times() const {
   };
   const Encoded pair = encode_pair(frame_at(0), frame_at(1));
   const auto has_learned = [&](float time) {
-    const Tensor made = decode(pair, full({1}, time, parameters().stream())).frame;
+    const Tensor made = decode_pair(pair, full({1}, time, parameters().stream())).frame;
     return 2 * error(made, time) < std::min(error(made, time - 0.25F), error(made, time + 0.25F));
   };
   if (!has_learned(0.5F)) return KnownTimes::unknown;

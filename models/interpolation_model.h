@@ -14,10 +14,14 @@ class KINET_API InterpolationModel : public Model {
  public:
   static constexpr TaskKind task = TaskKind::interpolation;
 
-  struct Prediction {
+  struct KINET_API Prediction {
     Tensor frame;
-    Tensor flow;  ///< [N, H, W, 4]: from the new frame to the first, x and y, and then to the last.
-    Tensor mask;  ///< [N, H, W, 1]: the first frame's weight. With the flow, it also blends an alpha channel.
+    // A network without these two can only run plainly, and without alpha.
+    Tensor flow = {};  ///< [N, H, W, 4]: from the new frame to the first, x and y, and then to the last.
+    Tensor mask = {};  ///< [N, H, W, 1]: the first frame's weight. With the flow, it also blends an alpha channel.
+
+    /// Throws unless it has the flow and the mask.
+    void require_motion() const;
   };
 
   /// What is computed from a pair before the time is known.
@@ -37,18 +41,19 @@ class KINET_API InterpolationModel : public Model {
   /// `time` is [N], from 0 at `first` to 1 at `last`. Motion is estimated on frames resized by `scale`: below 1, that
   /// is faster and follows larger motions.
   Prediction interpolate(const Tensor& first, const Tensor& last, const Tensor& time, double scale = 1) const {
-    return decode(encode_pair(first, last, scale), time);
+    return decode_pair(encode_pair(first, last, scale), time);
   }
 
   /// The two halves of `interpolate`, so that several times between one pair share the first.
   Encoded encode_pair(const Tensor& first, const Tensor& last, double scale = 1) const;
-  virtual Prediction decode(Encoded pair, const Tensor& time) const = 0;
+  Prediction decode_pair(Encoded pair, const Tensor& time) const;
 
  protected:
   using Model::Model;
 
   /// The `maps` of `encode_pair`.
   virtual std::vector<Tensor> features(const Tensor& first, const Tensor& last, double scale) const = 0;
+  virtual Prediction decode(Encoded pair, const Tensor& time) const = 0;
 
   void read_config(const ModelSettings& settings) override;
 

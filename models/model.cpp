@@ -1,3 +1,4 @@
+#include <kinet/autograd/precision.h>
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
 #include <kinet/models/model.h>
@@ -19,5 +20,11 @@ const std::string& Model::setting(const std::string& name) const {
 }
 
 double Model::number(const std::string& name) const { return parse_number<double>(setting(name)).value(); }
+
+Tensor Model::checked(const char* what, const Tensor& result, const Shape& shape) {
+  if (result.defined() && result.shape() == shape) return to_float32(result);
+  fail("the network's ", what, " is ", result.defined() ? text(result.shape()) : "missing", ", but must be ", shape,
+       ". Images are [N, H, W, C], and padding must be taken off with unpad().");
+}
 
 }  // namespace kinet

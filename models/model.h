@@ -51,6 +51,9 @@ class KINET_API Model {
 
   Scope root() { return Scope(parameters_); }
 
+  /// A result of the network, in float32. Throws unless it has this shape, which the code around the network trusts.
+  static Tensor checked(const char* what, const Tensor& result, const Shape& shape);
+
   /// Lets `configure` fill the model's typed config, so that its forward pass never reads text.
   virtual void read_config(const ModelSettings& /*settings*/) {}
 

@@ -3,6 +3,17 @@
 
 namespace kinet {
 
+NamedTensors TrackingModel::heads(const Tensor& frame, const Tensor& previous, const Tensor& previous_heatmap) const {
+  NamedTensors all = predict(frame, previous, previous_heatmap, Phase::inference);
+  all.insert({{"hm", {}}, {"wh", {}}});
+  for (const auto& [name, channels] : tracking_heads) {
+    const Shape shape{frame.size(0), frame.size(1) / 4, frame.size(2) / 4,
+                      channels > 0 ? channels : tracking_config_.classes};
+    if (all.contains(name)) all[name] = checked(name, all[name], shape);
+  }
+  return all;
+}
+
 void TrackingModel::read_config(const ModelSettings& settings) {
   const auto threshold = setting_number<float>(settings, "threshold");
   const std::string& names = setting_word(settings, "class-names");

@@ -39,6 +39,8 @@ class KINET_API TrackingModel : public Model {
   /// them.
   virtual NamedTensors predict(const Tensor& frame, const Tensor& previous, const Tensor& previous_heatmap,
                                Phase phase) const = 0;
+  /// `predict` for inference. Throws if a head that tracking needs is missing, or one has the wrong shape.
+  NamedTensors heads(const Tensor& frame, const Tensor& previous, const Tensor& previous_heatmap) const;
 
  protected:
   using Model::Model;

@@ -44,7 +44,9 @@ Tensor PairAnalysis::measure(const Tensor& first, const Tensor& last, Size size,
   if (network != nullptr && can_shrink(size, 2)) {
     const Tensor middle = full({1}, 0.5F, first.stream());
     const Tensor shown = ContrastStretch::spread(both, levels);
-    const Tensor flow = pitched(network->interpolate(shown.slice(0, 0, 1), shown.slice(0, 1, 2), middle).flow);
+    const auto prediction = network->interpolate(shown.slice(0, 0, 1), shown.slice(0, 1, 2), middle);
+    prediction.require_motion();
+    const Tensor flow = pitched(prediction.flow);
     const float limit = ScaleChoice::longest_motion / static_cast<float>(downscale_factor(size));
     Op("count_fast_pixels", {flow})
         .run(kernels::CountFastPixels{read(flow), limit, ScaleChoice::most_halvings, write(shares)});

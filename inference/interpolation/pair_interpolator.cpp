@@ -54,9 +54,12 @@ std::vector<FrameResult> InterpolationEngine::predict(ReplayKind kind, std::span
   inputs.push_back(full({std::ssize(pairs)}, time, stream()));
   const int64_t key = kind_at(kind + (needs_flow ? with_flow : 0), size_of(pairs[0].shown_first));
   const Replay::Tensors all = replay().run(key, inputs, [&](const Replay::Tensors& in) -> Replay::Tensors {
-    const auto [frame, flow, mask] = run(in);
+    const InterpolationModel::Prediction prediction = run(in);
+    if (needs_flow) prediction.require_motion();
+    const auto& [frame, flow, mask] = prediction;
     // The frame and the positions that it was sampled at are clamped, so an overflow shows only in the flow.
-    const Tensor overflow_check = stream().precision() == Precision::fp16 ? sum(flow) : Tensor();
+    const Tensor overflow_check =
+        stream().precision() == Precision::fp16 ? sum(flow.defined() ? flow : frame) : Tensor();
     if (!needs_flow) return {frame, overflow_check};
     return {pitched(frame), overflow_check, pitched(flow), pitched(mask)};
   });
@@ -110,7 +113,7 @@ Replay::Tensors InterpolationEngine::encode(const PreparedPair& pair) {
 
 FrameResult InterpolationEngine::decode(const PreparedPair& pair, Replay::Tensors encoded, float time) {
   return predict(decoder, {&pair, 1}, std::move(encoded), time, [&](const Replay::Tensors& in) {
-    return network().decode({size_of(pair.shown_first), scale_, {in.begin(), in.end() - 1}}, in.back());
+    return network().decode_pair({size_of(pair.shown_first), scale_, {in.begin(), in.end() - 1}}, in.back());
   })[0];
 }
 

@@ -18,7 +18,7 @@ Detection as_detection(const Track& track) {
 // The heads come back to the host together, behind one wait.
 NamedTensors heads_on_host(const Runner& runner, const Replay::Tensors& inputs) {
   const auto work = [&](const Replay::Tensors& in) {
-    NamedTensors heads = runner.model.predict(in[0], in[1], in[2], Phase::inference);
+    NamedTensors heads = runner.model.heads(in[0], in[1], in[2]);
     Replay::Tensors all;
     for (const auto& head : tracking_heads) all.push_back(dense(heads[head.first]));
     return all;

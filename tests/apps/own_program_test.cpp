@@ -164,6 +164,37 @@ TEST(Registry, ModelsWithTheSameTensorsAreToldApartByName) {
   EXPECT_TRUE(fails_with([&] { read_weights(folder / "other"); }, {"thrice, which this program lacks"}));
 }
 
+/// It gives no flow, and drops `Lost` rows.
+template <int Lost>
+class Fade final : public InterpolationModel {
+ public:
+  Fade(const Stream& stream, std::optional<uint64_t> seed) : InterpolationModel(stream, seed) {
+    root().parameter(text("fade", Lost), {1}, {});
+  }
+  Losses loss(const NamedTensors& /*batch*/) const override { return {}; }
+
+ private:
+  std::vector<Tensor> features(const Tensor& first, const Tensor& last, double /*scale*/) const override {
+    return {first, last};
+  }
+  Prediction decode(Encoded pair, const Tensor& time) const override {
+    return {lerp(pair.maps[0], pair.maps[1], time.reshape({-1, 1, 1, 1})).slice(1, Lost, pair.size.height)};
+  }
+};
+
+TEST(Registry, ANetworksResultsAreCheckedBeforeAnyKernelReadsThem) {
+  register_model<Fade<0>>({.name = "fade"});
+  register_model<Fade<1>>({.name = "short-fade"});
+  const TemporaryFolder folder;
+  const Image frame({128, 128});
+  const Path fade = write_fresh_weights(folder, "fade");
+  EXPECT_TRUE(Interpolator(fade).interpolate(frame, frame) == frame);
+  for (const InterpolatorOptions& options : {InterpolatorOptions{.choose_scale = true}, {.keep_still = true}})
+    EXPECT_TRUE(fails_with([&] { Interpolator(fade, options).interpolate(frame, frame); }, {"gives no flow"}));
+  EXPECT_TRUE(fails_with([&] { read_weights(write_fresh_weights(folder, "short-fade")); },
+                         {"frame is [1, 63, 64, 3]", "[1, 64, 64, 3]"}));
+}
+
 TEST(Registry, RefusesWhatCannotWork) {
   const auto refuses = [](const ModelInfo& info, const std::string& why) {
     return fails_with([&] { register_model<Constant<1>>(info); }, {info.name, why});

@@ -139,8 +139,7 @@ class TrackingTask final : public Task {
     const NoGrad unrecorded;
     const Tensor& frame = sample.at("frame");
     const TrackingModel& tracker = model.as_tracking_model();
-    const NamedTensors heads =
-        tracker.predict(frame, sample.at("previous"), sample.at("previous_heatmap"), Phase::inference);
+    const NamedTensors heads = tracker.heads(frame, sample.at("previous"), sample.at("previous_heatmap"));
     std::vector<Track> tracks;
     for (const tracking::Detection& found : tracking::decode(heads, tracker.tracking_config().threshold)) {
       const auto [left, top, right, bottom] = found.box;
