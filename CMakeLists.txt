@@ -95,7 +95,7 @@ endfunction()
 kinet_add_folders(${KINET_WITH_CUDA} core/cuda kernels/cuda/vendor)
 kinet_add_folders(${KINET_WITH_NCCL} train/distributed/nccl)
 if(KINET_KERNEL_TESTS_ONLY)
-  list(FILTER host_sources EXCLUDE REGEX "^(bindings|data/(loader|sets/pairs|sets/triplets)|train/(recipes|run|tasks|metrics|distributed))/|^train/[^/]*$")
+  list(FILTER host_sources EXCLUDE REGEX "^(bindings|data/loader|train/(recipes|run|tasks|metrics|distributed))/|^train/[^/]*$")
 endif()
 # Under a sanitizer or QEMU, only the code that computes is worth optimising. The rest builds twice as fast without.
 set(computing "^(core|kernels|data/synthetic)/")

@@ -2,6 +2,8 @@
 #include <kinet/bench/accuracy.h>
 #include <kinet/train/recipes/recipes.h>
 
+#include <algorithm>
+
 namespace kinet::apps {
 namespace {
 

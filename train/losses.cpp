@@ -3,6 +3,8 @@
 #include <kinet/train/losses.h>
 #include <kinet/train/recipes/short_run_losses.h>
 
+#include <algorithm>
+
 namespace kinet {
 namespace {
 

@@ -3,6 +3,8 @@
 #include <kinet/models/flow_model.h>
 #include <kinet/train/teacher.h>
 
+#include <algorithm>
+
 namespace kinet {
 
 Teacher::Teacher(const Weights& weights, const Stream& stream, bool graphs)

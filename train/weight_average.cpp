@@ -1,6 +1,8 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/train/weight_average.h>
 
+#include <algorithm>
+
 namespace kinet {
 
 template <class Visit>
