@@ -90,6 +90,12 @@ void require_present(const DataSource& source);
 /// Throws `UsageError` if the source has an option that is not `allowed`.
 void require_options(const DataSource& source, const std::vector<std::string>& allowed);
 
+/// The part of a registered set that is meant. The source's options come before `split`.
+template <class Set>
+Split split_of(const DatasetInfo<Set>& info, const DataSource& source, Split split) {
+  return is_for_training(source, split) && !has_option(source, info.validation) ? Split::train : Split::test;
+}
+
 template <class Set>
 Set open_dataset(const DatasetInfo<Set>& info, const DataSource& source, Split split) {
   if (info.needs_root || !source.path.empty()) require_present(source);
@@ -100,8 +106,7 @@ Set open_dataset(const DatasetInfo<Set>& info, const DataSource& source, Split s
   }
   allowed.insert(allowed.end(), info.options.begin(), info.options.end());
   require_options(source, allowed);
-  Set set = info.open(
-      source, is_for_training(source, split) && !has_option(source, info.validation) ? Split::train : Split::test);
+  Set set = info.open(source, split_of(info, source, split));
   if (set.layout.empty()) set.layout = info.name;
   return set;
 }
@@ -109,8 +114,7 @@ Set open_dataset(const DatasetInfo<Set>& info, const DataSource& source, Split s
 /// For a registered `PairSet` or `TripletSet` whose samples have no files: each is then known by its place.
 template <class Set>
 FramesOf fingerprints_of_places(const DatasetInfo<Set>& info, const DataSource& source, Split split) {
-  const bool trains =
-      info.validation.empty() || (is_for_training(source, split) && !has_option(source, info.validation));
+  const bool trains = info.validation.empty() || split_of(info, source, split) == Split::train;
   std::vector<std::string> options = source.options;
   std::erase_if(options, [&](const std::string& word) { return word == "train" || word == info.validation; });
   return [whole = text(info.name, trains, source.path.filename(), join(options))](int64_t index) {

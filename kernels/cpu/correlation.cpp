@@ -122,47 +122,7 @@ void window_products_backward(CpuStream& stream, const WindowProductsBackward& a
 
 void pick_products(CpuStream& stream, const PickProducts& args) { run_rows(stream, args, 128); }
 void blend_window(CpuStream& stream, const BlendWindow& args) { run_rows(stream, args, 128); }
-
-// The output's gradient is first turned to the products' order, inside a border of zeros, so that rows are vectors.
-void blend_window_backward(CpuStream& stream, const BlendWindowBackward& args) {
-  stream.for_ranges(args.rows(), 128, [&](int64_t begin, int64_t end) HWY_ATTR {
-    const BlendWindowBackward local = args;
-    const int side = local.window.side();
-    const int pitch = side + 1;
-    std::vector<float> turned(static_cast<size_t>(pitch) * pitch);
-    for (int64_t pixel = begin; pixel < end; ++pixel) {
-      VectorLanes().share_square(side - 1, [&](int i, int j) HWY_ATTR {
-        turned[(j + 1) * pitch + i + 1] = local.scale * local.d_out(pixel, i * (side - 1) + j);
-      });
-      const Vector right = hn::Set(Floats(), Displacement(local.window.flow(pixel, 0)).fraction);
-      const Vector down = hn::Set(Floats(), Displacement(local.window.flow(pixel, 1)).fraction);
-      const auto mix = [](Vector from, Vector to, Vector share)
-                           KINET_VECTOR_BODY { return hn::MulAdd(hn::Sub(to, from), share, from); };
-      Vector along_x = hn::Zero(Floats());
-      Vector along_y = along_x;
-      for (int row = 0; row < side; ++row) {
-        for_vectors(side, [&](int c, int left) KINET_VECTOR_BODY {
-          // The gradients of the outputs that have these products as their corner (i, j).
-          const auto of = [&](int i, int j)
-                              KINET_VECTOR_BODY { return load(&turned[(row + 1 - i) * pitch + c + 1 - j], left); };
-          const Vector as_top = mix(of(0, 0), of(0, 1), right);
-          const Vector as_bottom = mix(of(1, 0), of(1, 1), right);
-          if (local.d_products) {
-            float* to = &local.d_products(pixel, row * side + c);
-            store(hn::Add(load(to, left), mix(as_top, as_bottom, down)), to, left);
-          }
-          if (!local.d_flow) return;
-          const Vector products = load(&local.products(pixel, row * side + c), left);
-          along_x = hn::MulAdd(products, mix(hn::Sub(of(0, 1), of(0, 0)), hn::Sub(of(1, 1), of(1, 0)), down), along_x);
-          along_y = hn::MulAdd(products, hn::Sub(as_bottom, as_top), along_y);
-        });
-      }
-      if (!local.d_flow) continue;
-      local.d_flow(pixel, 0) += sum_of_lanes(along_x);
-      local.d_flow(pixel, 1) += sum_of_lanes(along_y);
-    }
-  });
-}
+void blend_window_backward(CpuStream& stream, const BlendWindowBackward& args) { run_rows(stream, args, 128); }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
