@@ -81,7 +81,7 @@ target_compile_definitions(kinet_dependencies INTERFACE Eigen=kinet_eigen nlohma
 list(TRANSFORM library_folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
 file(GLOB_RECURSE KINET_KERNEL_SOURCES CONFIGURE_DEPENDS core/*.cu kernels/*.cu)
-list(FILTER host_sources EXCLUDE REGEX "/(cuda|nccl|mpi|video)/")
+list(FILTER host_sources EXCLUDE REGEX "/(cuda|nccl|mpi|video|markup)/")
 function(kinet_add_folders present)
   list(TRANSFORM ARGN APPEND /*.cpp)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${ARGN})

@@ -26,6 +26,8 @@ dependencies:
   - libwebp-base
   - libcurl>=7.85
   - libmd
+  - pugixml>=1.11
+  - yaml-cpp>=0.7
   - openmpi
   - gtest
   - libboost-devel

@@ -4,6 +4,8 @@
 #include <kinet/apps/progress.h>
 #include <kinet/apps/score_table.h>
 #include <kinet/data/files/output.h>
+#include <kinet/data/sets/objects/labels.h>
+#include <kinet/data/sets/objects/results.h>
 #include <kinet/data/sets/pairs/submission.h>
 #include <kinet/data/sets/source.h>
 #include <kinet/inference/flow_estimator.h>
@@ -89,8 +91,8 @@ const Command command{
            {"scale", "S",
             "For interpolation, estimate motion on frames resized by S (default: as the benchmark prescribes)", rare},
            {"results", "DIR",
-            "Score another tracker's output instead of weights: a folder with VIDEO.txt, in MOTChallenge's "
-            "format, for each video",
+            "Score a tracker's output instead of weights: a folder with a table VIDEO.txt or VIDEO.csv, or infer's "
+            "VIDEO.json, for each video",
             rare}}}},
     .model_flags = ModelFlags::inference};
 
@@ -124,16 +126,22 @@ void score_result_files(const Arguments& arguments) {
   const Path folder = arguments.required("results", "");
   ScoreTable table(arguments);
   for (const DataSource& source : data_sources(arguments, "data", parse_roots(arguments.all("root")))) {
-    const ObjectSet set = open_objects(source, Split::test, {256, 256});
+    ObjectSet set = open_objects(source, Split::test, {256, 256});
     require_truth(set, source);
-    table.begin_set({.name = set.name, .metrics = track_metrics, .tallies = tally_count, .from_tallies = track_scores});
-    for (const Video& video : set.videos)
-      table.add_sample(video.name, tally_tracks(video, read_results_for(video, folder / (video.name + ".txt")), false));
+    const TrackResults results = read_results(set, folder);
+    Benchmark benchmark = tracking_benchmark(set);
+    benchmark.notes.insert(benchmark.notes.end(), results.notes.begin(), results.notes.end());
+    table.begin_set(benchmark);
+    Console().notice("Scoring on " + describe_objects(set));
+    for (size_t i = 0; i < set.videos.size(); ++i)
+      table.add_sample(set.videos[i].name, tally_tracks(set, set.videos[i], results.videos[i], results.by_class));
   }
   table.print(folder);
 }
 
 int evaluate(const Arguments& arguments) try {
+  use_videos_as_data();
+  use_markup_formats();
   if (arguments.has("results")) {
     score_result_files(arguments);
     return 0;
@@ -146,7 +154,6 @@ int evaluate(const Arguments& arguments) try {
     return 0;
   }
   if (arguments.has("warm-start")) fail<UsageError>("--warm-start is only for --submit. Leave it out.");
-  use_videos_as_data();
   ScoreTable table(arguments);
   const ModelSettings settings = weights.resolve(apply_model_flags(arguments));
   const std::vector<Benchmark> benchmarks = open_benchmarks(arguments, task_of(*weights.model), settings);

@@ -4,6 +4,7 @@
 #include <kinet/data/files/output.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -25,6 +26,32 @@ std::string title_of(std::string metric) {
   if (!metric.starts_with("px") && metric.size() <= 4)
     std::transform(metric.begin(), metric.end(), metric.begin(), [](unsigned char c) { return std::toupper(c); });
   return metric;
+}
+
+// A score that the tallies cannot support is left out.
+bool is_left_out(const Benchmark& benchmark, double score) { return benchmark.from_tallies && std::isnan(score); }
+
+std::string scores_in_words(const Benchmark& benchmark, const Json& row) {
+  std::string words;
+  for (const std::string& metric : benchmark.metrics) {
+    const auto score = row[metric].get<double>();
+    if (!is_left_out(benchmark, score)) words += fmt::format("  {} {:.4f}", title_of(metric), score);
+  }
+  return words;
+}
+
+// Those of the classes that have a box.
+Json class_results(const Benchmark& benchmark, const std::vector<double>& sums) {
+  Json rows = Json::object();
+  for (size_t i = 0; i < benchmark.classes.size(); ++i) {
+    const std::span own = std::span(sums).subspan((i + 1) * benchmark.tallies, benchmark.tallies);
+    if (std::all_of(own.begin(), own.end(), [](double tally) { return tally == 0; })) continue;
+    const std::string& name = benchmark.classes[i];
+    Json& row = rows[rows.contains(name) ? text(name, " (", i + 1, ")") : name];
+    row = results(benchmark, {own.begin(), own.end()}, 1);
+    row.erase("samples");
+  }
+  return rows;
 }
 
 // A spreadsheet would take a name such as "=1+1" for a formula.
@@ -53,13 +80,13 @@ void ScoreTable::add_sample(const std::string& name, const std::vector<double>& 
   csv_rows_ += text(text_cell(set.benchmark.name), ",", text_cell(name));
   if (scores.empty()) csv_rows_.append(set.benchmark.metrics.size(), ',');
   for (const double value : scores.empty() ? scores : set.benchmark.results(scores, 1))
-    csv_rows_ += fmt::format(",{:.9g}", value);
+    csv_rows_ += is_left_out(set.benchmark, value) ? "," : fmt::format(",{:.9g}", value);
   csv_rows_ += "\n";
 }
 
 void ScoreTable::print(const std::string& model) const {
   const Benchmark& first = sets_.front().benchmark;
-  std::vector<double> totals(first.width());
+  std::vector<double> totals(first.from_tallies ? first.tallies : first.width());
   int64_t samples = 0;
   Json sets = Json::array();
   std::string lines;
@@ -70,17 +97,26 @@ void ScoreTable::print(const std::string& model) const {
     if (passed_over > 0)
       Console().notice(
           text(benchmark.name, ": ", passed_over, " samples ", benchmark.why_uncounted, ", and do not count."));
-    std::transform(sums.begin(), sums.end(), totals.begin(), totals.begin(), std::plus());
+    std::transform(totals.begin(), totals.end(), sums.begin(), totals.begin(), std::plus());
     samples += counted;
     sets.push_back({{"name", benchmark.name}});
     sets.back().update(results(benchmark, sums, counted));
-    lines += text(benchmark.name, ": ", counted, benchmark.from_tallies ? " videos" : " samples");
-    for (const std::string& metric : first.metrics)
-      lines += fmt::format("  {} {:.4f}", title_of(metric), sets.back()[metric].get<double>());
-    lines += "\n";
+    lines += text(benchmark.name, ": ", counted, benchmark.from_tallies ? " videos" : " samples",
+                  scores_in_words(benchmark, sets.back()),
+                  benchmark.rules.empty() ? "" : text("  (by the ", benchmark.rules, " rules)"), "\n");
+    if (benchmark.classes.empty()) continue;
+    sets.back().update(
+        {{"rules", benchmark.rules}, {"notes", benchmark.notes}, {"classes", class_results(benchmark, sums)}});
+    for (const auto& row : sets.back()["classes"].items())
+      lines +=
+          benchmark.classes.size() > 1 ? text("  ", row.key(), ":", scores_in_words(benchmark, row.value()), "\n") : "";
+    for (const std::string& note : benchmark.notes) Console().notice(text(benchmark.name, ": ", note));
   }
   Json all{{"model", model}};
   all.update(results(first, totals, samples));
+  for (const char* key : {"rules", "classes"}) {
+    if (sets.size() == 1 && sets[0].contains(key)) all[key] = sets[0][key];
+  }
   all["sets"] = sets;
   std::cout << (as_json_ ? all.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : lines);
   if (csv_file_.empty()) return;

@@ -8,6 +8,7 @@
 
 #include <kinet/apps/train_listener.h>
 #include <kinet/core/base/option.h>
+#include <kinet/data/sets/objects/labels.h>
 #include <kinet/inference/video/footage.h>
 #include <kinet/train/run/folder_lock.h>
 #include <atomic>
@@ -125,6 +126,7 @@ int train_main(const Arguments& arguments, const TrainListener& listener) {
   for (const int number : {SIGINT, SIGTERM, SIGUSR1}) std::signal(number, on_signal);
   if (std::signal(SIGHUP, on_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // nohup has its way.
   use_videos_as_data();
+  use_markup_formats();
   std::signal(SIGPIPE, SIG_IGN);  // Ctrl-C also ends the `tee` that reads the log.
   Console console;
   std::shared_ptr<Cluster> cluster;

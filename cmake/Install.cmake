@@ -81,6 +81,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libhwy-dev, libfmt-dev, libpng-dev, libjpeg-dev, libavformat-dev, libavfilter-dev, libtiff-dev, \
-libwebp-dev, libcurl4-openssl-dev, libmd-dev, libopenmpi-dev")
+libwebp-dev, libcurl4-openssl-dev, libmd-dev, libopenmpi-dev, libpugixml-dev, libyaml-cpp-dev")
   include(CPack)
 endif()

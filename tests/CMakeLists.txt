@@ -86,7 +86,7 @@ function(kinet_register program label filter)
 endfunction()
 
 if(NOT KINET_SANITIZE)
-  kinet_test_program(kinet_tests library_tests ${swscale} kinet_internal kinet_in_tree kinet_no_ffmpeg)
+  kinet_test_program(kinet_tests library_tests ${swscale} kinet_internal kinet_in_tree kinet_no_ffmpeg kinet_markup)
   kinet_register(kinet_tests cpu -${gpus_only})
   kinet_register(kinet_tests direct *Vectors.*:RpknetModel.*:Neuflow2Model.* KINET_WINOGRAD=0)
   if(KINET_WITH_CUDA)
@@ -160,7 +160,7 @@ target_link_libraries(planted_bugs PRIVATE test_options)
 if(NOT KINET_SANITIZE)
   set_source_files_properties(emulator/checks/planted_bugs_test.cu PROPERTIES COMPILE_OPTIONS -O2) # As the kernels are.
 endif()
-kinet_test_program(kinet_tests_emulated library_tests ${swscale} emulator_checks planted_bugs kinet_emulated kinet_no_ffmpeg)
+kinet_test_program(kinet_tests_emulated library_tests ${swscale} emulator_checks planted_bugs kinet_emulated kinet_no_ffmpeg kinet_markup)
 
 find_path(KINET_CUTLASS_INCLUDE_DIR cute/layout.hpp)
 if(KINET_CUTLASS_INCLUDE_DIR AND NOT KINET_SANITIZE)

@@ -70,6 +70,7 @@ std::optional<Replica::Validation> Replica::score_model(const std::string& title
     const std::vector<double> results = benchmark.results({sums.begin(), sums.end() - 2}, sums.end()[-2]);
     std::string line = text(title, ", ", benchmark.name, ":");
     for (size_t i = 0; i < benchmark.metrics.size(); ++i) {
+      if (i > 0 && benchmark.from_tallies && std::isnan(results[i])) continue;
       const std::string& metric = benchmark.metrics[i];
       scores.emplace_back(job_.validation.size() == 1 ? "val_" + metric : text("val_", metric, "/", benchmark.name),
                           results[i]);

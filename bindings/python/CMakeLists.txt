@@ -40,7 +40,7 @@ kinet_python_package(python ${package} kinet_internal)
 # The commands are a program, so that importing the package loads no FFmpeg, MPI or libcurl.
 add_executable(python_commands)
 target_link_libraries(python_commands PRIVATE python_program ${KINET_COMMAND_OBJECTS} kinet_download kinet_internal kinet_mpi
-                      kinet_ffmpeg)
+                      kinet_ffmpeg kinet_markup)
 set_target_properties(python_commands PROPERTIES OUTPUT_NAME commands RUNTIME_OUTPUT_DIRECTORY ${package}/bin)
 add_dependencies(python python_commands)
 

@@ -41,9 +41,10 @@ inline std::optional<Size> parse_size(std::string_view word) {
 
 /// Without white space at either end.
 inline std::string_view trim(std::string_view word) {
-  const size_t first = word.find_first_not_of(" \t\r\n");
-  if (first == std::string_view::npos) return {};
-  return word.substr(first, word.find_last_not_of(" \t\r\n") + 1 - first);
+  const auto is_space = [](char letter) { return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n'; };
+  while (!word.empty() && is_space(word.front())) word.remove_prefix(1);
+  while (!word.empty() && is_space(word.back())) word.remove_suffix(1);
+  return word;
 }
 
 /// Only ASCII letters change.

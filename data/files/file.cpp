@@ -105,18 +105,22 @@ MappedFile::~MappedFile() {
   if (mapping_ != nullptr) munmap(mapping_, size_);
 }
 
-std::vector<std::string> read_untrimmed_lines(const Path& path) {
+void for_lines(const Path& path, const std::function<void(std::string_view line)>& visit) {
   const std::string bytes = read_file(path);
   if (bytes.find('\0') != std::string::npos) {
     fail("cannot read ", path.string(), ": it is not plain text. If it is a list in UTF-16, save it as UTF-8.");
   }
   const std::string_view content = std::string_view(bytes).substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-  return split(content, content.find('\n') == std::string_view::npos ? '\r' : '\n');
+  const char ending = content.find('\n') == std::string_view::npos ? '\r' : '\n';
+  for (size_t start = 0, end = 0; start <= content.size(); start = end + 1) {
+    end = std::min(content.find(ending, start), content.size());
+    visit(content.substr(start, end - start));
+  }
 }
 
 std::vector<std::string> read_lines(const Path& path) {
-  std::vector<std::string> lines = read_untrimmed_lines(path);
-  for (std::string& line : lines) line = std::string(trim(line));
+  std::vector<std::string> lines;
+  for_lines(path, [&](std::string_view line) { lines.emplace_back(trim(line)); });
   return lines;
 }
 

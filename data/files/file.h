@@ -52,8 +52,8 @@ class KINET_API MappedFile {
 /// The lines of a text file, trimmed, without a byte-order mark. Blank ones are kept, so that lines can be numbered.
 KINET_API std::vector<std::string> read_lines(const Path& path);
 
-/// The lines of a text file with their white space, in which a tab may stand for an empty cell.
-std::vector<std::string> read_untrimmed_lines(const Path& path);
+/// Visits the same lines with their white space, in which a tab may stand for an empty cell.
+void for_lines(const Path& path, const std::function<void(std::string_view line)>& visit);
 
 /// Whether `a` sorts before `b` when letter case is ignored and digits count as numbers: frame2 before frame10.
 KINET_API bool natural_less(std::string_view a, std::string_view b);

@@ -12,45 +12,37 @@ namespace kinet {
 std::vector<std::string> split_cells(std::string_view line, char separator);
 
 /// A cell's number, which may have a decimal point or a decimal comma.
-std::optional<double> cell_number(std::string cell);
+std::optional<double> cell_number(std::string_view cell);
 
-struct TableForm {
-  const char* words;  ///< What a line should hold, for errors.
-  /// What a header may call each column: names in lower case without punctuation, with spaces between them.
-  std::vector<std::string_view> names = {};
-  size_t ordered = SIZE_MAX;  ///< Only a header can give the columns from here on.
-};
+/// A name in lower case, without spaces and punctuation, so that two spellings of it compare equal.
+std::string plain_name(std::string_view name);
 
-class TableRow {
- public:
-  TableRow(const Path& file, int64_t line, const TableForm& form, std::vector<std::string> cells,
-           const std::vector<size_t>& places)
-      : file_(file), line_(line), form_(form), cells_(std::move(cells)), places_(places) {}
+/// A line of a table. Columns count from 0.
+struct TableRow {
+  const Path& file;
+  const char* form;  ///< What a line should hold, for errors.
+  int64_t line = 0;
+  std::vector<std::string_view> cells = {};
+  /// Commas separate its cells and none has a decimal point, so a decimal comma would have made two cells of one.
+  bool may_split_numbers = false;
 
-  size_t size() const { return cells_.size(); }
-  bool has_header() const { return !places_.empty(); }
   /// Whether the column is there, and not empty.
-  bool has(size_t column) const { return place_of(column) < size() && !cells_[place_of(column)].empty(); }
-  /// These throw, naming the file and the line, if the field is missing or not of that kind.
-  const std::string& word(size_t column) const;
-  float number(size_t column) const;
+  bool has(size_t column) const { return column < cells.size() && !cells[column].empty(); }
+  /// Nothing if the cell is missing or not a number.
+  std::optional<double> find_number(size_t column) const {
+    return has(column) ? cell_number(cells[column]) : std::nullopt;
+  }
+  /// These throw, naming the file and the line, if the cell is missing or not of that kind.
+  std::string_view word(size_t column) const;
+  double number(size_t column) const;
   int whole(size_t column, int low, int high) const;
 
   [[noreturn]] void refuse(const std::string& why) const;
-
- private:
-  size_t place_of(size_t column) const {
-    return has_header() ? places_.at(column) : column < form_.ordered ? column : SIZE_MAX;
-  }
-
-  const Path& file_;
-  int64_t line_;
-  const TableForm& form_;
-  std::vector<std::string> cells_;
-  const std::vector<size_t>& places_;
 };
 
-/// Visits each line that is not empty, a # comment, or a title or a header above the numbers.
-void for_table_rows(const Path& file, const TableForm& form, const std::function<void(const TableRow&)>& visit);
+/// Visits each line from the first row of numbers on, but for empty ones and # comments. The lines above, comments too,
+/// go to `take_header`, which says whether one is a header. The others there are titles.
+void for_table_rows(const Path& file, const char* form, const std::function<void(const TableRow&)>& visit,
+                    const std::function<bool(const TableRow&)>& take_header = nullptr);
 
 }  // namespace kinet

@@ -15,6 +15,9 @@ bool is_plain_image(std::string_view bytes);
 /// Whether the bytes begin as a still image does, also in a format that `decode_image` only names.
 bool is_still_image(std::string_view bytes);
 
+/// The size that `read_image` gives. Of a PNG or a JPEG file, it reads only the header.
+Size read_image_size(const Path& path);
+
 /// `read_image` from memory. Its errors do not name a file.
 Image decode_image(std::string_view bytes);
 std::string encode_image(const Image& image, ImageFormat format);

@@ -51,6 +51,20 @@ Image read_image(const Path& path) {
   return naming_file(path, [&] { return decode_image(bytes); });
 }
 
+Size read_image_size(const Path& path) {
+  const MappedFile file(path);
+  for (const auto& [type, data] : records_of(file.bytes())) {
+    const bool starts_frame = type.size() == 1 && (type[0] & 0xFC) == 0xC0;
+    if (type != "IHDR" && !starts_frame) continue;
+    const size_t width = starts_frame ? number_at(data, 3, 2) : number_at(data, 0, 4);
+    const size_t height = starts_frame ? number_at(data, 1, 2) : number_at(data, 4, 4);
+    if (std::min(width, height) == 0 || std::max(width, height) > limits::side) break;
+    const Size stored{static_cast<int>(width), static_cast<int>(height)};
+    return exif_orientation(file.bytes()) > 4 ? Size{stored.height, stored.width} : stored;
+  }
+  return read_image(path).size();
+}
+
 bool has_image_extension(const Path& path) {
   static constexpr std::array known{".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".pnm"};
   return std::find(known.begin(), known.end(), extension_of(path)) != known.end();

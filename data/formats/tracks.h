@@ -3,6 +3,7 @@
 #include <kinet/core/base/api.h>
 #include <kinet/data/formats/image.h>
 
+#include <algorithm>
 #include <string>
 
 namespace kinet {
@@ -15,6 +16,20 @@ struct Box {
   float height() const { return bottom - top; }
   float area() const { return width() * height(); }
   bool operator==(const Box& other) const = default;
+};
+
+/// A box as exact as the benchmarks' tools have it, so that an overlap falls on the same side of a threshold.
+struct ExactBox {
+  double left, top, right, bottom;
+
+  static ExactBox of(const Box& box) { return {box.left, box.top, box.right, box.bottom}; }
+  /// Grows it to hold a point.
+  void include(double x, double y) {
+    *this = {std::min(left, x), std::min(top, y), std::max(right, x), std::max(bottom, y)};
+  }
+  Box rounded() const {
+    return {static_cast<float>(left), static_cast<float>(top), static_cast<float>(right), static_cast<float>(bottom)};
+  }
 };
 
 /// One object in one frame.
@@ -37,7 +52,8 @@ enum class TrackFormat : uint8_t { json, mot, kitti };
 KINET_API std::string encode_tracks(const Tracks& tracks, TrackFormat format,
                                     const std::vector<std::string>& class_names = {});
 
-/// Reads MOTChallenge's rows of results or of detections. Its frame 1 is the first of the list.
+/// Reads results or detections: MOTChallenge's, VisDrone's or KITTI's rows, or a table with a header. The list begins
+/// with frame 1, or with frame 0 if the rows are KITTI's or have one. All are of category 1.
 KINET_API Tracks read_mot_tracks(const std::filesystem::path& path);
 
 /// The frame in colour, with a box and an id for each track that is not coasting.

@@ -1,257 +1,306 @@
+#include <kinet/core/base/error.h>
+#include <kinet/data/sets/objects/results.h>
 #include <kinet/train/metrics/assignment.h>
+#include <kinet/train/metrics/counted_boxes.h>
 #include <kinet/train/metrics/track_metrics.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdint>
 #include <map>
-#include <set>
-#include <vector>
+#include <unordered_map>
 
 namespace kinet {
 namespace {
 
-struct FrameOverlaps {
-  struct Pair {
-    int object, track;  // Places in the two lists.
-    double overlap;
-  };
-
-  std::vector<int64_t> objects, tracks;  // Their ids.
-  std::vector<Pair> pairs;               // Those that overlap at all.
-};
-
-using Ids = std::pair<int64_t, int64_t>;
-
-Ids ids_of(const FrameOverlaps& frame, int object, int track) { return {frame.objects[object], frame.tracks[track]}; }
-
-/// How well each object and track go together over the whole video.
-class Alignment {
- public:
-  explicit Alignment(const std::vector<FrameOverlaps>& frames) {
-    for (const FrameOverlaps& frame : frames) {
-      for (const int64_t id : frame.objects) ++object_frames_[id];
-      for (const int64_t id : frame.tracks) ++track_frames_[id];
-      std::vector<double> of_object(frame.objects.size());
-      std::vector<double> of_track(frame.tracks.size());
-      for (const auto& [object, track, overlap] : frame.pairs) {
-        of_object[object] += overlap;
-        of_track[track] += overlap;
-      }
-      for (const auto& [object, track, overlap] : frame.pairs)
-        shared_[ids_of(frame, object, track)] += overlap / (of_object[object] + of_track[track] - overlap);
-    }
-  }
-
-  /// Frames in common, as a share of those in which either appears.
-  double jaccard(const Ids& ids, double common) const {
-    return common / std::max(object_frames_.at(ids.first) + track_frames_.at(ids.second) - common, 1.0);
-  }
-  double of(const Ids& ids) const { return jaccard(ids, shared_.at(ids)); }
-
- private:
-  std::map<int64_t, double> object_frames_, track_frames_;
-  std::map<Ids, double> shared_;
-};
-
-// For each threshold, the matches of a video and then the sum of their association scores. Those of several add up.
-std::vector<double> tally_hota(const std::vector<FrameOverlaps>& frames) {
-  const Alignment alignment(frames);
-  std::map<Ids, std::array<double, hota_thresholds>> matches;
-  for (const FrameOverlaps& frame : frames) {
-    std::vector<Edge> edges;
-    edges.reserve(frame.pairs.size());
-    for (const auto& [object, track, overlap] : frame.pairs)
-      edges.push_back({object, track, alignment.of(ids_of(frame, object, track)) * overlap});
-    for (const int edge : best_matching(edges)) {
-      const auto& [object, track, overlap] = frame.pairs[edge];
-      auto& counts = matches[ids_of(frame, object, track)];
-      for (int i = 0; i < hota_thresholds; ++i) counts.at(i) += overlap >= (i + 1) / 20.0 - 1e-15 ? 1 : 0;
-    }
-  }
-  std::vector<double> tallies(size_t{2} * hota_thresholds);
-  for (const auto& [ids, counts] : matches) {
-    for (int i = 0; i < hota_thresholds; ++i) {
-      tallies[i] += counts.at(i);
-      tallies[hota_thresholds + i] += counts.at(i) * alignment.jaccard(ids, counts.at(i));
-    }
-  }
-  return tallies;
-}
-
-struct HotaScores {
-  double hota = 0, detection = 0, association = 0;
-};
-
-// `boxes` counts the true and the predicted ones.
-HotaScores hota_scores(const double* tallies, double boxes) {
-  HotaScores scores;
-  for (int i = 0; i < hota_thresholds; ++i) {
-    const double detection = tallies[i] / std::max(boxes - tallies[i], 1.0);
-    const double association = tallies[hota_thresholds + i] / std::max(tallies[i], 1.0);
-    scores.hota += std::sqrt(detection * association);
-    scores.detection += detection;
-    scores.association += association;
-  }
-  return {scores.hota / hota_thresholds, scores.detection / hota_thresholds, scores.association / hota_thresholds};
-}
-
-double shared_area(const Box& a, const Box& b) {
-  const double width = double{std::min(a.right, b.right)} - std::max(a.left, b.left);
-  const double height = double{std::min(a.bottom, b.bottom)} - std::max(a.top, b.top);
-  return width > 0 && height > 0 ? width * height : 0;
-}
-
-// The places of the annotations and tracks whose boxes meet, by a sweep from left to right.
-std::vector<std::pair<int, int>> meeting_boxes(const std::vector<Annotation>& annotations,
-                                               const std::vector<Track>& tracks) {
-  const auto box = [&](int side, int place) -> const Box& {
-    return side == 0 ? annotations[place].box : tracks[place].box;
-  };
-  std::vector<std::tuple<float, int, int>> starts;
-  for (const int side : {0, 1}) {
-    for (int place = 0; place < (side == 0 ? std::ssize(annotations) : std::ssize(tracks)); ++place) {
-      if (box(side, place).left < box(side, place).right) starts.emplace_back(box(side, place).left, side, place);
-    }
-  }
-  std::sort(starts.begin(), starts.end());
-  std::array<std::vector<int>, 2> open;
-  std::vector<std::pair<int, int>> pairs;
-  for (const auto& start : starts) {
-    const int side = std::get<1>(start);
-    const int place = std::get<2>(start);
-    std::erase_if(open.at(1 - side), [&](int other) { return box(1 - side, other).right <= box(side, place).left; });
-    for (const int other : open.at(1 - side)) {
-      if (shared_area(box(side, place), box(1 - side, other)) > 0)
-        pairs.emplace_back(side == 0 ? place : other, side == 0 ? other : place);
-    }
-    open.at(side).push_back(place);
-  }
-  std::sort(pairs.begin(), pairs.end());
-  return pairs;
-}
-
+// Scores one class of one video. A crowd has far more overlaps than boxes, so they are found twice and not kept.
 class Scorer {
  public:
-  explicit Scorer(bool by_class) : by_class_(by_class) {}
+  void add_frame(FrameBoxes frame, const ScoringRules& rules) {
+    keep_counted(frame, rules);
+    objects_.renumber(frame.objects);
+    tracks_.renumber(frame.tracks);
+    tallies_[truths] += static_cast<double>(frame.objects.size());
+    tallies_[predictions] += static_cast<double>(frame.tracks.size());
+    if (!frame.objects.empty() && !frame.tracks.empty()) frames_.push_back(std::move(frame));
+  }
 
-  void add_frame(const std::vector<Annotation>& annotations, std::vector<Track> tracks) {
-    std::vector<Annotation> objects;
-    std::copy_if(annotations.begin(), annotations.end(), std::back_inserter(objects),
-                 std::mem_fn(&Annotation::is_object));
-    tracks = counted(tracks, annotations);
-    tallies_[truths] += static_cast<double>(objects.size());
-    tallies_[predictions] += static_cast<double>(tracks.size());
-
-    FrameOverlaps& frame = overlaps_.emplace_back();
-    for (const Annotation& object : objects) frame.objects.push_back(object.track);
-    for (const Track& track : tracks) frame.tracks.push_back(track.id);
-    std::vector<Edge> edges;
-    std::set<Ids> close;  // A frame counts once for two ids, even if it has several boxes of one.
-    for (const auto& [i, j] : meeting_boxes(objects, tracks)) {
-      const double value = overlap(objects[i], tracks[j]);
-      if (value > 0) frame.pairs.push_back({i, j, value});
-      if (value < least_overlap) continue;
-      edges.push_back(
-          {i, j, static_cast<double>(objects.size()) + value});  // One more match is worth more than any overlap.
-      close.emplace(objects[i].track, tracks[j].id);
+  std::vector<double> finish() {
+    histories_.resize(objects_.frames.size());
+    for (size_t time = 0; time < frames_.size(); ++time) {
+      const std::vector<Overlap> pairs = overlaps_of(frames_[time]);
+      tally_clear(time, pairs);
+      note_overlaps(frames_[time], pairs);
     }
-    for (const Ids& ids : close) ++together_[ids];
-    match(frame, std::move(edges));
+    tally_identities();
+    tally_hota();
+    return std::move(tallies_);
+  }
+
+ private:
+  /// Numbers the ids from 0, and counts the frames of each.
+  struct Identities {
+    std::unordered_map<int64_t, int> numbers;
+    std::vector<int> frames;
+
+    void renumber(std::vector<ScoredBox>& boxes) {
+      for (ScoredBox& box : boxes) {
+        const auto next = static_cast<int>(frames.size());
+        box.track = box.track < 0 ? next : numbers.try_emplace(box.track, next).first->second;
+        if (box.track == next) frames.push_back(0);
+        ++frames[box.track];
+      }
+    }
+  };
+  struct Companion {
+    int track;
+    int matched = 0;    ///< The frames in which it overlaps the object enough.
+    double shared = 0;  ///< The sum of its share of all the overlaps that either has in a frame.
+  };
+  struct History {
+    int64_t last_track = -1;
+    size_t next_time = 0;               ///< The frame after its last match.
+    std::vector<Companion> companions;  ///< In the order of their tracks.
+  };
+
+  // An object keeps the track that it had in the frame before, for as long as they overlap.
+  void tally_clear(size_t time, const std::vector<Overlap>& pairs) {
+    const FrameBoxes& frame = frames_[time];
+    std::vector<Edge> edges;
+    for (const auto& [object, track, iou] : pairs) {
+      const History& history = histories_[frame.objects[object].track];
+      const bool goes_on = history.next_time == time && history.last_track == frame.tracks[track].track;
+      if (iou >= least_overlap) edges.push_back({object, track, (goes_on ? 1000 : 0) + iou});
+    }
+    for (const int edge : best_matching(edges)) {
+      History& history = histories_[frame.objects[edges[edge].row].track];
+      const int64_t track = frame.tracks[edges[edge].column].track;
+      ++tallies_[matches];
+      tallies_[switches] += history.last_track >= 0 && history.last_track != track ? 1 : 0;
+      history.last_track = track;
+      history.next_time = time + 1;
+    }
+  }
+
+  static std::vector<double> shares_of(const FrameBoxes& frame, const std::vector<Overlap>& pairs) {
+    std::vector<double> of_object(frame.objects.size());
+    std::vector<double> of_track(frame.tracks.size());
+    for (const auto& [object, track, iou] : pairs) {
+      of_object[object] += iou;
+      of_track[track] += iou;
+    }
+    std::vector<double> shares;
+    shares.reserve(pairs.size());
+    for (const auto& [object, track, iou] : pairs) shares.push_back(iou / (of_object[object] + of_track[track] - iou));
+    return shares;
+  }
+
+  // Such a pair needs no sum over frames, and boxes without identities make millions of them.
+  bool meet_once(int64_t object, int64_t track) const {
+    return objects_.frames[object] == 1 || tracks_.frames[track] == 1;
+  }
+
+  Companion& companion(int64_t object, int64_t track) {
+    std::vector<Companion>& all = histories_[object].companions;
+    const auto place =
+        std::partition_point(all.begin(), all.end(), [&](const Companion& each) { return each.track < track; });
+    return place != all.end() && place->track == track ? *place : *all.insert(place, {static_cast<int>(track)});
+  }
+
+  void note_overlaps(const FrameBoxes& frame, const std::vector<Overlap>& pairs) {
+    const std::vector<double> shares = shares_of(frame, pairs);
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      const int64_t object = frame.objects[pairs[i].object].track;
+      const int64_t track = frame.tracks[pairs[i].track].track;
+      const bool match = pairs[i].iou >= 0.5;
+      if (!match && meet_once(object, track)) continue;
+      Companion& both = companion(object, track);
+      both.matched += match ? 1 : 0;
+      both.shared += shares[i];
+    }
   }
 
   // Each object is paired with one track for the whole video.
-  std::vector<double> finish() {
-    std::map<int64_t, int> rows;
-    std::map<int64_t, int> columns;
+  void tally_identities() {
     std::vector<Edge> edges;
-    for (const auto& [ids, frames] : together_) {
-      edges.push_back({rows.emplace(ids.first, rows.size()).first->second,
-                       columns.emplace(ids.second, columns.size()).first->second, static_cast<double>(frames)});
+    for (int object = 0; object < std::ssize(histories_); ++object) {
+      for (const Companion& each : histories_[object].companions) {
+        if (each.matched > 0) edges.push_back({object, each.track, static_cast<double>(each.matched)});
+      }
     }
     for (const int edge : best_matching(edges)) tallies_[identified] += edges[edge].gain;
-    const std::vector<double> hota = tally_hota(overlaps_);
-    std::copy(hota.begin(), hota.end(), tallies_.begin() + hota_tallies);
-    return tallies_;
   }
 
- private:
-  static constexpr double least_overlap = 0.5;
+  /// Frames in common, as a share of those in which either appears.
+  double jaccard(int64_t object, int64_t track, double common) const {
+    return common / std::max(objects_.frames[object] + tracks_.frames[track] - common, 1.0);
+  }
 
-  void match(const FrameOverlaps& frame, std::vector<Edge> edges) {
-    // An object keeps the track that it last had, for as long as they overlap.
-    std::vector<bool> object_kept(frame.objects.size());
-    std::vector<bool> track_kept(frame.tracks.size());
-    const auto is_taken = [&](const Edge& edge) { return object_kept[edge.row] || track_kept[edge.column]; };
-    for (const Edge& edge : edges) {
-      const auto last = last_.find(frame.objects[edge.row]);
-      if (is_taken(edge) || last == last_.end() || last->second != frame.tracks[edge.column]) continue;
-      object_kept[edge.row] = track_kept[edge.column] = true;
-      ++tallies_[matches];
+  // For each threshold, the matches and then the sum of their association scores. Boxes are matched by their overlap,
+  // times how well their ids go together over the whole video.
+  void tally_hota() {
+    std::vector<std::array<int, 3>> found;  // An object, a track, and the thresholds that their overlap reaches.
+    for (const FrameBoxes& frame : frames_) {
+      const std::vector<Overlap> pairs = overlaps_of(frame);
+      const std::vector<double> shares = shares_of(frame, pairs);
+      std::vector<Edge> edges;
+      edges.reserve(pairs.size());
+      for (const auto& [row, column, iou] : pairs) {
+        const int64_t object = frame.objects[row].track;
+        const int64_t track = frame.tracks[column].track;
+        const double shared = meet_once(object, track) ? shares[edges.size()] : companion(object, track).shared;
+        edges.push_back({row, column, jaccard(object, track, shared) * iou});
+      }
+      for (const int edge : best_matching(edges)) {
+        int reached = 0;
+        while (reached < hota_thresholds && pairs[edge].iou >= 0.05 + 0.05 * reached - overlap_slack) ++reached;
+        found.push_back({static_cast<int>(frame.objects[pairs[edge].object].track),
+                         static_cast<int>(frame.tracks[pairs[edge].track].track), reached});
+      }
     }
-    std::erase_if(edges, is_taken);
-    for (const int edge : best_matching(edges)) {
-      const int64_t track = frame.tracks[edges[edge].column];
-      int64_t& last = last_.emplace(frame.objects[edges[edge].row], track).first->second;
-      ++tallies_[matches];
-      tallies_[switches] += last != track ? 1 : 0;
-      last = track;
+    std::sort(found.begin(), found.end());
+    for (auto from = found.begin(); from != found.end();) {
+      const auto [object, track, fewest] = *from;
+      const auto end = std::upper_bound(from, found.end(), std::array{object, track, hota_thresholds});
+      for (int i = 0; i < hota_thresholds; ++i) {
+        while (from != end && (*from)[2] <= i) ++from;
+        const auto count = static_cast<double>(end - from);
+        tallies_[hota_tallies + i] += count;
+        tallies_[hota_tallies + hota_thresholds + i] += count * jaccard(object, track, count);
+      }
+      from = end;
     }
   }
 
-  // Of two boxes that meet. 0 if they cannot match.
-  double overlap(const Annotation& object, const Track& track) const {
-    if (!object.is_object() || (by_class_ && object.label != track.category)) return 0;
-    const double shared = shared_area(object.box, track.box);
-    return shared / (shared_area(object.box, object.box) + shared_area(track.box, track.box) - shared);
-  }
-
-  std::vector<Track> counted(const std::vector<Track>& tracks, const std::vector<Annotation>& annotations) const {
-    std::vector<bool> covered(tracks.size());
-    std::vector<bool> matchable(tracks.size());
-    for (const auto& [i, j] : meeting_boxes(annotations, tracks)) {
-      const Track& track = tracks[j];
-      if (overlap(annotations[i], track) >= least_overlap) matchable[j] = true;
-      if (annotations[i].ignores(by_class_ ? track.category : 1) &&
-          2 * shared_area(annotations[i].box, track.box) > track.box.area())
-        covered[j] = true;
-    }
-    std::vector<Track> kept;
-    for (size_t j = 0; j < tracks.size(); ++j) {
-      if (!tracks[j].coasting && (!covered[j] || matchable[j])) kept.push_back(tracks[j]);
-    }
-    return kept;
-  }
-
-  bool by_class_;
   std::vector<double> tallies_ = std::vector<double>(tally_count);
-  std::vector<FrameOverlaps> overlaps_;
-  std::map<int64_t, int64_t> last_;
-  std::map<Ids, int> together_;
+  Identities objects_, tracks_;
+  std::vector<FrameBoxes> frames_;  // Those with both objects and tracks. As in TrackEval, no other ends a match.
+  std::vector<History> histories_;
 };
+
+// A frame's boxes by their label. Without `by_class` all have 0, and an object that is not scored is a distractor.
+std::map<int, FrameBoxes> boxes_by_class(std::vector<ScoredBox> truth, std::span<const ScoredBox> tracks,
+                                         const ScoringRules& rules, bool by_class) {
+  const auto is_unscored = [&](int label) {
+    return std::count(rules.unscored.begin(), rules.unscored.end(), label) > 0;
+  };
+  std::map<int, FrameBoxes> classes;
+  for (const ScoredBox& track : tracks) classes[by_class ? track.label : 0].tracks.push_back(track);
+  for (ScoredBox& box : truth) {
+    if (is_unscored(box.label) && box.role == ScoredBox::object) box.role = ScoredBox::distractor;
+    if (box.label > 0) classes[by_class ? box.label : 0].objects.push_back(box);
+  }
+  std::erase_if(classes, [&](const auto& entry) { return is_unscored(entry.first); });
+  for (const ScoredBox& box : truth) {
+    if (box.label != 0 || box.role != ScoredBox::region) continue;
+    for (auto& entry : classes) entry.second.objects.push_back(box);
+  }
+  return classes;
+}
+
+struct IdentityCounts {
+  int64_t objects = 0, lone = 0, repeated = 0;
+
+  explicit IdentityCounts(const Video& video) {
+    for (const AnnotatedFrame& frame : video.frames) count(frame.scored());
+  }
+
+  void count(const std::vector<ScoredBox>& boxes) {
+    std::vector<std::pair<int64_t, int>> ids;
+    for (const ScoredBox& box : boxes) {
+      if (box.role != ScoredBox::object) continue;
+      ++objects;
+      if (box.track >= 0) ids.emplace_back(box.track, box.label);
+      lone += box.track < 0 ? 1 : 0;
+    }
+    std::sort(ids.begin(), ids.end());
+    repeated += ids.end() - std::unique(ids.begin(), ids.end());
+  }
+
+  bool are_usable() const { return repeated == 0 && (objects == 0 || lone < objects); }
+};
+
+// What the labels' identities do to the scores, if anything.
+std::string identity_note(const ObjectSet& set) {
+  int64_t lone = 0;
+  for (const Video& video : set.videos) {
+    const IdentityCounts counts(video);
+    lone += counts.lone;
+    if (counts.are_usable()) continue;
+    return text("The labels of ", video.name,
+                counts.repeated > 0 ? " give two boxes of a frame one identity" : " have no identities (track ids)",
+                ", so ", without_identities, ".");
+  }
+  return lone == 0 ? "" : text(lone, " labelled boxes have no identity, so each counts as an object of one frame.");
+}
 
 }  // namespace
 
-std::vector<double> tally_tracks(const Video& video, const Tracks& tracks, bool by_class) {
-  Scorer scorer(by_class);
-  for (size_t i = 0; i < video.frames.size(); ++i)
-    scorer.add_frame(video.frames[i].truth.value_or(video.frames[i].annotations), tracks.at(i));
-  return scorer.finish();
+std::vector<double> tally_tracks(const ObjectSet& set, const Video& video, const ScoredFrames& results, bool by_class) {
+  std::map<int, Scorer> scorers;
+  bool has_tracks = false;
+  bool has_ids = false;
+  for (size_t i = 0; i < std::max(results.size(), video.frames.size()); ++i) {
+    for (const ScoredBox& track : results.at(i)) {
+      has_tracks = true;
+      has_ids = has_ids || track.track >= 0;
+    }
+    std::vector<ScoredBox> truth = i < video.frames.size() ? video.frames[i].scored() : std::vector<ScoredBox>();
+    for (auto& [label, frame] : boxes_by_class(std::move(truth), results[i], set.rules, by_class))
+      scorers[label].add_frame(std::move(frame), set.rules);
+  }
+  const bool lacks_ids = has_ids != has_tracks || !IdentityCounts(video).are_usable();
+  std::vector<double> all(tally_count * (1 + set.classes.size()));
+  for (auto& [label, scorer] : scorers) {
+    std::vector<double> tallies = scorer.finish();
+    tallies[anonymous] = lacks_ids && tallies[truths] + tallies[predictions] > 0 ? 1 : 0;
+    for (size_t i = 0; i < tally_count; ++i) {
+      all[i] += tallies[i];
+      if (label > 0) all.at(label * size_t{tally_count} + i) = tallies[i];
+    }
+  }
+  return all;
 }
 
 std::vector<double> track_scores(const std::vector<double>& tallies) {
   const auto share = [](double part, double whole) { return part / std::max(whole, 1.0); };
-  const double errors = tallies[truths] + tallies[predictions] - 2 * tallies[matches] + tallies[switches];
-  const HotaScores higher = hota_scores(&tallies[hota_tallies], tallies[truths] + tallies[predictions]);
+  const auto if_identified = [&](double score) { return tallies[anonymous] > 0 ? NAN : score; };
+  const double boxes = tallies[truths] + tallies[predictions];
+  const double errors = boxes - 2 * tallies[matches] + (tallies[anonymous] > 0 ? 0 : tallies[switches]);
+  double hota = 0;
+  double detection = 0;
+  double association = 0;
+  for (int i = 0; i < hota_thresholds; ++i) {
+    const double matched = tallies[hota_tallies + i];
+    const double detected = share(matched, boxes - matched);
+    const double associated = share(tallies[hota_tallies + hota_thresholds + i], matched);
+    hota += std::sqrt(detected * associated);
+    detection += detected;
+    association += associated;
+  }
   return {tallies[truths] > 0 ? 1 - errors / tallies[truths] : NAN,
-          share(2 * tallies[identified], tallies[truths] + tallies[predictions]),
+          if_identified(share(2 * tallies[identified], boxes)),
           share(tallies[matches], tallies[predictions]),
           share(tallies[matches], tallies[truths]),
-          tallies[switches],
-          higher.hota,
-          higher.detection,
-          higher.association};
+          if_identified(tallies[switches]),
+          if_identified(hota / hota_thresholds),
+          detection / hota_thresholds,
+          if_identified(association / hota_thresholds)};
+}
+
+Benchmark tracking_benchmark(const ObjectSet& set) {
+  Benchmark benchmark{.name = set.name,
+                      .size = std::ssize(set.videos),
+                      .metrics = {"mota", "idf1", "precision", "recall", "switches", "hota", "deta", "assa"},
+                      .tallies = tally_count,
+                      .from_tallies = track_scores,
+                      .classes = set.classes,
+                      .rules = set.rules.name};
+  for (const int label : set.rules.unscored)
+    benchmark.notes.push_back(
+        text("The ", set.rules.name, " rules do not score the class ", set.classes.at(label - 1), "."));
+  if (std::string note = identity_note(set); !note.empty()) benchmark.notes.push_back(std::move(note));
+  return benchmark;
 }
 
 }  // namespace kinet

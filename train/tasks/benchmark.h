@@ -34,8 +34,13 @@ struct Benchmark {
   std::function<std::vector<uint64_t>(int64_t index)> frames = nullptr;
   std::string why_uncounted = "give no score";  ///< Completes "N samples ...".
 
+  /// With tallies, `score` may go on to give those of each of these. A metric that they cannot support is NaN.
+  std::vector<std::string> classes = {};
+  std::string rules = {};               ///< The name of those that it scores by, where there are several.
+  std::vector<std::string> notes = {};  ///< Sentences that a reader of its scores needs.
+
   /// The length of what `score` gives.
-  size_t width() const { return from_tallies ? tallies : metrics.size(); }
+  size_t width() const { return from_tallies ? tallies * (1 + classes.size()) : metrics.size(); }
 
   /// Each metric, from the sums of what `score` gave for so many samples.
   std::vector<double> results(std::vector<double> sums, double samples) const {

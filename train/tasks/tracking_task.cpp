@@ -2,6 +2,7 @@
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/option.h>
 #include <kinet/data/sets/objects/augmentation.h>
+#include <kinet/data/sets/objects/results.h>
 #include <kinet/inference/pixels/pixel_io.h>
 #include <kinet/inference/tracking/sequence.h>
 #include <kinet/models/config.h>
@@ -9,34 +10,45 @@
 #include <kinet/train/tasks/task.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace kinet {
 namespace {
+
+// The set's label for each of the model's classes, or 0. Names decide if one list has all of the other's.
+std::vector<int> labels_of_model(const TrackingConfig& config, const ObjectSet& set) {
+  std::vector<int> labels = labels_named(set, config.class_names);
+  const auto named = std::ssize(labels) - std::count(labels.begin(), labels.end(), 0);
+  const bool fits = std::ssize(labels) == config.classes;
+  if (fits && named == std::min<int64_t>(config.classes, std::ssize(set.classes))) return labels;
+  if (set.classes.size() > 1 && config.classes != std::ssize(set.classes)) {
+    fail("the set ", set.name, " has ", set.classes.size(), " classes (", join(set.classes), "), but the weights have ",
+         config.classes, ", and not by those names. Give weights that were trained for it.");
+  }
+  labels.assign(config.classes, 1);
+  if (set.classes.size() > 1) std::iota(labels.begin(), labels.end(), 1);
+  return labels;
+}
 
 std::vector<double> score(const TrackingModel& model, const ObjectSet& set, int64_t index,
                           const Benchmark::Working& working) {
   TrackingConfig config = model.tracking_config();
   config.fits_whole = config.fits_whole && !set.is_benchmark;
-  const bool by_class = set.classes.size() > 1;
-  if (by_class && config.classes != std::ssize(set.classes)) {
-    fail("the set ", set.name, " has ", set.classes.size(), " classes, but the weights have ", config.classes,
-         ". Give weights that were trained for it.");
-  }
-  const std::vector<std::string> names = split(model.setting("class-names"), ',');
-  if (names != set.classes && std::is_permutation(names.begin(), names.end(), set.classes.begin(), set.classes.end())) {
-    fail("the set ", set.name, " has the classes ", join(set.classes), ", but the weights have them in the order ",
-         join(names), ". Number them alike in both sets of labels.");
-  }
+  const std::vector<int> labels = labels_of_model(config, set);
   const Video& video = set.videos[index];
   tracking::Sequence sequence(config);
   PixelIo pixels(model.parameters().stream());
-  Tracks tracks;
+  ScoredFrames results;
   for (const AnnotatedFrame& frame : video.frames) {
     const Image picture = video.load_image(frame);
-    tracks.push_back(sequence.next({model, pixels.transfers()}, pixels.read(picture), picture.bits()));
+    results.emplace_back();
+    for (const Track& track : sequence.next({model, pixels.transfers()}, pixels.read(picture), picture.bits())) {
+      const int label = labels.at(track.category - 1);
+      if (!track.coasting && label > 0) results.back().push_back({ExactBox::of(track.box), track.id, label});
+    }
     working();
   }
-  return tally_tracks(video, tracks, by_class);
+  return tally_tracks(set, video, results, true);
 }
 
 // All classes together, as a grey picture of the frame's size.
@@ -68,17 +80,14 @@ ObjectAugmentation augmentation_for(const ObjectSet& set, const ModelSettings& s
 }
 
 Benchmark benchmark_of(const std::shared_ptr<const ObjectSet>& set, bool tolerant) {
-  return {.name = set->name,
-          .size = std::ssize(set->videos),
-          .metrics = track_metrics,
-          .score = [set](const Model& model, int64_t index,
-                         const auto& working) { return score(model.as_tracking_model(), *set, index, working); },
-          .description = check_objects(*set, tolerant),
-          .tallies = tally_count,
-          .from_tallies = track_scores,
-          .describe = [set](int64_t index) { return set->videos[index].name; },
-          .frames = set->videos.at(0).draw ? FramesOf()
-                                           : [set](int64_t index) { return fingerprints_of(set->videos[index]); }};
+  Benchmark benchmark = tracking_benchmark(*set);
+  benchmark.score = [set](const Model& model, int64_t index, const auto& working) {
+    return score(model.as_tracking_model(), *set, index, working);
+  };
+  benchmark.description = check_objects(*set, tolerant);
+  benchmark.describe = [set](int64_t index) { return set->videos[index].name; };
+  if (!set->videos.at(0).draw) benchmark.frames = [set](int64_t index) { return fingerprints_of(set->videos[index]); };
+  return benchmark;
 }
 
 class TrackingTask final : public Task {
@@ -89,6 +98,7 @@ class TrackingTask final : public Task {
   std::vector<TrainingSet> open_training(const DataSource& source, const Recipe& recipe,
                                          const SetOptions& options) const override {
     const auto set = std::make_shared<const ObjectSet>(open_objects(source, Split::train, options.size));
+    require_pictures(*set);
     const auto places = std::make_shared<const std::vector<std::pair<size_t, size_t>>>(frame_places(*set));
     const auto frame_at = [=](int64_t i) -> const AnnotatedFrame& {
       return set->videos[(*places)[i].first].frames[(*places)[i].second];
@@ -130,6 +140,7 @@ class TrackingTask final : public Task {
     const auto set = std::make_shared<const ObjectSet>(open_objects(source, Split::test, options.size));
     if (set->generate)
       fail<UsageError>("the scenes of ", set->name, " have no end, so they cannot be scored. Use synthetic-val.");
+    require_pictures(*set);
     require_truth(*set, source);
     return {benchmark_of(set, options.tolerant)};
   }

@@ -25,7 +25,7 @@ struct LabelCounts {
     if (annotation.label == Annotation::unused) {
       ++left_out["are of a class that is not trained on"];
     } else if (!annotation.is_object()) {
-      if (!frame.truth) ++left_out["are crowds or other regions to ignore"];  // MOT's reader gives its own reasons.
+      if (!frame.truth) ++left_out["are crowds or other regions to ignore"];  // A table's reader gives its own reasons.
     } else if (annotation.box.width() <= 0 || annotation.box.height() <= 0) {
       ++left_out["have no area"];
     } else {
@@ -45,6 +45,12 @@ struct LabelCounts {
 
 }  // namespace
 
+void require_pictures(const ObjectSet& set) {
+  for (const Video& video : set.videos) {
+    if (!video.without_pictures.empty()) throw Error(video.without_pictures);
+  }
+}
+
 void require_boxes(const ObjectSet& set, const DataSource& source) {
   if (const LabelCounts counts(set); !set.generate && counts.total() == 0)
     fail(source.path.string(), " has no boxes to train on. Check that its labels were exported.",
@@ -54,12 +60,28 @@ void require_boxes(const ObjectSet& set, const DataSource& source) {
 void require_truth(const ObjectSet& set, const DataSource& source) {
   for (const Video& video : set.videos) {
     for (const AnnotatedFrame& frame : video.frames) {
-      const std::vector<Annotation>& truth = frame.truth ? *frame.truth : frame.annotations;
-      if (std::any_of(truth.begin(), truth.end(), std::mem_fn(&Annotation::is_object))) return;
+      for (const ScoredBox& each : frame.scored()) {
+        if (each.role == ScoredBox::object &&
+            std::count(set.rules.unscored.begin(), set.rules.unscored.end(), each.label) == 0)
+          return;
+      }
     }
   }
-  fail(source.path.string(), " has no boxes to score against. Check that its labels were exported.",
-       LabelCounts(set).what_is_left_out());
+  fail(source.path.string(), " has no boxes to score against, by the ", set.rules.name,
+       " rules. Check that its labels were exported.", LabelCounts(set).what_is_left_out());
+}
+
+std::string describe_objects(const ObjectSet& set, std::optional<Size> frame_size) {
+  const LabelCounts counts(set);
+  std::vector<std::string> classes;
+  classes.reserve(set.classes.size());
+  for (size_t i = 0; i < set.classes.size(); ++i) classes.push_back(text(set.classes[i], " ", counts.boxes[i]));
+  std::string lines =
+      text(set.name, ": ", frame_places(set).size(), " frames of ", set.videos.size(), " videos, with ", counts.total(),
+           " boxes of ", set.classes.size(), set.classes.size() == 1 ? " class (" : " classes (", set.layout,
+           frame_size ? text(", ", *frame_size) : "", ")\n  Boxes: ", join(classes), ".", counts.what_is_left_out());
+  for (const std::string& note : set.notes) lines += "\n  " + note;
+  return lines;
 }
 
 std::string check_objects(const ObjectSet& set, bool tolerant) {
@@ -72,14 +94,7 @@ std::string check_objects(const ObjectSet& set, bool tolerant) {
     return frames[i].first->draw ? std::vector<Path>() : std::vector<Path>{frames[i].second->file};
   };
   const auto read = [&](int64_t i) { return frames[i].first->load_image(*frames[i].second).size(); };
-  const Size size = check_samples(set.name, std::ssize(frames), files, read, tolerant);
-  const LabelCounts counts(set);
-  std::vector<std::string> classes;
-  classes.reserve(set.classes.size());
-  for (size_t i = 0; i < set.classes.size(); ++i) classes.push_back(text(set.classes[i], " ", counts.boxes[i]));
-  return text(set.name, ": ", frames.size(), " frames of ", set.videos.size(), " videos, with ", counts.total(),
-              " boxes of ", set.classes.size(), set.classes.size() == 1 ? " class (" : " classes (", set.layout, ", ",
-              size, ")\n  Boxes: ", join(classes), ".", counts.what_is_left_out());
+  return describe_objects(set, check_samples(set.name, std::ssize(frames), files, read, tolerant));
 }
 
 }  // namespace kinet

@@ -1,0 +1,7 @@
+#include <kinet/data/sets/objects/labels.h>
+
+namespace kinet {
+
+void use_markup_formats() {}
+
+}  // namespace kinet
