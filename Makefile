@@ -61,7 +61,7 @@ test-arm: ## Build for aarch64, and run the kernels' tests and one model's vecto
 	@cmake/scripts/install-packages build arm
 	JOBS=$(JOBS) tests/arm $(BUILD)/arm $(filter -DKINET_WERROR=%,$(CMAKE_FLAGS))
 
-FUZZ ?= pickle containers safetensors flow npy y4m exif bmp labels json_labels config
+FUZZ ?= pickle containers safetensors flow npy y4m exif bmp labels json_labels yolo voc cvat config
 FUZZ_SECONDS ?= 600
 fuzz: ## Run libFuzzer on each parser, under ASan and UBSan in 1 GB. It needs clang
 	@cmake/scripts/install-packages build fuzz

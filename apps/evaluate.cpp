@@ -128,13 +128,14 @@ void score_result_files(const Arguments& arguments) {
   for (const DataSource& source : data_sources(arguments, "data", parse_roots(arguments.all("root")))) {
     ObjectSet set = open_objects(source, Split::test, {256, 256});
     require_truth(set, source);
-    const TrackResults results = read_results(set, folder);
+    TrackResults results = read_results(set, folder);
     Benchmark benchmark = tracking_benchmark(set);
     benchmark.notes.insert(benchmark.notes.end(), results.notes.begin(), results.notes.end());
     table.begin_set(benchmark);
     Console().notice("Scoring on " + describe_objects(set));
     for (size_t i = 0; i < set.videos.size(); ++i)
-      table.add_sample(set.videos[i].name, tally_tracks(set, set.videos[i], results.videos[i], results.by_class));
+      table.add_sample(set.videos[i].name,
+                       tally_tracks(set, set.videos[i], std::move(results.videos[i]), results.by_class));
   }
   table.print(folder);
 }

@@ -124,6 +124,11 @@ class Downloads(unittest.TestCase):
         self.assertRegex(said, "(?s)academic.*checksum.*e7cc969e")
         self.assertIn("rpknet-things", self.convert("rpknet-spring", 1))
 
+    def test_imagenets_dla_has_a_name(self):
+        self.convert("dla34-imagenet")
+        self.assertEqual(self.server.requests[0][0], "/timm/dla34.in1k/resolve/main/model.safetensors")
+        self.assertIn("dla34-imagenet", self.convert("dla-34", 1))
+
     def test_the_hub_gets_the_token_and_the_name_as_text(self):
         self.convert("hf:me/net@v 1/a b#?.safetensors", HF_TOKEN="secret")
         (path, first), (_, second) = self.server.requests

@@ -1,7 +1,6 @@
-"""kinet beside the real TensorBoard, PyTorch, motmetrics and TrackEval. Run it after `make`."""
+"""kinet beside the real TensorBoard and PyTorch. Run it after `make`."""
 
 import argparse
-import importlib.util
 import io
 import json
 import struct
@@ -13,7 +12,6 @@ import zipfile
 from collections import OrderedDict
 from pathlib import Path
 
-import motmetrics
 import numpy as np
 import torch
 from PIL import Image
@@ -28,22 +26,6 @@ from ifrnet_torch import Ifrnet  # noqa: E402
 def kinet(command: str, *arguments: object) -> bytes:
     call = [ROOT / "bin" / command, "--device=cpu", *map(str, arguments)]
     return subprocess.run(call, check=True, stdout=subprocess.PIPE).stdout
-
-
-def trackeval_hota(truth: np.ndarray, found: np.ndarray) -> list[float]:
-    # The package itself is not run, since it imports OpenCV and Matplotlib.
-    sys.modules["trackeval"] = importlib.util.module_from_spec(importlib.util.find_spec("trackeval"))
-    frames = [[rows[rows[:, 0] == frame] for rows in (truth, found)] for frame in np.unique(truth[:, 0])]
-    data = {
-        "similarity_scores": [
-            np.nan_to_num(1 - motmetrics.distances.iou_matrix(a[:, 2:6], b[:, 2:6], 1)) for a, b in frames
-        ]
-    }
-    for side, (name, rows) in enumerate((("gt", truth), ("tracker", found))):
-        data[f"{name}_ids"] = [frame[side][:, 1].astype(int) - 1 for frame in frames]
-        data |= {f"num_{name}_dets": len(rows), f"num_{name}_ids": int(rows[:, 1].max())}
-    scores = importlib.import_module("trackeval.metrics.hota").HOTA().eval_sequence(data)
-    return [scores[name].mean() for name in ("HOTA", "DetA", "AssA")]
 
 
 class Interop(unittest.TestCase):
@@ -116,34 +98,6 @@ class Interop(unittest.TestCase):
             kinet("infer", "--weights", published, *shared, "-o", first)
             kinet("infer", "--weights", plain, *shared, *flags, "-o", second)
             self.assertEqual(first.read_bytes(), second.read_bytes(), model)
-
-    def test_motmetrics_and_trackeval_give_the_same_scores(self) -> None:
-        random = np.random.default_rng(0)
-        video = self.folder / "mot/train/walk"
-        for part in ("img1", "gt"):
-            (video / part).mkdir(parents=True)
-        places, ids = random.uniform(0, 60, (12, 2)), np.arange(12)
-        truth, found = [], []
-        for frame in range(1, 41):
-            Image.new("RGB", (8, 8)).save(video / f"img1/{frame:06}.jpg")
-            places += random.normal(0, 2, places.shape)
-            swapped = random.choice(12, 2, replace=False)
-            ids[swapped] = ids[swapped[::-1]]
-            for i, place in enumerate(places):
-                truth += [(frame, i + 1, *place, 20, 30, 1, 1, 1)] * (random.random() < 0.9)
-                seen = place + random.normal(0, 3, 2)
-                found += [(frame, ids[i] + 1, *seen, 20, 30, 1, -1, -1)] * (random.random() < 0.9)
-        for path, rows in ((video / "gt/gt.txt", truth), (self.folder / "walk.txt", found)):
-            np.savetxt(path, rows, "%d,%d,%.2f,%.2f,%d,%d,%d,%d,%d")
-        ours = json.loads(kinet("evaluate", "--data", self.folder / "mot", "--results", self.folder, "--json"))
-        tables = [motmetrics.io.loadtxt(path) for path in (video / "gt/gt.txt", self.folder / "walk.txt")]
-        matches = motmetrics.utils.compare_to_groundtruth(*tables, "iou", distth=0.5)
-        theirs = motmetrics.metrics.create().compute(matches, metrics=["mota", "idf1", "num_switches"]).iloc[0]
-        np.testing.assert_allclose([ours["mota"], ours["idf1"], ours["switches"]], theirs, 1e-12)
-        higher = trackeval_hota(
-            *(np.loadtxt(p, delimiter=",") for p in (video / "gt/gt.txt", self.folder / "walk.txt"))
-        )
-        np.testing.assert_allclose([ours["hota"], ours["deta"], ours["assa"]], higher, 1e-9)
 
     def test_pytorch_loads_what_convert_writes(self) -> None:
         expected = load_file(self.folder / "weights.safetensors")

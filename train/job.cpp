@@ -34,14 +34,15 @@ ModelInfo model_of(const TrainSettings& settings, const OwnParts& own) {
           .replayable = own.replayable};
 }
 
-// The recipe for a first run, or the one that is named like the layout of the first set, or else the model's first.
+// The recipe for a first run, or the one that is named like the layout of the first set, or else the one for
+// custom data, or else the model's first.
 Recipe usual_recipe(const TrainingJob& job) {
   const TrainSettings& s = job.settings;
   const std::vector<Recipe> recipes = recipes_of(job.model);
   if (job.mix.size() > 0) return recipes.front();
   std::vector<std::string> keys{"synthetic"};
   if (!s.data.empty() || !s.weights.empty()) {
-    keys = {task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front())};
+    keys = {task_of(job.model).layout_key(s.data.empty() ? DataSource{"synthetic"} : s.data.front()), "custom"};
   } else if (asks_for_gpus(s)) {
     keys.insert(keys.begin(), "synthetic-gpu");
   }

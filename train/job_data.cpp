@@ -157,6 +157,7 @@ void add_validation_data(TrainingJob& job, const Recipe& recipe, const OpenedDat
   const TrainSettings& s = job.settings;
   const auto add = [&](Benchmark benchmark) {
     job.summary.push_back("Validating on " + benchmark.description);
+    for (const std::string& note : benchmark.notes) job.summary.back() += "\n  " + note;
     job.validation.push_back(std::move(benchmark));
   };
   for (const SplitSet& each : data.sets) {

@@ -21,12 +21,15 @@ constexpr std::array<std::pair<std::string_view, const char*>, 9> ptlflow_files{
                                                                                  {"neuflow2-sintel", "15c625f8"},
                                                                                  {"neuflow2-mixed", "acac1a70"}}};
 
+constexpr std::string_view imagenet_dla = "dla34-imagenet";
+
 // A word such as rpknet-spring is more likely a wrong name than a missing file.
 void refuse_unpublished(const std::string& word) {
   std::vector<std::string_view> alike;
   for (const auto& entry : ptlflow_files) {
     if (entry.first.starts_with(split(word, '-').front() + "-")) alike.push_back(entry.first);
   }
+  if (word.starts_with("dla34") || word.starts_with("dla-")) alike.push_back(imagenet_dla);
   if (!alike.empty() && word.find_first_of("./") == std::string::npos)
     fail("cannot read ", word,
          ": there is no such file, and no weights are published under that name. Give a path, or one of ", join(alike),
@@ -54,6 +57,7 @@ Path fetch_weights(const std::string& word) {
   for (const auto& [name, digest] : ptlflow_files) {
     if (lower == name) return download(text(env::weights_url(), name, "-", digest, ".ckpt"));
   }
+  if (lower == imagenet_dla) return download("hf:timm/dla34.in1k/model.safetensors");
   if (const ModelInfo* model = model_typed_as(word); model != nullptr && model->has_bundled_weights)
     return bundled_weights(word);
   refuse_unpublished(word);

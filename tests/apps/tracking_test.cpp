@@ -62,6 +62,22 @@ TEST_F(TrackingCommands, TrainAndEvaluateReadKitti) {
       nlohmann::json::parse(run(command("evaluate") + data + Words{"--weights", folder / "run", "--json"}).out);
   EXPECT_EQ(scores.at("mota"), 0);
   EXPECT_EQ(scores.at("idf1"), 0);
+  EXPECT_EQ(scores.at("rules"), "KITTI");
+}
+
+TEST_F(TrackingCommands, TheWeightsClassesAreFoundInTheLabelsByName) {
+  ASSERT_TRUE(infer({frames, "-o", folder / "a.txt", "--format=kitti"}).succeeded());
+  // The labels are the tracker's own boxes, and list its classes in another order.
+  make_folder(folder / "set/clip/gt");
+  std::filesystem::rename(frames, folder / "set/clip/img1");
+  std::filesystem::rename(folder / "a.txt", folder / "set/clip/gt/gt.txt");
+  write_file(folder / "set/clip/gt/labels.txt", {"c\nunseen\na\nb\n"});
+  const Outcome outcome = run(command("evaluate") + Words{"--weights", weights, "--input-size=64x32",
+                                                          "--threshold=0.005", "--data", folder / "set", "--json"});
+  ASSERT_TRUE(outcome.succeeded());
+  const auto scores = nlohmann::json::parse(outcome.out);
+  EXPECT_FALSE(scores.at("classes").contains("unseen"));
+  for (const auto& each : scores.at("classes")) EXPECT_EQ(each.at("precision"), each.at("recall"));
 }
 
 }  // namespace

@@ -14,19 +14,19 @@ endforeach()
 
 set(patterns core/*.cpp core/base/*.cpp core/memory/*.cpp core/threads/*.cpp core/cuda/absent.cpp data/files/*.cpp
              data/formats/*.cpp data/formats/*/*.cpp data/formats/video/ffmpeg/absent.cpp data/sets/*.cpp
-             data/sets/objects/coco.cpp data/sets/objects/kitti.cpp data/sets/objects/mot.cpp
-             data/sets/objects/frame_numbers.cpp)
+             data/sets/objects/*.cpp data/sets/objects/markup/*.cpp)
 list(TRANSFORM patterns PREPEND ${root}/)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${patterns})
+list(FILTER sources EXCLUDE REGEX "markup/absent|objects/(augmentation|crop|heatmap|label_counts|layouts|targets)|sets/(registry|source)")
 add_library(parsers OBJECT ${sources})
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 target_compile_options(parsers PRIVATE ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS -Wno-unknown-pragmas)
 target_compile_definitions(parsers PRIVATE KINET_SOURCE_DIR="${root}")
 target_include_directories(parsers PRIVATE ${PROJECT_BINARY_DIR}/include)
-target_link_libraries(parsers PUBLIC fmt::fmt PNG::PNG JPEG::JPEG ZLIB::ZLIB)
+target_link_libraries(parsers PUBLIC fmt::fmt PNG::PNG JPEG::JPEG ZLIB::ZLIB pugixml yaml-cpp)
 target_link_options(parsers INTERFACE ${sanitizers})
 
-foreach(parser pickle containers safetensors flow npy y4m exif bmp labels json_labels config)
+foreach(parser pickle containers safetensors flow npy y4m exif bmp labels json_labels yolo voc cvat config)
   add_executable(fuzz_${parser})
   target_link_libraries(fuzz_${parser} PRIVATE parsers)
 endforeach()

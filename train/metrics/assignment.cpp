@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <queue>
+#include <functional>
+#include <numeric>
 #include <tuple>
 
 namespace kinet {
@@ -20,8 +21,11 @@ class Matcher {
       columns = std::max(columns, edge.column + 1);
     }
     for (int row = 0; row < rows; ++row) edges_.push_back({row, columns + row, 0});
-    edges_of_row_.resize(rows);
-    for (int i = 0; i < std::ssize(edges_); ++i) edges_of_row_[edges_[i].row].push_back(i);
+    row_starts_.resize(rows + 1);
+    for (const Edge& edge : edges_) ++row_starts_[edge.row];
+    std::partial_sum(row_starts_.begin(), row_starts_.end(), row_starts_.begin());
+    by_row_.resize(edges_.size());
+    for (int i = static_cast<int>(edges_.size()); i-- > 0;) by_row_[--row_starts_[edges_[i].row]] = i;
     chosen_.assign(rows, -1);
     columns_.resize(columns + rows);
     for (int row = 0; row < rows; ++row) add_row(row);
@@ -45,23 +49,29 @@ class Matcher {
   double cost(int edge) const { return columns_[edges_[edge].column].price - edges_[edge].gain; }
 
   void add_row(int first) {
-    std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> queue;
-    std::vector<int> touched;
+    queue_.clear();
+    touched_.clear();
+    double nearest_free = INFINITY;  // No farther column can be on the path.
     const auto reach_from = [&](int row, double start) {
-      for (const int edge : edges_of_row_[row]) {
+      for (int i = row_starts_[row]; i < row_starts_[row + 1]; ++i) {
+        const int edge = by_row_[i];
         Column& column = columns_[edges_[edge].column];
-        if (column.settled || !(start + cost(edge) < column.distance)) continue;
-        if (column.reached_by < 0) touched.push_back(edges_[edge].column);
-        column.distance = start + cost(edge);
+        const double distance = start + cost(edge);
+        if (!(distance < nearest_free) || column.settled || !(distance < column.distance)) continue;
+        if (column.reached_by < 0) touched_.push_back(edges_[edge].column);
+        if (column.owner < 0) nearest_free = distance;
+        column.distance = distance;
         column.reached_by = edge;
-        queue.emplace(column.distance, column.owner >= 0, edges_[edge].column);
+        queue_.emplace_back(distance, column.owner >= 0, edges_[edge].column);
+        std::push_heap(queue_.begin(), queue_.end(), std::greater());
       }
     };
     reach_from(first, 0);
     int end = 0;
     while (true) {
-      end = std::get<2>(queue.top());
-      queue.pop();
+      std::pop_heap(queue_.begin(), queue_.end(), std::greater());
+      end = std::get<2>(queue_.back());
+      queue_.pop_back();
       Column& column = columns_[end];
       if (column.owner < 0) break;
       if (column.settled) continue;
@@ -75,14 +85,16 @@ class Matcher {
       at = row == first ? -1 : edges_[chosen_[row]].column;
       chosen_[row] = edge;
     }
-    for (const int place : touched) {
+    for (const int place : touched_) {
       Column& column = columns_[place];
       column = {column.price + (column.settled ? length - column.distance : 0), column.owner};
     }
   }
 
   std::vector<Edge> edges_;
-  std::vector<std::vector<int>> edges_of_row_;
+  std::vector<int> by_row_, row_starts_;  // The edges' places in the order of their rows, and where each row begins.
+  std::vector<Candidate> queue_;          // These two are for one search.
+  std::vector<int> touched_;
   std::vector<int> chosen_;
   std::vector<Column> columns_;
 };

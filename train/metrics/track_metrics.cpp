@@ -9,9 +9,45 @@
 #include <cmath>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 namespace kinet {
 namespace {
+
+/// A track that has overlapped an object.
+struct Companion {
+  int track = -1;
+  int matched = 0;    ///< The frames in which they overlap enough.
+  double shared = 0;  ///< The sum of their share of all the overlaps that either has in a frame.
+};
+
+// A flat hash table, since a crowd has tens of millions of overlaps to look up, and a node for each would not fit.
+class Companions {
+ public:
+  Companion& operator[](int64_t track) {
+    if (Companion& known = slot_of(track); known.track >= 0) return known;
+    if (4 * ++count_ > 3 * slots_.size()) {
+      for (const Companion& each : std::exchange(slots_, std::vector<Companion>(2 * slots_.size()))) {
+        if (each.track >= 0) slot_of(each.track) = each;
+      }
+    }
+    return slot_of(track) = {static_cast<int>(track)};
+  }
+
+  /// With the empty ones.
+  const std::vector<Companion>& slots() const { return slots_; }
+
+ private:
+  Companion& slot_of(int64_t track) {
+    for (size_t place = static_cast<uint64_t>(track) * 0x9E3779B97F4A7C15U >> 32;; ++place) {
+      Companion& slot = slots_[place & (slots_.size() - 1)];
+      if (slot.track == track || slot.track < 0) return slot;
+    }
+  }
+
+  std::vector<Companion> slots_ = std::vector<Companion>(2);
+  size_t count_ = 0;
+};
 
 // Scores one class of one video. A crowd has far more overlaps than boxes, so they are found twice and not kept.
 class Scorer {
@@ -32,8 +68,9 @@ class Scorer {
       tally_clear(time, pairs);
       note_overlaps(frames_[time], pairs);
     }
-    tally_identities();
     tally_hota();
+    frames_.clear();
+    tally_identities();
     return std::move(tallies_);
   }
 
@@ -52,15 +89,10 @@ class Scorer {
       }
     }
   };
-  struct Companion {
-    int track;
-    int matched = 0;    ///< The frames in which it overlaps the object enough.
-    double shared = 0;  ///< The sum of its share of all the overlaps that either has in a frame.
-  };
   struct History {
     int64_t last_track = -1;
-    size_t next_time = 0;               ///< The frame after its last match.
-    std::vector<Companion> companions;  ///< In the order of their tracks.
+    size_t next_time = 0;  ///< The frame after its last match.
+    Companions companions;
   };
 
   // An object keeps the track that it had in the frame before, for as long as they overlap.
@@ -100,13 +132,6 @@ class Scorer {
     return objects_.frames[object] == 1 || tracks_.frames[track] == 1;
   }
 
-  Companion& companion(int64_t object, int64_t track) {
-    std::vector<Companion>& all = histories_[object].companions;
-    const auto place =
-        std::partition_point(all.begin(), all.end(), [&](const Companion& each) { return each.track < track; });
-    return place != all.end() && place->track == track ? *place : *all.insert(place, {static_cast<int>(track)});
-  }
-
   void note_overlaps(const FrameBoxes& frame, const std::vector<Overlap>& pairs) {
     const std::vector<double> shares = shares_of(frame, pairs);
     for (size_t i = 0; i < pairs.size(); ++i) {
@@ -114,7 +139,7 @@ class Scorer {
       const int64_t track = frame.tracks[pairs[i].track].track;
       const bool match = pairs[i].iou >= 0.5;
       if (!match && meet_once(object, track)) continue;
-      Companion& both = companion(object, track);
+      Companion& both = histories_[object].companions[track];
       both.matched += match ? 1 : 0;
       both.shared += shares[i];
     }
@@ -124,10 +149,11 @@ class Scorer {
   void tally_identities() {
     std::vector<Edge> edges;
     for (int object = 0; object < std::ssize(histories_); ++object) {
-      for (const Companion& each : histories_[object].companions) {
+      for (const Companion& each : histories_[object].companions.slots()) {
         if (each.matched > 0) edges.push_back({object, each.track, static_cast<double>(each.matched)});
       }
     }
+    histories_.clear();
     for (const int edge : best_matching(edges)) tallies_[identified] += edges[edge].gain;
   }
 
@@ -148,7 +174,8 @@ class Scorer {
       for (const auto& [row, column, iou] : pairs) {
         const int64_t object = frame.objects[row].track;
         const int64_t track = frame.tracks[column].track;
-        const double shared = meet_once(object, track) ? shares[edges.size()] : companion(object, track).shared;
+        const double shared =
+            meet_once(object, track) ? shares[edges.size()] : histories_[object].companions[track].shared;
         edges.push_back({row, column, jaccard(object, track, shared) * iou});
       }
       for (const int edge : best_matching(edges)) {
@@ -236,7 +263,7 @@ std::string identity_note(const ObjectSet& set) {
 
 }  // namespace
 
-std::vector<double> tally_tracks(const ObjectSet& set, const Video& video, const ScoredFrames& results, bool by_class) {
+std::vector<double> tally_tracks(const ObjectSet& set, const Video& video, ScoredFrames results, bool by_class) {
   std::map<int, Scorer> scorers;
   bool has_tracks = false;
   bool has_ids = false;
@@ -246,7 +273,7 @@ std::vector<double> tally_tracks(const ObjectSet& set, const Video& video, const
       has_ids = has_ids || track.track >= 0;
     }
     std::vector<ScoredBox> truth = i < video.frames.size() ? video.frames[i].scored() : std::vector<ScoredBox>();
-    for (auto& [label, frame] : boxes_by_class(std::move(truth), results[i], set.rules, by_class))
+    for (auto& [label, frame] : boxes_by_class(std::move(truth), std::exchange(results[i], {}), set.rules, by_class))
       scorers[label].add_frame(std::move(frame), set.rules);
   }
   const bool lacks_ids = has_ids != has_tracks || !IdentityCounts(video).are_usable();

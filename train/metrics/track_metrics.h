@@ -23,7 +23,7 @@ enum Tally : uint8_t {
 
 /// The tallies of all classes together, and then those of each. `results` has an entry for each frame of the video,
 /// and may have more. Without `by_class`, any two boxes may match, and the classes' own tallies are 0.
-std::vector<double> tally_tracks(const ObjectSet& set, const Video& video, const ScoredFrames& results, bool by_class);
+std::vector<double> tally_tracks(const ObjectSet& set, const Video& video, ScoredFrames results, bool by_class);
 
 /// MOTA, IDF1, precision, recall, switches, HOTA, DetA and AssA. One that the boxes cannot support is NaN.
 std::vector<double> track_scores(const std::vector<double>& tallies);

@@ -48,7 +48,7 @@ std::vector<double> score(const TrackingModel& model, const ObjectSet& set, int6
     }
     working();
   }
-  return tally_tracks(set, video, results, true);
+  return tally_tracks(set, video, std::move(results), true);
 }
 
 // All classes together, as a grey picture of the frame's size.

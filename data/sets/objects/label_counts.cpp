@@ -25,7 +25,9 @@ struct LabelCounts {
     if (annotation.label == Annotation::unused) {
       ++left_out["are of a class that is not trained on"];
     } else if (!annotation.is_object()) {
-      if (!frame.truth) ++left_out["are crowds or other regions to ignore"];  // A table's reader gives its own reasons.
+      if (!frame.truth)
+        ++left_out["are crowds, difficult objects or other regions to ignore"];  // A table's reader gives its own
+                                                                                 // reasons.
     } else if (annotation.box.width() <= 0 || annotation.box.height() <= 0) {
       ++left_out["have no area"];
     } else {
