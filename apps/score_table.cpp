@@ -110,7 +110,10 @@ void ScoreTable::print(const std::string& model) const {
     for (const auto& row : sets.back()["classes"].items())
       lines +=
           benchmark.classes.size() > 1 ? text("  ", row.key(), ":", scores_in_words(benchmark, row.value()), "\n") : "";
-    for (const std::string& note : benchmark.notes) Console().notice(text(benchmark.name, ": ", note));
+    for (const std::string& note : benchmark.notes) {
+      lines += text("  ", note, "\n");
+      if (as_json_) Console().notice(text(benchmark.name, ": ", note));
+    }
   }
   Json all{{"model", model}};
   all.update(results(first, totals, samples));

@@ -42,6 +42,9 @@ void split_line(std::string_view line, std::string_view separators, Cells& cells
 
 // Gives the separator that it chose. Where a line has another one, its commas are decimal ones.
 char split_row(std::string_view line, Cells& cells) {
+  // A spreadsheet that took the line for one cell has quoted it.
+  if (const std::string_view whole = trim(line); whole.starts_with('"') && whole.find('"', 1) == whole.size() - 1)
+    line = whole.substr(1, whole.size() - 2);
   const auto fits = [&](const auto& holds_several) {
     return cells.size() >= fewest_columns && std::none_of(cells.begin(), cells.end(), holds_several);
   };
@@ -90,8 +93,14 @@ std::optional<double> cell_number(std::string_view cell) {
   return parse_number<double>(pointed);
 }
 
+std::string tidy_name(std::string_view name) {
+  std::string spaced(name);
+  for (size_t at = 0; (at = spaced.find("\xC2\xA0", at)) != spaced.npos;) spaced.replace(at, 2, " ");
+  return std::string(trim(spaced));
+}
+
 std::string plain_name(std::string_view name) {
-  std::string plain = lower_case(std::string(name));
+  std::string plain = lower_case(tidy_name(name));
   std::erase_if(plain, [](unsigned char letter) { return letter < 128 && std::isalnum(letter) == 0; });
   return plain;
 }

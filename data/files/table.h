@@ -14,6 +14,8 @@ std::vector<std::string> split_cells(std::string_view line, char separator);
 /// A cell's number, which may have a decimal point or a decimal comma.
 std::optional<double> cell_number(std::string_view cell);
 
+/// A name without spaces at its ends, and with ordinary ones in place of non-breaking ones.
+std::string tidy_name(std::string_view name);
 /// A name in lower case, without spaces and punctuation, so that two spellings of it compare equal.
 std::string plain_name(std::string_view name);
 

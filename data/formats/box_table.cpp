@@ -90,6 +90,12 @@ const char* lacking_column(const Places& places) {
 
 bool is_whole(double value) { return value == std::floor(value) && std::abs(value) <= 1e9; }
 
+// Such as "(1)", or a digit after a typographic minus.
+bool is_misspelt_number(std::string_view word) {
+  const std::string plain = plain_name(word.substr(word.starts_with("\xE2\x88\x92") ? 3 : 0));
+  return !plain.empty() && plain.find_first_not_of("0123456789") == std::string::npos;
+}
+
 class BoxReader {
  public:
   BoxReader(const Path& file, std::optional<BoxLayout> expected) : table_{file}, expected_(expected) {}
@@ -141,9 +147,10 @@ class BoxReader {
 
   // A header in other words changes nothing, as long as the words that are known stand where they would without it.
   void choose_places(const TableRow& first) {
-    const bool is_kitti = (first.cells.size() >= 10 && first.has(2) && !first.find_number(2) &&
-                           std::isalpha(static_cast<unsigned char>(first.cells[2].front())) != 0) ||
-                          (first.cells.size() >= 17 && expected_ == BoxLayout::kitti);
+    const bool has_word = first.has(2) && !first.find_number(2);
+    const bool is_long = first.cells.size() >= 17;
+    const bool is_kitti =
+        expected_ == BoxLayout::kitti ? is_long || (has_word && first.cells.size() >= 10) : is_long && has_word;
     places_ = is_kitti ? kitti_places : mot_places;
     const auto agrees = [&](size_t columns) {
       return std::equal(header_->begin(), header_->begin() + columns, places_.begin(),
@@ -189,6 +196,7 @@ class BoxReader {
       if (!line.has(place)) continue;
       if (const std::optional<double> number = line.find_number(place); !number) {
         const auto [entry, is_new] = names_.emplace(line.cells[place], names_.size());
+        if (is_new && place == places_[column::category] && is_misspelt_number(entry->first)) line.number(place);
         if (is_new) table_.class_names.push_back(entry->first);
         row.class_name = entry->second;
       } else if (header_ || (is_whole(*number) && *number >= -1)) {

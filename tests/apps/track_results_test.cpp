@@ -47,7 +47,7 @@ TEST_F(ResultFiles, EveryFormOfTheSameResultsHasTheSameScores) {
             "50,0,80,30,1,0.9,2,2\n9,9,20,20,0,0.2,,2\n"},
            {"clip.tsv",
             "id\tframe\ttrack_id\tx\ty\tw\th\tclass_id\tclass_name\n7\t2\t1\t0\t0\t30\t30\t2\tcar\n"
-            "7\t2\t2\t50\t0\t30\t30\t5\tSchool-Bus\n7\t2\t3\t0\t50\t9\t9\t16\tdog\n"}}) {
+            "7\t2\t2\t50\t0\t30\t30\t5\tSchool\u00A0Bus\n7\t2\t3\t0\t50\t9\t9\t16\tdog\n"}}) {
     const nlohmann::json all = scores(name, rows);
     EXPECT_DOUBLE_EQ(all["mota"], 2.0 / 3) << rows;
     EXPECT_DOUBLE_EQ(all["idf1"], 0.8) << rows;
@@ -60,7 +60,9 @@ TEST_F(ResultFiles, ClassesMustAgreeOrBeLeftUnsaid) {
   write_car_and_bus();
   EXPECT_EQ(scores("clip.txt", "2,1,0,0,30,30,1,2\n2,2,50,0,30,30,1,1\n")["recall"], 0);
   EXPECT_TRUE(evaluate("clip.txt", "2,1,0,0,30,30,1,2\n2,2,50,0,30,30,1,5\n").failed(1, {"2 to 5", "school bus"}));
-  EXPECT_TRUE(evaluate("clip.txt", "2,1,0,0,30,30,1,dog\n").failed(1, {"dog", "none of those"}));
+  EXPECT_TRUE(
+      mentions(evaluate("clip.txt", "2,1,0,0,30,30,1,dog\n", {"--quiet"}).out, {"recall 0.0", "lack them: dog"}));
+  EXPECT_TRUE(evaluate("clip.txt", "2,1,0,0,30,30,1,(1)\n").failed(1, {"line 1", "not a number"}));
   const Outcome unsaid = evaluate("clip.txt", "2,1,0,0,30,30,1,-1,-1,-1\n2,2,50,0,30,30,1,-1,-1,-1\n", {});
   EXPECT_TRUE(mentions(unsaid.out + unsaid.err, {"recall 0.6667", "by the plain rules", "say no classes"}));
 }
@@ -82,8 +84,8 @@ TEST_F(ResultFiles, ScoresOfIdentitiesNeedThemOnBothSides) {
     EXPECT_EQ(all["mota"], 1);
     for (const char* metric : {"idf1", "hota", "assa", "switches"}) EXPECT_TRUE(all[metric].is_null()) << metric;
     const Outcome outcome = evaluate(Words{"--csv=each.csv"});
-    EXPECT_EQ(outcome.out.find("IDF1"), std::string::npos);
-    EXPECT_TRUE(mentions(outcome.err, {"no identities", "left out"}));
+    EXPECT_EQ(outcome.out.find("IDF1 "), std::string::npos);
+    EXPECT_TRUE(mentions(outcome.out, {"no identities", "left out"}));
     EXPECT_TRUE(mentions(read_file(folder / "each.csv"), {"\"clip\",1,,1,1,,,1,\n"}));
   }
 }

@@ -1,3 +1,4 @@
+#include <kinet/data/formats/tensors/safetensors.h>
 #include <kinet/inference/tracker.h>
 #include <kinet/inference/weights/weights.h>
 #include <kinet/tests/apps/process.h>
@@ -66,18 +67,21 @@ TEST_F(TrackingCommands, TrainAndEvaluateReadKitti) {
 }
 
 TEST_F(TrackingCommands, TheWeightsClassesAreFoundInTheLabelsByName) {
-  ASSERT_TRUE(infer({frames, "-o", folder / "a.txt", "--format=kitti"}).succeeded());
-  // The labels are the tracker's own boxes, and list its classes in another order.
+  // These weights find only their second class, in boxes of 16x16.
+  NamedTensors state = read_weights(weights).state;
+  state["hm.2.bias"] = Tensor::from(std::vector{-20.0F, -4.0F, -20.0F}, {3});
+  state["wh.2.bias"] = Tensor::from(std::vector{4.0F, 4.0F}, {2});
+  write_safetensors(weights, {state, {{"kinet.setting.class-names", "A,B,C"}}});
   make_folder(folder / "set/clip/gt");
+  ASSERT_TRUE(infer({frames, "-o", folder / "set/clip/gt/gt.txt", "--format=kitti"}).succeeded());
   std::filesystem::rename(frames, folder / "set/clip/img1");
-  std::filesystem::rename(folder / "a.txt", folder / "set/clip/gt/gt.txt");
   write_file(folder / "set/clip/gt/labels.txt", {"c\nunseen\na\nb\n"});
   const Outcome outcome = run(command("evaluate") + Words{"--weights", weights, "--input-size=64x32",
                                                           "--threshold=0.005", "--data", folder / "set", "--json"});
   ASSERT_TRUE(outcome.succeeded());
-  const auto scores = nlohmann::json::parse(outcome.out);
-  EXPECT_FALSE(scores.at("classes").contains("unseen"));
-  for (const auto& each : scores.at("classes")) EXPECT_EQ(each.at("precision"), each.at("recall"));
+  const auto classes = nlohmann::json::parse(outcome.out).at("classes");
+  EXPECT_EQ(classes.size(), 1);
+  EXPECT_EQ(classes.at("b").at("mota"), 1);
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ TEST_F(LabelFiles, EveryWayToSaveATableGivesTheCleanResult) {
         "a,b,c,d,e,f,g,frame,id,x,y,w,h\nx,x,x,x,x,x,x,1,1,2.5,3,10,8\nx,x,x,x,x,x,x,2,1,4,5,6,7\n",
         "1,1,2.5,3,10,8,1,1,0.5,9,9,9\n2,1,4,5,6,7,1,1,1,9,9,9,checked\n",
         "1,1,2.5,3,10,8,1,4.5,-7.1,0\n2,1,4,5,6,7,1,4,-7,0\n", "1,1,2.5,3,10,8,1,0,0,0\n2,1,4,5,6,7,1,0,0,0\n",
-        "frame,id,x1,y1,x2,y2\n1,1,2.5,3,12.5,11\n2,1,4,5,10,12\n"}) {
+        "\"1 1 2.5 3 10 8\"\n\"2 1 4 5 6 7\"\n", "frame,id,x1,y1,x2,y2\n1,1,2.5,3,12.5,11\n2,1,4,5,10,12\n"}) {
     EXPECT_EQ(mot(rows), (Names{"1 person 2.5 3 12.5 11", "2 person 4 5 10 12"})) << rows;
   }
 }
@@ -35,6 +35,7 @@ TEST_F(LabelFiles, WhatIsAmbiguousInATableIsNamed) {
            {"1,1,2,5,3,0,10,0,8,0,1,1,1\n", {"13 fields", "decimal commas"}},
            {"1,1,2,3,10,8\nTotal,1\n", {"line 2", "Total"}},
            {"1,1,2,3,10,8,1,1,1\n1,2,2,3,10,8,1,1,0,5\n", {"line 2", "decimal commas"}},
+           {"1,1,n/a,3,10,8,1,-1,-1,-1\n", {"field 3", "n/a"}},
            {"1,1,0.1,0.2,0.3,0.4\n", {"shares of the picture"}},
            {"1,1,2,3,10,8,1,5,40,0\n1,2,2,3,10,8,1,6,41,0\n", {"field 8", "header"}},
            {"id,frame,w,h,a,b\n1,1,2,3,10,8\n", {"no column 'left'"}},

@@ -1,5 +1,6 @@
 // COCO's JSON, and Label Studio's two forms.
 #include <kinet/core/base/parse.h>
+#include <kinet/data/files/table.h>
 #include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/objects/labels.h>
 #include <nlohmann/json.hpp>
@@ -104,7 +105,7 @@ class Reader {
     numbers[-1] = 0;  // CenterTrack's files mark regions to ignore with -1.
     for (const auto& [number, name] : categories_) {
       if (number == -1) continue;
-      labels.set.classes.push_back(name);
+      labels.set.classes.push_back(tidy_name(name).empty() ? text(number) : tidy_name(name));
       numbers[number] = static_cast<int>(labels.set.classes.size());
     }
     for (auto& [image, category, annotation] : objects_) {

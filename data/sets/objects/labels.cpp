@@ -1,4 +1,5 @@
 #include <kinet/core/base/parse.h>
+#include <kinet/data/files/table.h>
 #include <kinet/data/sets/objects/labels.h>
 
 #include <algorithm>
@@ -161,14 +162,14 @@ std::vector<LabelParts (*)(const Path&)>& markup_formats() {
 }
 
 int label_of(std::vector<std::string>& classes, std::string_view name) {
-  const std::string lower = lower_case(std::string(trim(name)));
+  const std::string lower = lower_case(tidy_name(name));
   const auto found = std::find_if(classes.begin(), classes.end(), [&](const std::string& each) {
     return each.size() == lower.size() && lower_case(each) == lower;
   });
   if (found != classes.end()) return static_cast<int>(found - classes.begin()) + 1;
   if (classes.size() >= most_classes)
     fail("the labels have over ", most_classes, " classes, such as '", name.substr(0, 40), "'. Check their columns.");
-  classes.emplace_back(trim(name));
+  classes.push_back(tidy_name(name));
   return static_cast<int>(classes.size());
 }
 
@@ -193,8 +194,8 @@ std::vector<std::string> read_class_names(const Path& file) {
 std::map<std::string, std::string> read_key_values(const Path& file) {
   std::map<std::string, std::string> values;
   for (const std::string_view line : read_class_names(file)) {
-    if (const size_t equals = line.find('='); equals != std::string_view::npos)
-      values[lower_case(std::string(trim(line.substr(0, equals))))] = trim(line.substr(equals + 1));
+    if (const std::vector<std::string> sides = split_cells(line, '='); sides.size() > 1)
+      values[lower_case(sides[0])] = join(std::span(sides).subspan(1), "=");
   }
   return values;
 }

@@ -88,7 +88,7 @@ class ResultClasses {
         if (row.class_name < 0 && row.class_number >= 0) numbered_[row.class_number];
       }
     }
-    if (!named_.empty()) match_names(place);
+    if (!named_.empty()) match_names();
     if (!numbered_.empty()) match_numbers(place, extension_of(tables[0].file) == ".json");
   }
 
@@ -105,30 +105,26 @@ class ResultClasses {
   void explain(std::vector<std::string>& notes) const {
     std::vector<std::string> read;
     std::vector<std::string> unknown;
-    for (const auto& [number, label] : numbered_) {
-      if (label > 0) read.push_back(text(number, " as ", set_.classes[label - 1]));
-      if (label == 0) unknown.push_back(text(number));
-    }
-    for (const auto& [name, label] : named_) {
-      if (label == 0) unknown.push_back(name);
-    }
-    if (!read.empty() && (set_.classes.size() > 1 || numbered_.rbegin()->first > 1))
-      notes.push_back(text("The results' class numbers are read thus: ", join(read), "."));
+    const auto add = [&](const std::string& given, int label, bool is_plain) {
+      if (label == 0) unknown.push_back(given);
+      if (label > 0 && !is_plain) read.push_back(text(given, " as ", set_.classes[label - 1]));
+    };
+    for (const auto& [number, label] : numbered_) add(text(number), label, set_.classes.size() == 1 && number <= 1);
+    for (const auto& [name, label] : named_)
+      add(name, label, label > 0 && plain_name(name) == plain_name(set_.classes[label - 1]));
+    if (!read.empty()) notes.push_back(text("The results' classes are read thus: ", join(read), "."));
     if (!unknown.empty())
       notes.push_back(
           text("The results of these classes are left out, since the labels lack them: ", join(unknown), "."));
   }
 
  private:
-  void match_names(const Path& place) {
+  void match_names() {
     std::vector<std::string> names;
     for (const auto& entry : named_) names.push_back(entry.first);
-    const std::vector<int> labels = labels_named(set_, names);
+    std::vector<int> labels = labels_named(set_, names);
+    if (names.size() == 1 && set_.classes.size() == 1) labels = {1};
     for (size_t i = 0; i < names.size(); ++i) named_[names[i]] = labels[i];
-    if (std::count(labels.begin(), labels.end(), 0) < std::ssize(labels)) return;
-    names.resize(std::min<size_t>(names.size(), 10));
-    fail("the classes in ", place.string(), " (", join(names), ") are none of those of ", set_.name, " (",
-         join(set_.classes), "). Rename them, or remove their column to score without classes.");
   }
 
   // They are the labels' own numbers, or count the classes from 1, or from 0. `infer` counts from 1.
@@ -204,14 +200,17 @@ TrackResults read_results(ObjectSet& set, const Path& place) {
   classes.explain(results.notes);
   int first = 1;
   bool has_ids = false;
-  bool has_rows = false;
+  std::vector<std::string> empty;
   for (const BoxTable& table : tables) {
     refuse_repeated_ids(table);
     if (table.layout != BoxLayout::kitti) first = std::min(first, table.first_frame());
     has_ids =
         has_ids || std::any_of(table.rows.begin(), table.rows.end(), [](const BoxRow& row) { return row.id >= 0; });
-    has_rows = has_rows || !table.rows.empty();
+    if (table.rows.empty()) empty.push_back(table.file.filename());
   }
+  const bool has_rows = empty.size() < tables.size();
+  if (!empty.empty())
+    results.notes.push_back(text(empty.size(), " files of results hold no box, such as ", empty[0], "."));
   int64_t lone = 0;
   for (size_t i = 0; i < tables.size(); ++i) {
     const BoxTable table = std::move(tables[i]);

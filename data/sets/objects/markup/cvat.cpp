@@ -176,7 +176,9 @@ std::vector<Path> cvat_files_in(const Path& folder) {
   std::vector<Path> files = files_ending_in(folder, ".xml");
   // A folder of Pascal VOC's has thousands.
   if (!files.empty() && XmlFile::top_of(files[0]) == "annotation") return {};
-  std::erase_if(files, [](const Path& file) { return XmlFile::top_of(file) != "annotations"; });
+  std::erase_if(files, [](const Path& file) {
+    return file.filename() != "annotations.xml" && XmlFile::top_of(file) != "annotations";
+  });
   return files;
 }
 

@@ -50,7 +50,10 @@ YoloSet read_ultralytics(const Path& file) try {
   if (names.IsScalar()) fail(file.string(), " has one word as its names. List them, as in names: [car, bus].");
   for (const auto& entry : names) {
     const int number = names.IsMap() ? entry.first.as<int>() : static_cast<int>(set.names.size());
-    if (!set.names.emplace(number, names.IsMap() ? entry.second.as<std::string>() : entry.as<std::string>()).second)
+    const YAML::Node name = names.IsMap() ? entry.second : static_cast<const YAML::Node&>(entry);
+    if (!name.IsScalar() || trim(name.Scalar()).empty())
+      fail(file.string(), " gives class ", number, " no name. Give it one.");
+    if (!set.names.emplace(number, name.Scalar()).second)
       fail(file.string(), " names class ", number, " twice. Give each class a number of its own.");
   }
   if (!set.names.empty()) set.names_file = file;
@@ -58,7 +61,7 @@ YoloSet read_ultralytics(const Path& file) try {
   return set;
 } catch (const YAML::Exception& error) {
   fail(file.string(), ", line ", error.mark.line + 1, ": it is not the YAML of a data set (", error.msg,
-       "). Give train and val a folder each, and names a list.");
+       "). Indent with spaces, and give train and val a folder each, and names a list.");
 }
 
 YoloSet read_darknet(const Path& file) {
