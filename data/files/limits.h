@@ -14,7 +14,8 @@ constexpr uint64_t header_bytes = 100'000'000;        ///< Of a pickle, or of th
 constexpr uint64_t whole_file_bytes = 4'000'000'000;  ///< Of an image, flow, list or label file.
 constexpr uint64_t tensor_bytes = 64'000'000'000;
 constexpr int64_t epoch_samples = 200'000'000;  ///< Their order is kept in memory.
-constexpr int labelled_frames = 5'000'000;      ///< Of a video that is known only by the rows of a table.
+constexpr int result_frames = 5'000'000;        ///< Of a table of results or detections.
+constexpr int labelled_frames = 1'000'000;      ///< Of a video that is known only by its labels.
 
 /// Compression and repeated views let a checkpoint hold more than its size, but real ones never much more.
 inline uint64_t tensor_bytes_in(uint64_t file_bytes) {

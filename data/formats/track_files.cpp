@@ -71,8 +71,7 @@ Tracks read_mot_tracks(const Path& path) {
   const int first = table.first_frame();
   Tracks tracks;
   for (const BoxRow& row : table.rows) {
-    if (row.frame > limits::labelled_frames)
-      table.refuse(row, "its frame is too high a number. Count the frames from 1");
+    if (row.frame > limits::result_frames) table.refuse(row, "its frame is too high a number. Count the frames from 1");
     tracks.resize(std::max<size_t>(tracks.size(), row.frame - first + 1));
     tracks[row.frame - first].push_back({row.id, 1, row.score, row.box.rounded()});
   }

@@ -61,10 +61,6 @@ DataSource parse_term(const std::string& term, const Roots& roots) {
 
 std::string DataSource::label() const { return options.empty() ? name : text(name, "-", join(options, "-")); }
 
-bool has_option(const DataSource& source, const std::string& word) {
-  return std::find(source.options.begin(), source.options.end(), word) != source.options.end();
-}
-
 Roots parse_roots(const std::vector<std::string>& entries) {
   Roots roots;
   for (const std::string& entry : entries) {

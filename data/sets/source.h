@@ -3,6 +3,7 @@
 #include <kinet/core/base/api.h>
 #include <kinet/data/files/file.h>
 
+#include <algorithm>
 #include <map>
 
 namespace kinet {
@@ -20,7 +21,9 @@ struct KINET_API DataSource {
   bool operator==(const DataSource& other) const = default;
 };
 
-KINET_API bool has_option(const DataSource& source, const std::string& word);
+inline bool has_option(const DataSource& source, const std::string& word) {
+  return std::find(source.options.begin(), source.options.end(), word) != source.options.end();
+}
 
 /// Which part of a set is meant when its options do not say.
 enum class Split : uint8_t { train, test };

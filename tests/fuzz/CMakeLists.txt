@@ -8,16 +8,16 @@ find_package(fmt REQUIRED)
 find_package(PNG REQUIRED)
 find_package(JPEG REQUIRED)
 configure_file(${root}/cmake/config.h.in include/kinet/config.h)
-foreach(folder core data tests)
+foreach(folder core kernels data tests)
   file(CREATE_LINK ${root}/${folder} ${PROJECT_BINARY_DIR}/include/kinet/${folder} SYMBOLIC)
 endforeach()
 
 set(patterns core/*.cpp core/base/*.cpp core/memory/*.cpp core/threads/*.cpp core/cuda/absent.cpp data/files/*.cpp
-             data/formats/*.cpp data/formats/*/*.cpp data/formats/video/ffmpeg/absent.cpp data/sets/*.cpp
-             data/sets/objects/*.cpp data/sets/objects/markup/*.cpp)
+             data/formats/*.cpp data/formats/*/*.cpp data/formats/video/ffmpeg/absent.cpp data/sets/layout.cpp data/sets/hold_out.cpp
+             data/sets/sample_list.cpp data/sets/objects/*.cpp data/sets/objects/markup/*.cpp)
 list(TRANSFORM patterns PREPEND ${root}/)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${patterns})
-list(FILTER sources EXCLUDE REGEX "markup/absent|objects/(augmentation|crop|heatmap|label_counts|layouts|targets)|sets/(registry|source)")
+list(FILTER sources EXCLUDE REGEX "markup/absent|objects/(augmentation|crop|heatmap|label_counts|layouts|targets)")
 add_library(parsers OBJECT ${sources})
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 target_compile_options(parsers PRIVATE ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS -Wno-unknown-pragmas)

@@ -129,14 +129,19 @@ void read_markup(const Path& name, std::string_view bytes, bool as_folder) {
   });
 }
 
+// No path may lead out of the folder.
 void read_yolo(std::string_view bytes) {
+  for (size_t i = 1; i < bytes.size(); ++i) {
+    const bool follows_letter = i > 1 && std::isalpha(static_cast<unsigned char>(bytes[i - 1])) != 0;
+    if (bytes[i] == '\\' || (bytes[i] == '/' && !follows_letter) || bytes.substr(i).starts_with("..")) return;
+  }
   if (bytes.starts_with('y')) return read_markup("data.yaml", bytes.substr(1), true);
   if (bytes.starts_with('d')) return read_markup("obj.data", bytes.substr(1), true);
   read_markup("labels/2.txt", bytes, true);
 }
 
 Seeds yolo_seeds(const Path& /*vectors*/) {
-  return {"ypath: .\ntrain: [images]\nval: ../x/images\nnames: {0: a, 1: 'b c'}\nkpt_shape: [1, 3]\n",
+  return {"ypath: .\ntrain: [images]\nval: x/images\nnames: {0: a, 1: 'b c'}\nkpt_shape: [1, 3]\n",
           "ytrain: images\nnames:\n- a\n", "dtrain = data/images\nnames = labels/1.txt\n",
           "0 0.5 0.5 0.1 0.2 7\n1 0.1 0.1 0.9 0.1 0.5 0.9\ncar 0,5 0,5 0,1 0,1 0.9\n"};
 }

@@ -78,6 +78,7 @@ Video frames_of(const LabelledSequence& sequence, const BoxTable& table) {
   const int first = is_kitti || labelled.contains(0) ? 0 : 1;
   const int last = std::max(labelled.empty() ? first : *labelled.rbegin(), std::max(sequence.length, 1) - 1 + first);
   if (last > limits::labelled_frames) throw Error(video.without_pictures);
+  video.frames.reserve(last - first + 1);
   for (int number = first; number <= last; ++number) video.frames.push_back({.number = number});
   return video;
 }

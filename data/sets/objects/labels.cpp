@@ -33,7 +33,8 @@ class PictureIndex {
 
   const Stems& stems_in(const Path& folder) {
     const auto [entry, is_new] = folders_.try_emplace(folder);
-    for (const Path& file : is_new&& is_folder(folder) ? list_folder(folder).files : std::vector<Path>()) {
+    if (!is_new || !is_folder(folder)) return entry->second;
+    for (const Path& file : list_folder(folder).files) {
       const std::string extension = extension_of(file);
       if (extension != ".xml" && extension != ".txt" && extension != ".json")
         entry->second[lower_case(file.stem())].push_back(file.filename());

@@ -27,8 +27,10 @@ void join_stills(ObjectSet& set) {
 
 std::vector<Path> result_files(ObjectSet& set, const Path& place) {
   if (!is_file(place) && !is_folder(place)) cannot("read", place, ENOENT);
-  const Path folder = tables_in(place).empty() ? inside(place, "data") : place;  // As TrackEval has it.
-  const std::map<std::string, Path> tables = tables_in(folder);
+  const Path folder = tables_in(place / "data").empty() ? place : place / "data";  // As TrackEval has it.
+  std::map<std::string, Path> tables = tables_in(folder);
+  for (const Path& file : is_folder(folder) ? files_ending_in(folder, ".json") : std::vector<Path>())
+    tables.emplace(lower_case(file.stem()), file);
   const auto file_of = [&](const Video& video) {
     for (const Path& name : {Path(video.name), Path(video.name).filename(), Path(video.name).stem()}) {
       if (is_file(folder / text(name.string(), ".txt"))) return folder / text(name.string(), ".txt");
@@ -65,7 +67,7 @@ std::function<int(int)> frame_places_for(const Video& video, const BoxTable& tab
   const auto by_frame = [](const BoxRow& a, const BoxRow& b) { return a.frame < b.frame; };
   if (table.rows.empty()) return nullptr;
   const auto [lowest, highest] = std::minmax_element(table.rows.begin(), table.rows.end(), by_frame);
-  const int most = video.may_go_on ? limits::labelled_frames : count;
+  const int most = video.may_go_on ? limits::result_frames : count;
   if (!counts_plainly && (start > 0 || first == 0) && video.may_go_on && lowest->frame >= start &&
       highest->frame < most)
     return [start](int frame) { return frame - start; };

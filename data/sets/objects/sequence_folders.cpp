@@ -22,10 +22,8 @@ Path first_folder(const Path& root, std::initializer_list<const char*> candidate
 // A table for each video, named as its folder of pictures is.
 Sequences named_alike(const Path& labels, const Path& pictures, BoxLayout layout) {
   Sequences sequences;
-  for (const auto& entry : tables_in(labels)) {
-    if (extension_of(entry.second) != ".json")
-      sequences.push_back({entry.second.stem(), entry.second, pictures / entry.second.stem(), layout});
-  }
+  for (const auto& entry : tables_in(labels))
+    sequences.push_back({entry.second.stem(), entry.second, pictures / entry.second.stem(), layout});
   std::sort(sequences.begin(), sequences.end(),
             [](const auto& a, const auto& b) { return natural_less(a.name, b.name); });
   return sequences;
@@ -89,7 +87,7 @@ Sequences sequences_of_part(const Path& root, const std::string& part, Sequences
 std::map<std::string, Path> tables_in(const Path& folder) {
   std::map<std::string, Path> tables;
   const std::vector<Path> files = is_folder(folder) ? list_folder(folder).files : std::vector<Path>();
-  for (const char* extension : {".txt", ".csv", ".tsv", ".json"}) {
+  for (const char* extension : {".txt", ".csv", ".tsv"}) {
     for (const Path& file : files) {
       if (extension_of(file) == extension) tables.emplace(lower_case(file.stem()), file);
     }

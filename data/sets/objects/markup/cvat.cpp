@@ -110,7 +110,7 @@ class CvatReader {
 
   Labels::Picture& picture_of(pugi::xml_node node, int64_t frame) {
     const int64_t place = (frame - start_) / step_;
-    if (frame < start_ || (frame - start_) % step_ != 0 || place >= limits::labelled_frames / 10 || frame > INT_MAX)
+    if (frame < start_ || (frame - start_) % step_ != 0 || place >= limits::labelled_frames || frame > INT_MAX)
       xml_.refuse(node, text("the task has no frame ", frame, ". Export it again"));
     while (std::ssize(pictures_) <= place) {
       const auto number = static_cast<int>(start_ + std::ssize(pictures_) * step_);

@@ -23,7 +23,8 @@ std::vector<Labels::Picture> pictures_of(const Path& source, const Path& root) {
     return pictures;
   }
   for (const std::string& line : read_lines(source)) {
-    if (!line.empty() && !line.starts_with('#')) pictures.push_back({split_cells(line, '\n').at(0)});
+    const std::vector<std::string> unquoted = split_cells(line, '\n');
+    if (!unquoted.empty() && !line.starts_with('#')) pictures.push_back({unquoted[0]});
   }
   find_pictures(pictures, {source.parent_path(), root});
   return pictures;
@@ -43,8 +44,8 @@ class YoloReader {
     try {
       picture.size = picture.boxes.empty() ? Size() : read_image_size(picture.file);
     } catch (const Error&) {  // Whatever needs the picture will say what is wrong with it.
-      labels_.set.left_out["are on pictures that cannot be read, such as " +
-                           first_bad_.emplace(first_bad_.value_or(picture.file))] += std::ssize(picture.boxes);
+      if (unreadable_.empty()) unreadable_ = "are on pictures that cannot be read, such as " + picture.file;
+      labels_.set.left_out[unreadable_] += std::ssize(picture.boxes);
       picture.boxes.clear();
     }
     const auto [width, height] =
@@ -54,7 +55,8 @@ class YoloReader {
     labels_.pictures.push_back(std::move(picture));
   }
 
-  Labels finish() {
+  // A list may leave out pictures that have labels.
+  Labels finish(bool takes_whole_folders) {
     if (unlabelled_ > 0)
       labels_.set.notes.push_back(
           text(unlabelled_, " pictures have no label file, and count as pictures without objects."));
@@ -71,8 +73,6 @@ class YoloReader {
     return std::move(labels_);
   }
 
-  bool takes_whole_folders = true;
-
  private:
   static bool refuse_other_order(const TableRow& header) {
     if (header.cells.size() < 5) return false;
@@ -86,8 +86,9 @@ class YoloReader {
   Path label_file_of(const Path& picture) {
     for (const Path& folder : yolo_label_folders(picture.parent_path())) {
       const auto [entry, is_new] = label_files_.try_emplace(folder);
-      for (const Path& file : is_new&& is_folder(folder) ? files_ending_in(folder, ".txt") : std::vector<Path>())
-        entry->second.emplace(lower_case(file.stem()), file);
+      if (is_new && is_folder(folder)) {
+        for (const Path& file : files_ending_in(folder, ".txt")) entry->second.emplace(lower_case(file.stem()), file);
+      }
       const auto found = entry->second.find(lower_case(picture.stem()));
       if (found == entry->second.end()) continue;
       const Path exact = folder / (picture.stem().native() + ".txt");
@@ -140,8 +141,7 @@ class YoloReader {
       box = {share(1) - share(3) / 2, share(2) - share(4) / 2, share(1) + share(3) / 2, share(2) + share(4) / 2};
     for (size_t column = 1; end > 5 && column < end; column += 2) box.include(share(column), share(column + 1));
     if (row.may_split_numbers && end > 5) row.refuse("its numbers may have decimal commas. Separate them with spaces");
-    const bool has_id = !set_.has_keypoints && row.has(end) && row.number(end) == std::floor(row.number(end)) &&
-                        row.word(end).find_first_of(".,") == std::string_view::npos;
+    const bool has_id = !set_.has_keypoints && row.has(end) && parse_number<int64_t>(row.cells[end]);
     return {box.rounded(), label(row), has_id ? row.whole(end, -1, INT_MAX) : -1};
   }
 
@@ -150,7 +150,7 @@ class YoloReader {
   Path names_file_;
   std::map<Path, std::map<std::string, Path>> label_files_;  // Of each folder, by their stems in lower case.
   std::set<Path> used_;
-  std::optional<std::string> first_bad_;
+  std::string unreadable_;
   int64_t unlabelled_ = 0;
 };
 
@@ -181,13 +181,12 @@ Path yolo_names_in(const Path& folder) {
 Labels read_yolo_labels(const YoloSet& set, const std::vector<Path>& sources) {
   YoloReader reader(set);
   for (const Path& source : sources) {
-    reader.takes_whole_folders = reader.takes_whole_folders && is_folder(source);
     std::vector<Labels::Picture> pictures = pictures_of(source, set.root);
     if (pictures.empty())
       fail(source.string(), " has no pictures. Put them there: YOLO's labels do not say the size of their pictures.");
     for (Labels::Picture& picture : pictures) reader.add_picture(std::move(picture));
   }
-  return reader.finish();
+  return reader.finish(std::all_of(sources.begin(), sources.end(), is_folder));
 }
 
 }  // namespace kinet

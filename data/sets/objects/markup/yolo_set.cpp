@@ -11,7 +11,8 @@
 namespace kinet {
 namespace {
 
-// These files name places on the machine that wrote them, so a path's first folders may have to go.
+// These files name places on the machine that wrote them, so a path's first folders may have to go. A part's
+// name must stay, or `valid/images` could become the folder of all the pictures.
 Path place_named(std::string written, const std::vector<Path>& folders) {
   std::replace(written.begin(), written.end(), '\\', '/');
   for (std::string_view rest = written; !rest.empty();
@@ -20,11 +21,11 @@ Path place_named(std::string written, const std::vector<Path>& folders) {
       const Path place = (folder / rest / "").lexically_normal().parent_path();
       if (is_file(place) || is_folder(place)) return place;
     }
+    if (!split_named(rest.substr(0, rest.find('/'))).empty()) break;
   }
   return folders.back() / written;
 }
 
-// The set's own folder comes first, since `path` may lead to another copy.
 YoloSet read_ultralytics(const Path& file) try {
   const YAML::Node document = YAML::Load(read_file(file));
   YoloSet set{file.parent_path()};
@@ -33,12 +34,8 @@ YoloSet read_ultralytics(const Path& file) try {
   std::map<std::string, YAML::Node> keys;
   for (const auto& entry : document) keys.emplace(lower_case(entry.first.as<std::string>()), entry.second);
   std::vector<Path> folders{set.root};
-  if (keys["path"].IsScalar()) {
-    const Path stated = place_named(keys["path"].Scalar(), folders);
-    folders.insert(
-        Path(keys["path"].Scalar()).is_absolute() && is_folder(set.root / "images") ? folders.end() : folders.begin(),
-        stated);
-  }
+  if (keys["path"].IsScalar())
+    folders.insert(folders.begin(), place_named(keys["path"].Scalar(), {set.root, std::filesystem::current_path()}));
   for (const auto& [key, value] : keys) {
     if (split_named(key).empty() || value.IsNull()) continue;
     for (const std::string& entry :
@@ -97,7 +94,7 @@ YoloSet described_set(const Path& root) {
   return extension_of(files[0]) == ".data" ? read_darknet(files[0]) : read_ultralytics(files[0]);
 }
 
-// Whether a picture of the folder, or of its first subfolder, has a label file.
+// Whether a picture of the folder, or of a subfolder, has a label file.
 bool has_yolo_labels(const Path& pictures, bool descends) {
   for (const Path& folder : yolo_label_folders(pictures)) {
     const std::vector<Path> files = is_folder(folder) ? files_ending_in(folder, ".txt") : std::vector<Path>();
