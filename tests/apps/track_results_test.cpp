@@ -75,6 +75,17 @@ TEST_F(ResultFiles, AVideoGoesOnAfterItsLastLabelUnlessItsLengthIsStated) {
   EXPECT_TRUE(evaluate("other.txt", "").failed(1, {"no clip.txt"}));
 }
 
+TEST_F(ResultFiles, AHalfIsNumberedFromOneOrAsTheWhole) {
+  write("set/clip/gt/gt.txt", "1,1,0,0,9,9\n5,1,0,0,30,30\n6,1,40,0,30,30\n");
+  const auto on_half = [&](const std::string& rows) {
+    write("results/clip.txt", rows);
+    return run(in_folder(command("evaluate") + Words{"--results=results", "--data=mot-val_half", "--root=mot=set"}));
+  };
+  EXPECT_TRUE(mentions(on_half("1,1,0,0,30,30\n2,1,40,0,30,30\n").out, {"MOTA 1.0"}));
+  EXPECT_TRUE(mentions(on_half("5,1,0,0,30,30\n6,1,40,0,30,30\n").out, {"MOTA 1.0"}));
+  EXPECT_TRUE(on_half("1,1,0,0,9,9\n6,1,40,0,30,30\n").failed(1, {"frame 6", "has 2"}));
+}
+
 TEST_F(ResultFiles, ScoresOfIdentitiesNeedThemOnBothSides) {
   const std::string with_ids = "1,1,0,0,30,30\n2,1,0,0,30,30\n";
   const std::string without = "1,-1,0,0,30,30\n2,-1,0,0,30,30\n";

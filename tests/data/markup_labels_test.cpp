@@ -76,10 +76,8 @@ TEST_F(CpuMarkupLabels, YoloInEachToolsFolders) {
 TEST_F(CpuMarkupLabels, YolosRowsOfEveryTask) {
   pictures("images", {"a.png", "b.png"});
   for (const char* rows :
-       {"3 0.5 0.5 0.25 0.5",
-        "\xEF\xBB\xBF"
-        "3.0\t0,5\t0,5\t0,25\t0,5\r\n\r\n",
-        "class,x,y,w,h\n3,0.5,0.5,0.25,0.5\n", "3 0.5 0.5 0.25 0.5 0.91", "3 0.375 0.25 0.625 0.5 0.5 0.75"})
+       {"3 0.5 0.5 0.25 0.5", "\uFEFF3.0\t0,5\t0,5\t0,25\t0,5\r\n\r\n", "class,x,y,w,h\n3,0.5,0.5,0.25,0.5\n",
+        "3 0.5 0.5 0.25 0.5 0.91", "3 0.375 0.25 0.625 0.5 0.5 0.75"})
     EXPECT_EQ(yolo(rows), Names{"a class 3 15 5 25 15"}) << rows;
   write("labels/lost.txt", "");
   EXPECT_TRUE(

@@ -254,9 +254,9 @@ std::string identity_note(const ObjectSet& set) {
     const IdentityCounts counts(video);
     lone += counts.lone;
     if (counts.are_usable()) continue;
-    return text("The labels of ", video.name,
-                counts.repeated > 0 ? " give two boxes of a frame one identity" : " have no identities (track ids)",
-                ", so ", without_identities, ".");
+    return text("The labels ",
+                counts.repeated > 0 ? "give two boxes of a frame one identity" : "have no identities (track ids)",
+                ", as in ", Path(video.name).filename().string(), ", so ", without_identities, ".");
   }
   return lone == 0 ? "" : text(lone, " labelled boxes have no identity, so each counts as an object of one frame.");
 }

@@ -67,13 +67,13 @@ std::function<int(int)> frame_places_for(const Video& video, const BoxTable& tab
   const auto by_frame = [](const BoxRow& a, const BoxRow& b) { return a.frame < b.frame; };
   if (table.rows.empty()) return nullptr;
   const auto [lowest, highest] = std::minmax_element(table.rows.begin(), table.rows.end(), by_frame);
-  const int most = video.may_go_on ? limits::result_frames : count;
-  if (!counts_plainly && (start > 0 || first == 0) && video.may_go_on && lowest->frame >= start &&
-      highest->frame < most)
-    return [start](int frame) { return frame - start; };
-  if (!counts_plainly && (start > 0 || first == 0) && std::all_of(table.rows.begin(), table.rows.end(), is_labelled))
-    return [&video](int frame) { return video.place_of(frame); };
-  if (highest->frame - first >= most) {
+  const bool goes_on = video.may_go_on && highest->frame < limits::result_frames;
+  if (!counts_plainly && (start > 0 || first == 0)) {
+    if (goes_on && lowest->frame >= start) return [start](int frame) { return frame - start; };
+    if (std::all_of(table.rows.begin(), table.rows.end(), is_labelled))
+      return [&video](int frame) { return video.place_of(frame); };
+  }
+  if (highest->frame - first >= count && !(goes_on && counts_plainly)) {
     fail(table.file.string(), " goes to frame ", highest->frame, " from frame ", lowest->frame, ", but the video has ",
          count, ", numbered from ", start, ". Give the set that it was made for.");
   }

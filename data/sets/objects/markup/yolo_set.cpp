@@ -18,7 +18,7 @@ Path place_named(std::string written, const std::vector<Path>& folders) {
   for (std::string_view rest = written; !rest.empty();
        rest.remove_prefix(std::min(rest.find('/'), rest.size() - 1) + 1)) {
     for (const Path& folder : folders) {
-      const Path place = (folder / rest / "").lexically_normal().parent_path();
+      Path place = (folder / rest / "").lexically_normal().parent_path();
       if (is_file(place) || is_folder(place)) return place;
     }
     if (!split_named(rest.substr(0, rest.find('/'))).empty()) break;
