@@ -111,8 +111,9 @@ void ScoreTable::print(const std::string& model) const {
       lines +=
           benchmark.classes.size() > 1 ? text("  ", row.key(), ":", scores_in_words(benchmark, row.value()), "\n") : "";
     for (const std::string& note : benchmark.notes) {
+      // A note stays with the scores, also in a file. A warning also goes to whoever watches.
       lines += text("  ", note, "\n");
-      if (as_json_) Console().notice(text(benchmark.name, ": ", note));
+      if (as_json_ || note.starts_with("Warning")) Console().notice(text(benchmark.name, ": ", note));
     }
   }
   Json all{{"model", model}};

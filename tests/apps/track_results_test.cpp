@@ -62,6 +62,7 @@ TEST_F(ResultFiles, ClassesMustAgreeOrBeLeftUnsaid) {
   EXPECT_TRUE(evaluate("clip.txt", "2,1,0,0,30,30,1,2\n2,2,50,0,30,30,1,5\n").failed(1, {"2 to 5", "school bus"}));
   EXPECT_TRUE(
       mentions(evaluate("clip.txt", "2,1,0,0,30,30,1,dog\n", {"--quiet"}).out, {"recall 0.0", "lack them: dog"}));
+  EXPECT_EQ(scores("clip.txt", "1,1,0,0,30,30,1,car\n2,1,0,0,30,30,1,car_\n")["classes"]["car"]["recall"], 1);
   EXPECT_TRUE(evaluate("clip.txt", "2,1,0,0,30,30,1,(1)\n").failed(1, {"line 1", "not a number"}));
   const Outcome unsaid = evaluate("clip.txt", "2,1,0,0,30,30,1,-1,-1,-1\n2,2,50,0,30,30,1,-1,-1,-1\n", {});
   EXPECT_TRUE(mentions(unsaid.out + unsaid.err, {"recall 0.6667", "by the plain rules", "say no classes"}));

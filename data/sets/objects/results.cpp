@@ -117,7 +117,7 @@ class ResultClasses {
     if (!read.empty()) notes.push_back(text("The results' classes are read thus: ", join(read), "."));
     if (!unknown.empty())
       notes.push_back(
-          text("The results of these classes are left out, since the labels lack them: ", join(unknown), "."));
+          text("Warning: the results of these classes are left out, since the labels lack them: ", join(unknown), "."));
   }
 
  private:
@@ -173,11 +173,10 @@ void refuse_repeated_ids(const BoxTable& table) {
 
 std::vector<int> labels_named(const ObjectSet& set, const std::vector<std::string>& names) {
   std::vector<int> labels(names.size());
-  // Each way to spell a name only gives the classes that no stricter one has given.
-  const auto match = [&](const std::function<std::string(const std::string&, size_t)>& spelt) {
+  const auto match = [&](const std::function<std::string(const std::string&, size_t)>& spelt, bool is_guess) {
     std::map<std::string, int> free;
     for (int label = 1; label <= std::ssize(set.classes); ++label) {
-      if (std::count(labels.begin(), labels.end(), label) == 0)
+      if (!is_guess || std::count(labels.begin(), labels.end(), label) == 0)
         free.emplace(spelt(set.classes[label - 1], label), label);
     }
     for (size_t i = 0; i < names.size(); ++i) {
@@ -185,11 +184,12 @@ std::vector<int> labels_named(const ObjectSet& set, const std::vector<std::strin
         labels[i] = found->second;
     }
   };
-  match([](const std::string& name, size_t) { return lower_case(name); });
-  match([](const std::string& name, size_t) { return plain_name(name); });
-  match([](const std::string& name, size_t) { return plain_name(name) == "pedestrian" ? "person" : plain_name(name); });
-  // As KITTI's rows have the classes of weights that do not name them.
-  match([](const std::string& name, size_t label) { return label > 0 ? text("class", label) : name; });
+  match([](const std::string& name, size_t) { return lower_case(name); }, false);
+  match([](const std::string& name, size_t) { return plain_name(name); }, false);
+  // These two are only for a class that no name has given. The second is how KITTI's rows have unnamed classes.
+  match([](const std::string& name, size_t) { return plain_name(name) == "pedestrian" ? "person" : plain_name(name); },
+        true);
+  match([](const std::string& name, size_t label) { return label > 0 ? text("class", label) : name; }, true);
   return labels;
 }
 
