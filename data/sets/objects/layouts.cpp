@@ -1,7 +1,6 @@
 // Which layout a source of boxes has, and which part of it is meant.
 #include <kinet/core/base/error.h>
 #include <kinet/core/base/parse.h>
-#include <kinet/data/formats/image_codec.h>
 #include <kinet/data/sets/layout.h>
 #include <kinet/data/sets/objects/heatmap.h>
 #include <kinet/data/sets/objects/labels.h>
@@ -209,17 +208,13 @@ std::optional<DataSource> held_out_objects(const DataSource& source) {
   return files.size() == 1 && files != json_files(source, Split::train) ? std::optional(part) : std::nullopt;
 }
 
-// Pictures with their labels beside them are also a folder of frames.
-bool holds_object_labels(const Path& root) try {
+bool holds_object_labels(const Path& root) {
   if (find_dataset<ObjectSet>({.path = root}) != nullptr) return true;
   const std::vector<Path> files = find_json_labels(root, {});
-  const bool has_json = std::any_of(files.begin(), files.end(), [&](const Path& file) {
+  return std::any_of(files.begin(), files.end(), [&](const Path& file) {
     const std::string name = lower_case(file.parent_path().filename() / file.filename());
     return file == root || name.find("annotations") != std::string::npos || name.ends_with("/result.json");
   });
-  return has_json || (!markup_parts(root).empty() && (!is_folder(root) || images_of(list_folder(root)).empty()));
-} catch (const Error&) {
-  return false;
 }
 
 }  // namespace kinet

@@ -98,7 +98,7 @@ std::string object_layout_key(const DataSource& source);
 /// The validation part that goes with a source, if it leaves that out.
 std::optional<DataSource> held_out_objects(const DataSource& source);
 
-/// Whether a folder or a file has one of the layouts.
+/// Whether a folder or a file is a registered set or has labels in JSON. Others may also be folders of frames.
 bool holds_object_labels(const Path& root);
 
 /// Each frame's video and its place in that video. A frame's index in a set is its index here.
