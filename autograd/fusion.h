@@ -10,8 +10,11 @@ namespace kinet {
 /// Whether ops on this tensor may use fused kernels: in 16 bits, on sm_80 or later, and unless they are switched off.
 bool fuses(const Tensor& x);
 
-/// Whether they may use the CPU's few fused kernels, which take float32.
+/// Whether they may use the CPU's fused kernels, which take float32.
 bool fuses_on_cpu(const Tensor& x);
+
+/// For a fused kernel that both backends have.
+inline bool fuses_on_its_device(const Tensor& x) { return fuses(x) || fuses_on_cpu(x); }
 
 /// While it lives, this thread's ops use none.
 class Unfused {

@@ -75,7 +75,7 @@ struct ConvOperands {
   Packing packing;
   /// A GPU reads this in place of `weight`. It has the type of x, and for a tile it is in `PackedFilters`' order.
   Activations<const float> filters;
-  /// For kinet's own forms: images whose channels follow those of x.
+  /// For kinet's own forms of a `Conv` with one group: images whose channels follow those of x.
   Activations<const float> more[most_sources - 1];
   ConvForm form;
 

@@ -42,7 +42,7 @@ struct Resize {
   ResizeAxis columns;
   float gain;
   Activations<float> out;
-  Activations<const float> residual;  ///< For a GPU: it is added.
+  Activations<const float> residual;  ///< It is added, if it is given.
 
   /// `image` is x, with accessors for this backend.
   template <class Image>

@@ -107,7 +107,8 @@ Cat SideConv::operator()(const Tensor& y) const {
   const Tensor side = y.last_channels(side_);
   const int64_t rest = y.size(3) - side_;
   // The next convolution reads the two in place, if they are aligned.
-  if (fuses(y) && !needs_grad(y) && rest > 0 && rest % 8 == 0) return cat({y.channels(0, rest), conv_(side)});
+  if (fuses_on_its_device(y) && !needs_grad(y) && rest > 0 && rest % 8 == 0)
+    return cat({y.channels(0, rest), conv_(side)});
   conv_(clone(side), side);  // The convolution saves its input for backward, and its result overwrites `side`.
   return y;
 }

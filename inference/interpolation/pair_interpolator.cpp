@@ -1,7 +1,7 @@
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/ops.h>
 #include <kinet/inference/interpolation/pair_interpolator.h>
-#include <kinet/kernels/interpolation/compose.h>
+#include <kinet/kernels/interpolation.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/inference/interpolation/pair_analysis.h>
 #include <kinet/inference/interpolation/stillness.h>
-#include <kinet/kernels/interpolation/still_pixels.h>
+#include <kinet/kernels/interpolation.h>
 
 namespace kinet {
 namespace {

@@ -1,35 +1,26 @@
 #include <kinet/kernels/cpu/support/dispatch.h>
-#include <kinet/kernels/interpolation/compose.h>
+#include <kinet/kernels/interpolation.h>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/compose.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <kinet/kernels/cpu/support/packets-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
+namespace packets {
+// clang-format off
+#include <kinet/kernels/packets/sampling-inl.h>
+#include <kinet/kernels/packets/frame_pair-inl.h>
+#include <kinet/kernels/packets/stillness-inl.h>
+#include <kinet/kernels/packets/compose-inl.h>
+// clang-format on
+}  // namespace packets
 
-// The loop is not vectorised, but fused multiply-adds and rounding instructions save a quarter of its time.
-void compose(CpuStream& stream, const ComposeFrame& args) {
-  for_rows(stream, args.out, 200, [&](int /*image*/, int y) HWY_ATTR {
-    const ComposeFrame local = args;  // So that no store can change its fields.
-    for (int x = 0; x < local.out.width; ++x) local.make_pixel(x, y);
-  });
-}
-
-void compare_frames(CpuStream& stream, const CompareFrames& args) {
-  for_rows(stream, args.out, 100, [&](int /*image*/, int y) HWY_ATTR {
-    const CompareFrames local = args;
-    for (int x = 0; x < local.out.width; ++x) local.compare_pixel(x, y);
-  });
-}
-
-void check_flow(CpuStream& stream, const CheckFlow& args) {
-  for_rows(stream, args.out, 200, [&](int /*image*/, int y) HWY_ATTR {
-    const CheckFlow local = args;
-    for (int x = 0; x < local.out.width; ++x) local.check_square(x, y);
-  });
-}
+void compose(CpuStream& stream, const ComposeFrame& args) { run_packets(stream, packets::ComposeFrame{args}); }
+void compare_frames(CpuStream& stream, const CompareFrames& args) { run_packets(stream, packets::CompareFrames{args}); }
+void check_flow(CpuStream& stream, const CheckFlow& args) { run_packets(stream, packets::CheckFlow{args}); }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

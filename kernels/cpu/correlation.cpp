@@ -7,62 +7,59 @@
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/correlation.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <kinet/kernels/cpu/support/operands-inl.h>
 #include <kinet/kernels/cpu/support/rows-inl.h>
-#include <kinet/kernels/cpu/support/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
-/// The lanes of `low` and then those of `high`, added in neighbouring pairs.
-HWY_INLINE Vector add_pairs(Vector low, Vector high) {
-#if HWY_TARGET == HWY_SCALAR
-  return hn::Add(low, high);  // With one lane, nothing calls it.
-#else
-  return hn::Add(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
-#endif
-}
-
 /// The products of `a` with each of `others`, which each have `lanes / Count` partial sums in the result. They share
 /// the loads of `a`, and the adding up of their lanes.
-template <int Count>
-HWY_INLINE Vector dot_products(const float* a, const float* const* others, int channels) {
+template <Operands Kind, int Count>
+HWY_INLINE Vector dot_products(const float* a, const float* const* others, int depth) {
   if constexpr (Count > 8) {
-    return add_pairs(dot_products<Count / 2>(a, others, channels),
-                     dot_products<Count / 2>(a, others + Count / 2, channels));
+    return sums_of_lanes<2>(
+        [&](int half) KINET_VECTOR_BODY { return dot_products<Kind, Count / 2>(a, others + half * Count / 2, depth); });
   } else {
     Vector sums[Count];
     for (Vector& sum : sums) sum = hn::Zero(Floats());
-    for_vectors(channels, [&](int c, int left) KINET_VECTOR_BODY {
+    for_vectors(depth, [&](int c, int left) KINET_VECTOR_BODY {
       const Vector own = load(a + c, left);
 #pragma GCC unroll 8
-      for (int i = 0; i < Count; ++i) sums[i] = hn::MulAdd(own, load(others[i] + c, left), sums[i]);
+      for (int i = 0; i < Count; ++i) sums[i] = add_product<Kind>(own, load(others[i] + c, left), sums[i]);
     });
-#pragma GCC unroll 4
-    for (int left = Count / 2; left > 0; left /= 2) {
-#pragma GCC unroll 4
-      for (int i = 0; i < left; ++i) sums[i] = add_pairs(sums[2 * i], sums[2 * i + 1]);
-    }
-    return sums[0];
+    return sums_of_lanes<Count>([&](int i) KINET_VECTOR_BODY { return sums[i]; });
   }
 }
 
-void window_products(CpuStream& stream, const WindowProducts& args) {
+template <Operands Kind>
+void multiply_windows(CpuStream& stream, const WindowProducts& args) {
+  const OperandImage own(stream, {{args.a}}, Kind);
+  const OperandImage other(stream, {{args.b}}, Kind);
   const int taps = args.out.channels;
   const std::vector<float> outside(args.a.channels);
   stream.for_ranges(
       args.rows(),
       stream.grain_to_share(args.rows(), 64), [&](int64_t begin, int64_t end) HWY_ATTR __attribute__((flatten)) {
-        const WindowProducts local = args;  // So that no store can change its fields.
+        const WindowProducts local = args;  // Copies, so that no store can change their fields.
+        const Pixels<const float> a = own.pixels();
+        const Pixels<const float> b = other.pixels();
         std::vector<const float*> others(round_up(taps, lanes), outside.data());
         for (int64_t pixel = begin; pixel < end; ++pixel) {
-          local.window.for_taps(local.a, pixel, [&](int tap, int64_t other) HWY_ATTR {
-            others[tap] = other < 0 ? outside.data() : local.b.at(other);
-          });
+          local.window.for_taps(
+              local.a, pixel, [&](int tap, int64_t at) HWY_ATTR { others[tap] = at < 0 ? outside.data() : b.at(at); });
           for_vectors(taps, [&](int tap, int left) KINET_VECTOR_BODY {
-            store(dot_products<lanes>(local.a.at(pixel), &others[tap], local.a.channels), &local.out(pixel, tap), left);
+            store(dot_products<Kind, lanes>(a.at(pixel), &others[tap], a.channels), &local.out(pixel, tap), left);
           });
         }
       });
+}
+
+void window_products(CpuStream& stream, const WindowProducts& args) {
+  const Operands kind = operands_for(stream, args.a.channels, args.b.channels);
+  if (kind == Operands::float32) return multiply_windows<Operands::float32>(stream, args);
+  if (kind == Operands::bfloat16) return multiply_windows<Operands::bfloat16>(stream, args);
+  multiply_windows<Operands::simulated_bfloat16>(stream, args);
 }
 
 struct Tap {

@@ -13,8 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
 HWY_INLINE void copy_pixels(const float* from, int64_t from_step, float* to, int64_t to_step, int count, int channels) {
-  for (int i = 0; i < count; ++i, from += from_step, to += to_step)
-    for_vectors(channels, [&](int c, int left) KINET_VECTOR_BODY { store(load(from + c, left), to + c, left); });
+  for (int i = 0; i < count; ++i, from += from_step, to += to_step) copy_floats(from, channels, to);
 }
 
 // The pixels of a column would all fight over a few sets of the cache, so each column is first copied to a row.

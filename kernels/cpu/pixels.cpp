@@ -3,7 +3,6 @@
 #include <kinet/kernels/frames.h>
 #include <kinet/kernels/pixels.h>
 #include <kinet/kernels/planes.h>
-#include <kinet/kernels/variational.h>
 
 // Interleaved samples gain little from wider vectors, so these are built for the plainest processor alone.
 namespace kinet::kernels {
@@ -27,8 +26,5 @@ void run(CpuStream& stream, const PackPlanes& args) { run_each_row(stream, args)
 void run(CpuStream& stream, const Shrink& args) { run_each_row(stream, args, int64_t{16} * args.out.width); }
 void run(CpuStream& stream, const CountFastPixels& args) { run_each_row(stream, args); }
 void run(CpuStream& stream, const FitFrame& args) { run_each_row(stream, args); }
-void run(CpuStream& stream, const WarpSmoothly& args) { run_each_row(stream, args); }
-void run(CpuStream& stream, const LineariseFlow& args) { run_each_row(stream, args); }
-void run(CpuStream& stream, const RelaxFlow& args) { run_each_row(stream, args); }
 
 }  // namespace kinet::kernels

@@ -27,6 +27,11 @@ void resize(CpuStream& stream, const Resize& args) {
         each_channel(channels, [&](int c) KINET_VECTOR_BODY { out[c] = gain * source.value(c); });
         out += args.out.pitch;
       }
+      for (int x = 0; args.residual && x < args.out.width; ++x) {
+        const float* added = args.residual.at(n, y, x);
+        out = args.out.at(n, y, x);
+        each_channel(channels, [&](int c) KINET_VECTOR_BODY { out[c] += added[c]; });
+      }
     });
   });
 }

@@ -27,7 +27,7 @@ struct MeanOfPairs {
   PaddedFrames frames;
   float* out;
 };
-KINET_DECLARE_FUSED(MeanOfPairs)
+KINET_DECLARE_RUN(MeanOfPairs);
 
 /// Resizes frames to the size of `out`, and gives each value v as v gain + offset - the mean of its pair.
 struct ReadFrames {
@@ -38,10 +38,21 @@ struct ReadFrames {
   const float* gains;  ///< [3]. These two come in place of the two above, and they and the next may be left out.
   const float* offsets;
   const float* means;
-  Pixels<float> exact;  ///< Gets the same as `out`.
+  Pixels<float> exact;  ///< For a GPU: it gets the same as `out`, which the CPU has dense and in float32.
   Activations<float> out;
+
+  KINET_HOST_DEVICE bool resizes() const { return out.height != frames.height || out.width != frames.width; }
+  KINET_HOST_DEVICE auto around(int n, int y, int x) const {
+    return corners_of(frames, n, rows.source(y, frames.height), columns.source(x, frames.width));
+  }
+  KINET_HOST_DEVICE float scaled(float value, int c) const {
+    return gains != nullptr ? value * gains[c] + offsets[c] : value * gain + offset;
+  }
+  KINET_HOST_DEVICE float mean_of(int n) const {
+    return means != nullptr ? means[n - (n < frames.first.batch ? 0 : frames.first.batch)] : 0;
+  }
 };
-KINET_DECLARE_FUSED(ReadFrames)
+KINET_DECLARE_RUN(ReadFrames);
 
 /// Writes several images into the channels of one, each warped by its flow if it has one.
 struct WarpAndConcat {
@@ -54,8 +65,9 @@ struct WarpAndConcat {
 
   Part parts[count];
   Activations<float> out;
+  int top = 0;  ///< For the CPU: the row of the warped images at which the result and the other images begin.
 };
-KINET_DECLARE_FUSED(WarpAndConcat)
+KINET_DECLARE_RUN(WarpAndConcat);
 
 /// The end of IFRNet: both frames warped and blended, plus their mean and a residual, clamped to 0..1.
 struct FrameBlend {
@@ -70,7 +82,7 @@ struct BlendFrames {
   FrameBlend blend;
   Pixels<float> out;
 };
-KINET_DECLARE_FUSED(BlendFrames)
+KINET_DECLARE_RUN(BlendFrames);
 
 /// The gradients accumulate, and each may be left out.
 struct BlendFramesBackward {

@@ -4,6 +4,7 @@
 
 #include <kinet/autograd/ops/image/frames.h>
 #include <cmath>
+#include <utility>
 
 namespace kinet {
 namespace ifrnet_parts {
@@ -79,7 +80,8 @@ Padding padding_for(Size size, double scale) {
 class Ifrnet::Decoder {
  public:
   Decoder(const Scope& scope, int in, int width, int side, int features)
-      : enter_(scope / "0", in, width),
+      : in_(in),
+        enter_(scope / "0", in, width),
         block_(scope / "1", width, side),
         enlarge_(scope / "2", width, 4 + features, {.kernel = 4, .stride = 2, .padding = 1}) {}
 
@@ -89,7 +91,11 @@ class Ifrnet::Decoder {
     return enlarge_(x, {.type = DType::float32});
   }
 
+  /// Each of its seven convolutions reads one row further.
+  StripChain chain() const { return {.channels = in_, .reach = 7}; }
+
  private:
+  int in_;
   ConvPrelu enter_;
   ifrnet_parts::ResBlock block_;
   ConvTranspose2d enlarge_;
@@ -144,9 +150,14 @@ Ifrnet::Outputs Ifrnet::run_decoders(Encoded pair, const Tensor& time, int decod
   for (int level = 2; level >= 0; --level) {
     if (keeps_levels) outputs.levels.at(level) = {flow, out.channels(4, out.size(3))};
     if (3 - level == decoders) return outputs;
-    out = warp_and_concat(out.channels(4, out.size(3)), pair.maps[level], flow);
-    pair.maps[level] = {};
-    out = decoders_[3 - level](std::move(out));
+    Tensor features = std::exchange(out, {});
+    Tensor& encoded = pair.maps[level];
+    const Decoder& decoder = decoders_[3 - level];
+    out = in_strips(flow, decoder.chain(), [&](const Strip& rows) {
+      Tensor x = warp_and_concat(features.channels(4, features.size(3)), encoded, flow, rows);
+      if (rows.is_last) features = encoded = {};
+      return decoder(std::move(x));
+    });
     flow = resize(flow, {.scale = 2, .gain = 2, .residual = out.channels(0, 4)});
   }
 

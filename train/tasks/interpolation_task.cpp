@@ -26,16 +26,21 @@ std::vector<double> score(const InterpolationModel& model, const TripletSet& set
   const Protocol& protocol = set.protocol;
   const Triplet triplet = set.read(index, Random(0));
   if (!set.is_published && !set.is_synthetic && has_repeated_frame(triplet)) return {};
-  const Tensor truth = central_part(to_tensor(triplet.frames[1]), protocol.central_crop);
-  const Padding padding{.bottom = std::max<int64_t>(protocol.zero_padded_to.height - truth.size(1), 0),
-                        .right = std::max<int64_t>(protocol.zero_padded_to.width - truth.size(2), 0)};
   PixelIo pixels(stream, Transfers::single);
-  const auto [first, last] = pixels.read_pair(triplet.frames[0], triplet.frames[2]);
-  const auto input = [&](const Tensor& frame) { return pad(central_part(frame, protocol.central_crop), padding); };
-  const Tensor frame = model.interpolate(input(first), input(last), full({1}, triplet.time, stream), protocol.scale)
-                           .frame.slice(1, 0, truth.size(1))
-                           .slice(2, 0, truth.size(2))
-                           .copy_to(Device::cpu());
+  const auto cropped = [&](const Tensor& frame) { return central_part(frame, protocol.central_crop); };
+  // The frames are released once they are encoded, and the true one is read last.
+  Padding padding;
+  const auto encode = [&] {
+    const auto [first, last] = pixels.read_pair(triplet.frames[0], triplet.frames[2]);
+    const Size size = size_of(cropped(first));
+    padding = {.bottom = std::max(protocol.zero_padded_to.height - size.height, 0),
+               .right = std::max(protocol.zero_padded_to.width - size.width, 0)};
+    return model.encode_pair(pad(cropped(first), padding), pad(cropped(last), padding), protocol.scale);
+  };
+  const Tensor padded = model.decode_pair(encode(), full({1}, triplet.time, stream)).frame;
+  const Tensor truth =
+      cropped(stream.device().is_cuda() ? to_tensor(triplet.frames[1]) : pixels.read(triplet.frames[1], false));
+  const Tensor frame = unpad(padded, padding).copy_to(truth.stream());
   if (!all_finite(frame)) {
     fail<NonFinite>("the model gives NaN for ", set.describe(index),
                     ", so its training diverged. Use earlier weights.");

@@ -43,7 +43,7 @@ bool runs_on_tensor_cores(const ConvGeometry& geometry) {
   return geometry.groups == 1 && geometry.dilation == 1 && geometry.stride.y == geometry.stride.x;
 }
 
-/// Several sources are for 16-bit inference alone.
+/// Several sources are for inference alone.
 Tensor convolve(bool transposed, std::vector<Tensor> sources, const Tensor& weight, Epilogue epilogue,
                 const ConvGeometry& geometry) {
   const Tensor x = sources[0];
@@ -74,6 +74,7 @@ Tensor convolve(bool transposed, std::vector<Tensor> sources, const Tensor& weig
 Tensor joined(const Cat& x) { return x.parts.size() == 1 ? x.parts[0] : concat_activations(x.parts); }
 
 bool can_read_in_place(const Tensor& x) {
+  if (!x.device().is_cuda()) return x.layout().pitch() && x.size(3) >= 16;  // Fewer would waste most of a vector.
   return x.dtype() == activation_type(x.stream()) && x.layout().pitch().value_or(1) % kernels::vec8_size == 0 &&
          kernels::is_aligned(x.read_bytes());
 }
@@ -100,7 +101,7 @@ Cat cat(const std::vector<Cat>& images, SourceLine where) {
   std::vector<Tensor> parts;
   for (const Cat& image : images) parts.insert(parts.end(), image.parts.begin(), image.parts.end());
   const auto fits = [&](const Tensor& x) {
-    return fuses(x) && !needs_grad(x) && x.rank() == 4 &&
+    return fuses_on_its_device(x) && !needs_grad(x) && x.rank() == 4 &&
            x.shape().with_channels(0) == parts[0].shape().with_channels(0);
   };
   if (parts.empty() || !std::all_of(parts.begin(), parts.end(), fits)) return concat_activations(parts);
@@ -126,7 +127,7 @@ Tensor conv2d(const Cat& x, const Tensor& weight, const Tensor& bias, const Conv
   if (x.parts.size() == 1) return composed(x, fused);
   std::vector<Tensor> inputs = x.parts;
   inputs.insert(inputs.end(), {weight, fused.residual, fused.into});
-  if (!fuses(inputs[0]) || any_needs_grad(inputs) || any_needs_grad({bias, fused.activation.slope()}) ||
+  if (!fuses_on_its_device(inputs[0]) || any_needs_grad(inputs) || any_needs_grad({bias, fused.activation.slope()}) ||
       weight.rank() != 4 || weight.size(3) != x.channels() || !runs_on_tensor_cores(geometry))
     return composed(x, fused);
   // Once the parts are joined, cuDNN can compete too.

@@ -80,8 +80,8 @@ struct Cat {
   std::vector<Tensor> parts;
 };
 
-/// `concat_activations` for a convolution's input. In 16-bit inference, the convolution reads the images where they
-/// are.
+/// `concat_activations` for a convolution's input. In inference on the CPU or in 16 bits, the convolution reads the
+/// images where they are.
 KINET_API Cat cat(const std::vector<Cat>& images, SourceLine where = SourceLine::here());
 
 /// Cross-correlation with zero padding. `weight` is [out, height, width, in / groups]; `bias` is [out] or undefined.

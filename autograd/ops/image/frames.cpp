@@ -14,7 +14,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 bool are_plain_frames(const Tensor& frames) {
-  return fuses(frames) && frames.rank() == 4 && frames.size(3) == 3 && frames.numel() > 0 &&
+  return fuses_on_its_device(frames) && frames.rank() == 4 && frames.size(3) == 3 && frames.numel() > 0 &&
          frames.dtype() == DType::float32 && frames.layout().pitch() && !needs_grad(frames);
 }
 
@@ -73,9 +73,19 @@ Tensors centre_at_once(const Tensor& first, const Tensor& last, const Padding& p
   const Tensor means = op.empty({first.size(0), 1, 1, 1});
   op.run(kernels::MeanOfPairs{padded, write(means)});
   const Tensor exact = op.empty({2 * first.size(0), padded.height, padded.width, 3});
-  const Tensor rounded = op.result(exact.shape(), activation_type(op.stream()));
-  op.run(kernels::ReadFrames{
-      padded, {1, 0}, {1, 0}, false, 1, 0, nullptr, nullptr, read(means), write(exact), write(rounded)});
+  const bool rounds = is_half(activation_type(op.stream()));
+  const Tensor rounded = rounds ? op.result(exact.shape(), activation_type(op.stream())) : exact;
+  op.run(kernels::ReadFrames{padded,
+                             {1, 0},
+                             {1, 0},
+                             false,
+                             1,
+                             0,
+                             nullptr,
+                             nullptr,
+                             read(means),
+                             write(rounds ? exact : Tensor()),
+                             write(rounded)});
   return {exact, rounded, means};
 }
 
@@ -90,12 +100,12 @@ Tensor warped(int64_t frame, const Tensor& both, const Tensor& flow, const Tenso
 }
 
 // `places` are the four parts of `out`. On the tape, each part is an op of its own.
-void warp_into_places(const Tensor& x, const Tensor& both, const Tensor& flow, const Tensor& out,
-                      const Tensors& places) {
+void warp_into_places(const Tensor& x, const Tensor& both, const Tensor& flow, const Tensor& out, const Tensors& places,
+                      int64_t top) {
   const std::array<std::pair<Tensor, Tensor>, 4> parts{
       {{x, {}}, towards(0, both, flow), towards(1, both, flow), {flow, {}}}};
   const Op op("warp_and_concat", {x, both, flow});
-  kernels::WarpAndConcat kernel{.out = write(out)};
+  kernels::WarpAndConcat kernel{.out = write(out), .top = static_cast<int>(top)};
   for (size_t i = 0; i < parts.size(); ++i)
     kernel.parts[i] = {read(parts[i].first), read(parts[i].second), static_cast<int>(places[i].layout().offset)};
   op.run(kernel);
@@ -108,15 +118,14 @@ void warp_into_places(const Tensor& x, const Tensor& both, const Tensor& flow, c
   }
 }
 
-template <bool AtOnce>
-Tensor join_warped(const Tensor& x, const Tensor& both, const Tensor& flow) {
+Tensor join_warped(bool at_once, const Tensor& x, const Tensor& both, const Tensor& flow, int64_t top = 0) {
   const int64_t width = both.size(3);
   const int64_t start = x.size(3);
   Tensor out = empty_padded(x.shape().with_channels(start + 2 * width + 4), x.stream(), activation_type(x.stream()));
   const Tensors places{out.channels(0, start), out.channels(start, start + width),
                        out.channels(start + width, start + 2 * width), out.last_channels(4)};
-  if (AtOnce) {
-    warp_into_places(x, both, flow, out, places);
+  if (at_once) {
+    warp_into_places(x, both, flow, out, places, top);
     return out;
   }
   assign(places[0], x);
@@ -167,11 +176,21 @@ CentredFrames subtract_mean(const Tensor& first, const Tensor& last, const Paddi
   return {all[0], all[1], all[2]};
 }
 
-Tensor warp_and_concat(const Tensor& x, const Tensor& both, const Tensor& flow) {
-  const bool fits = fuses(x) && flow.shape() == x.shape().with_channels(4) && flow.dtype() == DType::float32 &&
-                    both.shape().with_channels(4) == flow.shape().with(0, 2 * flow.size(0));
-  if (!fits) return join_warped<false>(x, both, flow);
-  return fused_or_composed("warp and concat", join_warped<true>, join_warped<false>, x, both, flow);
+Tensor warp_and_concat(const Tensor& x, const Tensor& both, const Tensor& flow, const Strip& rows) {
+  const auto is_image = [](const Tensor& map) { return map.rank() == 4 && map.layout().pitch(); };
+  const bool fits = fuses_on_its_device(x) && is_image(x) && is_image(both) && is_image(flow) &&
+                    flow.shape() == x.shape().with_channels(4) && flow.dtype() == DType::float32 &&
+                    both.shape().with_channels(4) == flow.shape().with(0, 2 * flow.size(0)) &&
+                    (x.device().is_cuda() || both.dtype() == DType::float32);
+  if (!rows.is_whole()) {
+    Op("warp_and_concat", {x, both, flow}).require(fits && fuses_on_cpu(x), "a strip needs float32 images of one size");
+    return join_warped(true, rows(x), both, rows(flow), rows.top);
+  }
+  if (!fits) return join_warped(false, x, both, flow);
+  const auto form = [](bool at_once) {
+    return [at_once](const Tensor& a, const Tensor& b, const Tensor& c) { return join_warped(at_once, a, b, c); };
+  };
+  return fused_or_composed("warp and concat", form(true), form(false), x, both, flow);
 }
 
 Tensor warp_and_blend(const Tensor& both, const Tensor& flow, const Tensor& mask, const Tensor& means,
@@ -181,7 +200,9 @@ Tensor warp_and_blend(const Tensor& both, const Tensor& flow, const Tensor& mask
            map.shape() == Shape{both.size(0) / 2, both.size(1), both.size(2), channels};
   };
   const bool fits = are_plain_frames(both) && has(flow, 4) && has(mask, 1) && has(residual, 3) && !needs_grad(means) &&
-                    means.numel() == flow.size(0) && flow.layout().is_dense() && kernels::is_aligned(flow.read_bytes());
+                    means.numel() == flow.size(0) && flow.layout().is_dense() &&
+                    kernels::is_aligned(flow.read_bytes()) &&
+                    (both.device().is_cuda() || !any_needs_grad({flow, mask, residual}));
   if (!fits) return blend_by_ops(both, flow, mask, means, residual);
   return fused_or_composed("blend", blend_at_once, blend_by_ops, both, flow, mask, means, residual);
 }

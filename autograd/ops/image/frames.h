@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kinet/autograd/copy.h>
+#include <kinet/autograd/execution/strips.h>
 
 // The two ends of a network, where it meets [N, H, W, 3] frames.
 namespace kinet {
@@ -33,8 +34,8 @@ KINET_API CentredFrames subtract_mean(const Tensor& first, const Tensor& last, c
 // In these two, `both` holds the first frames or their features ahead of the last, and `flow` has four channels: to
 // the first frame, and to the last.
 
-/// concat(x, warp(first), warp(last), flow), in the activation type of their stream.
-KINET_API Tensor warp_and_concat(const Tensor& x, const Tensor& both, const Tensor& flow);
+/// concat(x, warp(first), warp(last), flow), in the activation type of their stream, or those `rows` of it.
+KINET_API Tensor warp_and_concat(const Tensor& x, const Tensor& both, const Tensor& flow, const Strip& rows = {});
 /// clamp(mask warp(first) + (1 - mask) warp(last) + means + residual, 0, 1).
 KINET_API Tensor warp_and_blend(const Tensor& both, const Tensor& flow, const Tensor& mask, const Tensor& means,
                                 const Tensor& residual);

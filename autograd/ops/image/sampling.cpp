@@ -126,7 +126,7 @@ Tensor resize(const Traced& x, const ResizeOptions& options) {
   if (!residual.defined()) return resize_onto(x, options, {});
   const auto fused = [&](const Tensor& image, const Tensor& added) { return resize_onto(image, options, added); };
   const auto composed = [&](const Tensor& image, const Tensor& added) { return added + fused(image, {}); };
-  if (!fuses(x) || residual.dtype() != x.dtype() || residual.rank() != 4) return composed(x, residual);
+  if (!fuses_on_its_device(x) || residual.dtype() != x.dtype() || residual.rank() != 4) return composed(x, residual);
   return fused_or_composed("resize and add", fused, composed, x, residual);
 }
 

@@ -42,6 +42,10 @@ struct Work {
   }
 };
 
+double product_cost(const CpuStream& stream, int in, int out) {
+  return operands_for(stream, in, out) == Operands::float32 ? 1 : 0.5;
+}
+
 SharedWindow shared_window(const Passes& args) {
   const Pass& first = args.passes[0];
   SharedWindow shared{0, first.window.stride, first.out_step, first.window.pad_y, first.window.pad_x};
@@ -60,16 +64,17 @@ SharedWindow shared_window(const Passes& args) {
 }
 
 void convolve(CpuStream& stream, const Passes& args) {
-  const bool beyond_cache = int64_t{args.x.channels} * args.out.channels >= 1 << 16;
+  const int in = args.x.channels();
+  const bool beyond_cache = int64_t{in} * args.out.channels >= 1 << 16;
   Work work{args.out.batch,
             shared_window(args),
-            args.x.channels,
+            in,
             args.out.channels,
             0,
             !args.packing.lasting ? 40.0
             : beyond_cache        ? 24.0
                                   : 12.0,
-            operands_for(stream, args.x.channels, args.out.channels) == Operands::float32 ? 1 : 0.5};
+            product_cost(stream, in, args.out.channels)};
   for (const Pass& pass : args.passes) work.taps += pass.window.height * pass.window.width;
   const int tile = stream.allows_winograd() && args.passes[0].window.is_regular() ? work.best_tile() : 0;
   if (tile > 0) {
@@ -80,8 +85,11 @@ void convolve(CpuStream& stream, const Passes& args) {
 }
 
 void convolve_group(CpuStream& stream, const Conv& args) {
-  convolve(stream,
-           {args.x, {Pass::plain(args.window, args.weight, args.x.channels)}, args.epilogue, args.out, args.packing});
+  Sources x{{args.x}};
+  for (const Pixels<const float>& image : args.more) {
+    if (image) x.parts.push_back(image);
+  }
+  convolve(stream, {x, {Pass::plain(args.window, args.weight, x.channels())}, args.epilogue, args.out, args.packing});
 }
 
 void convolve_group(CpuStream& stream, const ConvTransposed& args) {
@@ -90,7 +98,7 @@ void convolve_group(CpuStream& stream, const ConvTransposed& args) {
   const int64_t row = window.width * column;
   if (!window.is_regular()) {
     const Pass whole{window, args.weight, {1, row, column, window.height * row}, 1, 0, 0, true};
-    return convolve(stream, {args.x, {whole}, args.epilogue, args.out, args.packing});
+    return convolve(stream, {{{args.x}}, {whole}, args.epilogue, args.out, args.packing});
   }
   std::vector<Pass> passes;
   for (int y = 0; y < window.stride; ++y) {
@@ -105,7 +113,7 @@ void convolve_group(CpuStream& stream, const ConvTransposed& args) {
                         .out_x = x});
     }
   }
-  convolve(stream, {args.x, passes, args.epilogue, args.out, args.packing});
+  convolve(stream, {{{args.x}}, passes, args.epilogue, args.out, args.packing});
 }
 
 void convolve_group(CpuStream& stream, const ConvWeightGradient& args) {
@@ -115,7 +123,8 @@ void convolve_group(CpuStream& stream, const ConvWeightGradient& args) {
                   args.output.channels,
                   args.input.channels,
                   9,
-                  40};
+                  40,
+                  product_cost(stream, args.input.channels, args.output.channels)};
   const bool fits = window.is_regular() && window.height == 3 && window.width == 3 && window.stride == 1 &&
                     window.pad_y == window.pad_x;
   const int tile = stream.allows_winograd() && fits ? work.best_tile() : 0;

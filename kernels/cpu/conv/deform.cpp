@@ -29,9 +29,14 @@ void deform_conv(CpuStream& stream, const DeformConv& args) {
   stream.threads().run(ceil_div(args.out.count(), tile), [&](int64_t index, int worker) HWY_ATTR {
     const Columns<float> columns{scratch.data() + worker * tile * depth, index * tile,
                                  std::min(tile, args.out.count() - index * tile)};
-    fill_columns({deformation, columns});
-    filters.multiply({columns.data, depth, static_cast<int>(columns.count)}, columns.data, {args.epilogue, args.out},
-                     columns.first);
+    // A column is rounded at once, and the next one begins behind its pairs.
+    for (int64_t i = 0; i < columns.count; ++i) {
+      float* column = columns.data + i * filters.depth();
+      fill_columns({deformation, {column, columns.first + i, 1}});
+      if (filters.is_paired()) make_pairs(column, static_cast<int>(depth), column);
+    }
+    filters.multiply_operands({columns.data, filters.depth(), static_cast<int>(columns.count)},
+                              {args.epilogue, args.out}, columns.first);
   });
 }
 

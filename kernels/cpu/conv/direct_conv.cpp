@@ -13,29 +13,10 @@ namespace kinet::kernels::HWY_NAMESPACE {
 
 constexpr int band_pixels = 2 * whole_rows;
 
-/// An image as the tile product takes it: as it is, or in pairs.
-class OperandImage {
- public:
-  OperandImage(CpuStream& stream, const Pixels<const float>& x, const Filters& filters)
-      : pairs_(stream.pool(), filters.is_paired() ? x.count() * filters.depth() : 0), pixels_(x) {
-    if (!filters.is_paired()) return;
-    pixels_ = {pairs_.data(), x.batch, x.height, x.width, filters.depth(), filters.depth()};
-    stream.for_ranges(x.count(), grain_for(x.channels), [&](int64_t begin, int64_t end) HWY_ATTR {
-      for (int64_t i = begin; i < end; ++i) make_pairs(x.at(i), x.channels, pairs_.data() + i * pixels_.pitch);
-    });
-  }
-
-  const Pixels<const float>& pixels() const { return pixels_; }
-
- private:
-  Scratch<float> pairs_;
-  Pixels<const float> pixels_;
-};
-
 // A small image has too few pieces to keep the threads busy, so each task takes one panel of a piece.
 void run_pointwise_by_panels(CpuStream& stream, const Passes& args, const Filters& filters) {
   const Panels& panels = filters.panels();
-  const OperandImage image(stream, args.x, filters);
+  const OperandImage image(stream, args.x, filters.operands());
   const Pixels<const float>& x = image.pixels();
   const Finisher finisher{args.epilogue, args.out};
   const int64_t piece =
@@ -51,15 +32,16 @@ void run_pointwise_by_panels(CpuStream& stream, const Passes& args, const Filter
   });
 }
 
-// A 1x1 convolution reads its pixels where they are.
+// A 1x1 convolution reads its pixels where they are, or joins and rounds them a band at a time.
 void run_pointwise(CpuStream& stream, const Passes& args, const Filters& filters) {
   const int64_t bands = ceil_div<int64_t>(args.out.count(), band_pixels);
   const int threads = stream.threads().threads();
   if (bands < (args.out.channels >= 128 ? 20 : 2) * int64_t{threads})
     return run_pointwise_by_panels(stream, args, filters);
-  const int64_t spare = filters.is_paired() ? band_pixels * filters.depth() : 0;
+  const int64_t spare = args.x.are_operands(filters.operands()) ? 0 : band_pixels * filters.depth();
   const Scratch<float> spares(stream.pool(), spare * threads);
   const Finisher finisher{args.epilogue, args.out};
+  const Pixels<const float>& x = args.x.parts[0];
   const int64_t piece = band_pixels * stream.grain_to_share(bands, 16);
   stream.threads().run(ceil_div(args.out.count(), piece), [&](int64_t task, int worker) HWY_ATTR {
     const int64_t end = std::min((task + 1) * piece, args.out.count());
@@ -67,8 +49,13 @@ void run_pointwise(CpuStream& stream, const Passes& args, const Filters& filters
       // There is little to compute for each value, so memory must be asked for a band ahead.
       const int64_t next = std::min(first + band_pixels, end);
       const int64_t after = std::min(next + band_pixels, end);
-      filters.multiply({args.x.at(first), args.x.pitch, static_cast<int>(next - first)}, spares.data() + worker * spare,
-                       finisher, first, {args.x.at(next), args.x.at(after), args.out.at(next), args.out.at(after)});
+      InputRows rows{x.at(first), x.pitch, static_cast<int>(next - first)};
+      if (spare > 0) {
+        write_operands(args.x, filters.operands(), first, rows.count, spares.data() + worker * spare);
+        rows = {spares.data() + worker * spare, filters.depth(), rows.count};
+      }
+      filters.multiply_operands(rows, finisher, first,
+                                {x.at(next), x.at(after), args.out.at(next), args.out.at(after)});
     }
   });
 }
@@ -117,13 +104,13 @@ void run_pass(CpuStream& stream, const Passes& args, const Pass& pass) {
   const int height = ceil_div(args.out.height - pass.out_y, pass.out_step);
   const int width = ceil_div(args.out.width - pass.out_x, pass.out_step);
   if (height == 0 || width == 0) return;
-  const Filters filters(stream, args.packing, pass, args.x.channels, args.out.channels);
+  const Filters filters(stream, args.packing, pass, args.x.channels(), args.out.channels);
   const Window& window = pass.window;
   if (window.height * window.width * window.stride * window.stride_x * pass.out_step == 1 && window.pad_y == 0 &&
       window.pad_x == 0)
     return run_pointwise(stream, args, filters);
 
-  const OperandImage image(stream, args.x, filters);
+  const OperandImage image(stream, args.x, filters.operands());
   const int threads = stream.threads().threads();
   const int panels = filters.panels().count();
   const Patches patches(image.pixels(), window, height, width, ceil_div(4 * threads, panels), pass.transposed);

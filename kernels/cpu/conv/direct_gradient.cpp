@@ -29,6 +29,7 @@ void pack_tile(const Pixels<const float>& output, const Patches::Tile& tile, con
 void direct_weight_gradient(CpuStream& stream, const DirectWeightGradient& args) {
   const Patches patches(args.input, args.window, args.output.height, args.output.width, 2 * stream.threads().threads());
   const Panels panels(args.output.channels);
+  const Operands operands = operands_for(stream, args.input.channels, args.output.channels);
   const int elements = args.window.height * patches.window_row();
   const int64_t shares = std::min<int64_t>(stream.threads().threads(), patches.count());
   const int64_t sums_size = int64_t{elements} * panels.padded_columns();
@@ -45,18 +46,24 @@ void direct_weight_gradient(CpuStream& stream, const DirectWeightGradient& args)
     for (int64_t index = share * patches.count() / shares; index < (share + 1) * patches.count() / shares; ++index) {
       const Patches::Tile tile = patches.tile(index);
       patches.gather(tile, patch);
-      TileRows a{
-          .runs = tile.height, .run_stride = patches.offset(1, 0), .length = tile.width, .step = patches.offset(0, 1)};
+      TileRows a{.runs = depth_of(tile.height, operands),
+                 .run_stride = patches.offset(1, 0),
+                 .length = tile.width,
+                 .step = patches.offset(0, 1)};
+      // The upper half of the tile is paired with the lower.
+      if (operands != Operands::float32)
+        pair_in_place(patch, patches.size_for(a.runs), patches.offset(a.runs, 0), patches.size_for(tile.height));
       for (int panel = 0; panel < panels.count(); ++panel) {
         pack_tile(args.output, tile, panels, panel, packed);
         const int width = panels.width(panel);
+        if (operands != Operands::float32) pair_rows(packed, tile.height, tile.width * width);
         const int rows = panels.rows(panel);
         for (int element = 0; element < elements; element += rows) {
           for (int m = 0; m < rows; ++m) {
             const int e = std::min(element + m, elements - 1);
             a.start[m] = patch + e / patches.window_row() * patches.row_stride() + e % patches.window_row();
           }
-          tile_product(a, packed, width, product.data());
+          tile_product(operands, a, packed, width, product.data());
           float* to = sums + int64_t{panels.first(panel)} * elements + int64_t{element} * width;
           const int count = std::min(rows, elements - element) * width;
           for (int i = 0; i < count; i += lanes) store(hn::Add(load(to + i), load(product.data() + i)), to + i);

@@ -8,6 +8,7 @@
 
 #include <kinet/kernels/cpu/conv/pass.h>
 #include <kinet/kernels/cpu/support/epilogue-inl.h>
+#include <kinet/kernels/cpu/support/operands-inl.h>
 #include <kinet/kernels/cpu/support/tile_product-inl.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -35,7 +36,7 @@ class Filters {
   Operands operands() const { return operands_; }
   bool is_paired() const { return operands_ != Operands::float32; }
   /// The values, or pairs, for each tap.
-  int depth() const { return is_paired() ? ceil_div(in_, 2) : in_; }
+  int depth() const { return depth_of(in_, operands_); }
   /// [tap row][tap column][depth][the panel's width]
   const float* panel(int index) const {
     return packed_->values.data() + int64_t{panels_.first(index)} * taps_ * depth();
@@ -69,6 +70,11 @@ class Filters {
       for (int64_t i = 0; i < rows.count; ++i) make_pairs(rows.data + i * rows.pitch, in_, spare + i * depth());
       rows = {spare, depth(), rows.count};
     }
+    multiply_operands(rows, finisher, first, upcoming);
+  }
+
+  /// The same from rows that are as the product takes them.
+  void multiply_operands(const InputRows& rows, const Finisher& finisher, int64_t first, Upcoming upcoming = {}) const {
     for (int index = 0; index < panels_.count(); ++index) multiply_panel(rows, index, finisher, first, upcoming);
     finisher.smooth({first, rows.count, 0, panels_.columns()});
   }
@@ -94,7 +100,7 @@ class Filters {
     float* to = packed + (int64_t{panels_.first(index)} * taps_ + tap * width) * depth();
     for (int i = 0; i < depth(); ++i, to += width) {
       for (int o = 0; o < width; o += lanes)
-        store(is_paired() ? pair_of(column(i, o), column(i + depth(), o)) : column(i, o), to + o);
+        store(is_paired() ? pair_of(column(2 * i, o), column(2 * i + 1, o)) : column(i, o), to + o);
     }
   }
 

@@ -3,6 +3,7 @@
 #include <kinet/core/cpu_stream.h>
 #include <kinet/core/weight_cache.h>
 #include <kinet/kernels/conv.h>
+#include <kinet/kernels/cpu/support/operands.h>
 
 // How the CPU divides a convolution's work, and the two methods that can do it.
 namespace kinet::kernels {
@@ -24,17 +25,12 @@ struct Pass {
 };
 
 struct Passes {
-  Pixels<const float> x;
+  Sources x;
   std::vector<Pass> passes;
   Epilogue epilogue;
   Pixels<float> out;
   Packing packing;
 };
-
-/// Layers that read pictures or flow, or that make them, have little work and need all their digits.
-inline Operands operands_for(const CpuStream& stream, int in, int out) {
-  return in >= 16 && out >= 16 ? stream.operands() : Operands::float32;
-}
 
 struct DirectConv : Passes {};
 void run(CpuStream& stream, const DirectConv& args);

@@ -39,8 +39,6 @@ Patches::Tile Patches::tile(int64_t index) const {
           std::min(tile_width_, width_ - x)};
 }
 
-int64_t Patches::size() const { return round_up<int64_t>(rows_.extent(tile_height_) * row_stride(), 16); }
-
 int Patches::Axis::source(int first, int index, bool transposed) const {
   const int position = first + index / taps;
   const int shift = index % taps * dilation - pad;

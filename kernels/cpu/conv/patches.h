@@ -24,8 +24,10 @@ class Patches {
   Tile tile(int64_t index) const;
   int64_t max_positions() const { return int64_t{tile_height_} * tile_width_; }
 
-  /// In floats: a patch, the distance between its rows, and a row of the window.
-  int64_t size() const;
+  /// In floats: a patch, what so many rows of positions read of it, the distance between its rows, and a row of the
+  /// window.
+  int64_t size() const { return round_up<int64_t>(size_for(tile_height_), 16); }
+  int64_t size_for(int rows) const { return rows_.extent(rows) * row_stride(); }
   int64_t row_stride() const { return int64_t{columns_.extent(tile_width_)} * input_.channels; }
   int window_row() const { return columns_.taps * input_.channels; }
   /// Where the window at a tile's position (y, x) starts in its patch.

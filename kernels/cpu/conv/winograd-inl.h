@@ -123,8 +123,8 @@ struct Transforms<5> : Transforms<4> {
 
 /// Applies `Transform` down the columns and then along the rows of a square. Entry i, counted row by row, comes from
 /// `get(i)` and goes to `to + i * stride`.
-template <int In, int Out, Line<Out> (*Transform)(const Line<In>&), class Get>
-HWY_INLINE void transform_square(const Get& get, float* HWY_RESTRICT to, int64_t stride) {
+template <int In, int Out, Line<Out> (*Transform)(const Line<In>&), class Get, class Operand>
+HWY_INLINE void transform_square(const Get& get, Operand* HWY_RESTRICT to, int64_t stride) {
   Line<In> rows[Out]{};
 #pragma GCC unroll 6
   for (int x = 0; x < In; ++x) {
@@ -187,8 +187,8 @@ struct Square {
   }
 
   /// Transforms `count` channels from `first` on. Point i of them goes to `to + i * stride`, padded to whole vectors.
-  template <int Out, Line<Out> (*Transform)(const Line<Side>&)>
-  HWY_NOINLINE void transform(int first, int count, float* to, int64_t stride) const {
+  template <int Out, Line<Out> (*Transform)(const Line<Side>&), class Operand>
+  HWY_NOINLINE void transform(int first, int count, Operand* to, int64_t stride) const {
     int c = 0;
     for (; c + lanes <= count; c += lanes)
       transform_square<Side, Out, Transform>([&](int i) HWY_ATTR { return load(pixels[i] + first + c); }, to + c,

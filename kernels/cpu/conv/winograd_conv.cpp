@@ -22,9 +22,9 @@ class Winograd {
         window_(args.window),
         filters_(stream, args),
         panels_(filters_.panels()),
-        pitch_(round_up(filters_.channels() - args.x.channels + round_up(args.x.channels, lanes), lanes)),
+        pitch_(depth_of(round_up(padded_channels(), lanes), filters_.operands())),
         tiling_(Tile, args.out.batch, window_.height, window_.width),
-        zeros_(args.x.channels),
+        zeros_(args.x.channels()),
         square_size_(spread(int64_t{Tile} * Tile * panels_.padded_columns())),
         squares_(stream.pool(), square_size_ * stream.threads().threads()) {}
 
@@ -47,6 +47,17 @@ class Winograd {
     int64_t input_stride, product_stride;  // From one point to the next.
   };
 
+  // Each source of each phase is written in whole vectors, and the next overwrites its padding.
+  int padded_channels() const {
+    int end = 0;
+    int offset = filters_.channels() - args_.x.channels();
+    for (const Pixels<const float>& part : args_.x.parts) {
+      end = std::max(end, offset + round_up(part.channels, lanes));
+      offset += part.channels;
+    }
+    return end;
+  }
+
   int tiles_from(int64_t first, int most) const {
     return static_cast<int>(std::clamp<int64_t>(tiling_.count - first, 0, most));
   }
@@ -62,10 +73,7 @@ class Winograd {
       const Block block{whole_rows, tiles_from(first, whole_rows), first, memory + stride, memory, stride, stride};
       transform_inputs(block, 0, block.count);
       Prefetcher ahead = upcoming(first);
-      for (int point = 0; point < points; ++point) {
-        make_operands(block, point);
-        multiply(block, point, 0, panels_.count(), ahead);
-      }
+      for (int point = 0; point < points; ++point) multiply(block, point, 0, panels_.count(), ahead);
       finish(block, 0, block.count, worker);
     });
   }
@@ -87,8 +95,6 @@ class Winograd {
       const auto end_of = [&](int64_t group) { return std::min(static_cast<int>(group + 1) * grain, block.count); };
       const int groups = ceil_div(block.count, grain);
       threads.run(groups, [&](int64_t group, int) { transform_inputs(block, end_of(group - 1), end_of(group)); });
-      if (filters_.is_paired())
-        threads.run(points, [&](int64_t point, int) { make_operands(block, static_cast<int>(point)); });
       threads.run(int64_t{points} * shares, [&](int64_t task, int) {
         const auto share = static_cast<int>(task % shares);
         Prefetcher nothing;
@@ -111,7 +117,8 @@ class Winograd {
         tile += count;
       }
     };
-    add(args_.x, first + whole_rows, window_.in_step, side, window_.pad_y, window_.pad_x);
+    for (const Pixels<const float>& part : args_.x.parts)
+      add(part, first + whole_rows, window_.in_step, side, window_.pad_y, window_.pad_x);
     for (const Pixels<const float>& image : std::array<Pixels<const float>, 3>{
              args_.out.readable(), args_.epilogue.residual, args_.epilogue.before.readable()})
       add(image, first, window_.out_step, Tile, window_.out_step / 2, window_.out_step / 2);
@@ -120,25 +127,30 @@ class Winograd {
   }
 
   void transform_inputs(const Block& block, int begin, int end) const {
-    const int step = window_.in_step;
-    const int channels = args_.x.channels;
     for (int tile = begin; tile < end; ++tile) {
-      const auto [n, y, x] = tiling_.at(block.first + tile);
-      // A phase overwrites the padding of the one before.
-      for (int phase = 0; phase < step * step; ++phase) {
-        const Square<side> square(args_.x,
-                                  {n, y * step + phase / step - window_.pad_y, x * step + phase % step - window_.pad_x},
-                                  step, zeros_.data());
-        square.template transform<side, Transforms<Tile>::input>(
-            0, channels, block.inputs + int64_t{tile} * pitch_ + int64_t{phase} * channels, block.input_stride);
+      float* row = block.inputs + int64_t{tile} * pitch_;
+      if (!filters_.is_paired()) {
+        transform_tile(block.first + tile, row, block.input_stride);
+        continue;
       }
+      transform_tile(block.first + tile, reinterpret_cast<Rounded*>(row), 2 * block.input_stride);
+      for (int point = 0; point < points && filters_.channels() % 2 != 0; ++point)
+        close_pairs(row + point * block.input_stride, filters_.channels());
     }
   }
 
-  void make_operands(const Block& block, int point) const {
-    float* row = block.inputs + point * block.input_stride;
-    for (int tile = 0; tile < block.count && filters_.is_paired(); ++tile, row += pitch_)
-      make_pairs(row, filters_.channels(), row);
+  template <class Operand>
+  void transform_tile(int64_t tile, Operand* to, int64_t stride) const {
+    const int step = window_.in_step;
+    const auto [n, y, x] = tiling_.at(tile);
+    for (int phase = 0; phase < step * step; ++phase) {
+      const Tiling::Place corner{n, y * step + phase / step - window_.pad_y, x * step + phase % step - window_.pad_x};
+      for (const Pixels<const float>& part : args_.x.parts) {
+        const Square<side> square(part, corner, step, zeros_.data());
+        square.template transform<side, Transforms<Tile>::input>(0, part.channels, to, stride);
+        to += part.channels;
+      }
+    }
   }
 
   void multiply(const Block& block, int point, int begin, int end, Prefetcher& images) const {

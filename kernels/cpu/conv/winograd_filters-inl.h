@@ -20,9 +20,9 @@ class WinogradFilters {
 
   WinogradFilters(CpuStream& stream, const WinogradConv& args)
       : args_(args),
-        operands_(operands_for(stream, args.x.channels, args.out.channels)),
-        channels_(args.window.in_step * args.window.in_step * args.x.channels),
-        depth_(is_paired() ? ceil_div(channels_, 2) : channels_),
+        operands_(operands_for(stream, args.x.channels(), args.out.channels)),
+        channels_(args.window.in_step * args.window.in_step * args.x.channels()),
+        depth_(depth_of(channels_, operands_)),
         panels_(args.window.out_step * args.window.out_step * args.out.channels),
         per_point_(spread(int64_t{depth_} * panels_.padded_columns())),
         // Which tap of a transposed convolution goes to which phase is told by the first pass's weight.
@@ -51,14 +51,15 @@ class WinogradFilters {
     for (Vector& tap : all.of) tap = hn::Zero(Floats());  // On Arm, the braces do not clear a vector.
     const int channels = args_.out.channels;
     const int step = args_.window.in_step;
-    const int phase = in / args_.x.channels;
+    const int per_phase = channels_ / (step * step);
+    const int phase = in / per_phase;
     const int count = std::min(lanes, panels_.columns() - column);
     const bool one_pass = column % channels + count <= channels;
     std::array<std::array<float, lanes>, size_t{taps} * taps> mixed{};
     for (int lane = 0; lane < (one_pass ? 1 : count) && in < channels_; ++lane) {
       const Pass& pass = args_.passes[(column + lane) / channels];
       const float* first =
-          pass.weight + (column + lane) % channels * pass.strides[0] + in % args_.x.channels * pass.strides[3];
+          pass.weight + (column + lane) % channels * pass.strides[0] + in % per_phase * pass.strides[3];
       for (int i = 0; i < taps * taps; ++i) {
         const int y = i / taps * step + phase / step;
         const int x = i % taps * step + phase % step;
@@ -92,9 +93,9 @@ class WinogradFilters {
       for (int in = begin; in < std::min(begin + piece, depth_); ++in) {
         for (int c = 0; c < width; c += lanes) {
           float* to = weights + int64_t{first} * depth_ + in * width + c;
-          transform_vector(in, first + c, to, per_point_);
+          transform_vector(is_paired() ? 2 * in : in, first + c, to, per_point_);
           if (!is_paired()) continue;
-          transform_vector(in + depth_, first + c, high[0], lanes);
+          transform_vector(2 * in + 1, first + c, high[0], lanes);
           for (int i = 0; i < points; ++i, to += per_point_) store(pair_of(load(to), load(high[i])), to);
         }
       }

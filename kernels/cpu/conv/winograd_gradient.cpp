@@ -18,6 +18,7 @@ class WinogradGradient {
   WinogradGradient(CpuStream& stream, const WinogradWeightGradient& args)
       : stream_(stream),
         args_(args),
+        operands_(operands_for(stream, args.input.channels, args.output.channels)),
         panels_(args.input.channels),
         tiling_(Tile, args.output.batch, args.output.height, args.output.width),
         chunk_(ceil_div(tiling_.count, ceil_div<int64_t>(tiling_.count, 128))),
@@ -63,15 +64,18 @@ class WinogradGradient {
 
   void multiply(int64_t point, int count, bool accumulate) const {
     const int filters = args_.output.channels;
-    TileRows a{.runs = 1, .length = count, .step = pitch_, .accumulate = accumulate};
+    const bool paired = operands_ != Operands::float32;
+    if (paired) pair_rows(gradients_.data() + point * gradient_stride_, count, static_cast<int>(pitch_));
+    TileRows a{.runs = 1, .length = depth_of(count, operands_), .step = pitch_, .accumulate = accumulate};
     for (int panel = 0; panel < panels_.count(); ++panel) {
       const int width = panels_.width(panel);
-      const float* inputs = inputs_.data() + point * input_stride_ + panels_.first(panel) * chunk_;
+      float* inputs = inputs_.data() + point * input_stride_ + panels_.first(panel) * chunk_;
+      if (paired) pair_rows(inputs, count, width);
       float* sums = sums_.data() + point * sum_stride_ + panels_.first(panel) * rows_;
       for (int row = 0; row < filters; row += panels_.rows(panel)) {
         for (int m = 0; m < max_tile_rows; ++m)
           a.start[m] = gradients_.data() + point * gradient_stride_ + std::min(row + m, filters - 1);
-        tile_product(a, inputs, width, sums + int64_t{row} * width);
+        tile_product(operands_, a, inputs, width, sums + int64_t{row} * width);
       }
     }
   }
@@ -94,6 +98,7 @@ class WinogradGradient {
 
   CpuStream& stream_;
   const WinogradWeightGradient& args_;
+  Operands operands_;
   Panels panels_;
   Tiling tiling_;
   int64_t chunk_, pitch_, rows_;

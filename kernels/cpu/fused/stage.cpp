@@ -19,7 +19,7 @@ namespace kinet::kernels::HWY_NAMESPACE {
 class StageBranch {
  public:
   static constexpr int band = 48;
-  static_assert(band % whole_rows == 0 && band % StagePass::tile_pixels == 0);
+  static_assert(band % whole_rows == 0 && band % StagePass::tile_pixels == 0 && band % lanes == 0);
 
   /// The floats of scratch memory that a band needs.
   static int64_t scratch_for(int width) { return int64_t{band} * 8 * width; }
@@ -49,8 +49,7 @@ class StageBranch {
     if (branch_.sums) return write_sums(at, x);
     const Pixels<float> out = from(branch_.out, at);
     const Pixels<float> normalised = last_ ? rows(at.narrow, width_) : out;
-    for (int i = 0; i < at.count; ++i)
-      normalise(n, x.at(i), pass_.normalises_x && pass_.start != StagePass::attend, nullptr, normalised.at(i));
+    normalise(at, x, pass_.normalises_x && pass_.start != StagePass::attend, nullptr, normalised);
     const Finisher finisher{{.bias = branch_.last.bias, .activation = branch_.activation}, out};
     if (last_) last_->multiply({at.narrow, width_, at.count}, at.narrow, finisher, 0, {out.at(0), out.at(at.count)});
     if (!last_) finisher(out.data, out.pitch, {0, at.count, 0, width_});
@@ -98,51 +97,83 @@ class StageBranch {
     }
     if (second_) second_->multiply(input, at.spare, {{branch_.second.bias}, rows(at.narrow, width_)}, 0);
     const Pixels<float> next = branch_.next_x ? from(branch_.next_x, at) : rows(at.x, width_);
-    float* normalised = at.spare;
-    float* once = at.spare + width_;
+    Pixels<const float> x = from(branch_.x, at);
+    const Pixels<float> normalised = rows(at.spare, width_);
+    if (attends) {
+      float* once = normalised.at(band);
+      normalise(at, x, pass_.normalises_x, once, normalised);
+      if (pass_.normalises_x) x = rows(once, width_).readable();
+    }
     for (int64_t i = 0; i < at.count; ++i) {
-      const float* x = branch_.x.at(at.pixel + i);
       const float* change = at.narrow + i * width_;
-      if (attends) normalise(at.n, x, pass_.normalises_x, once, normalised);
-      if (attends && pass_.normalises_x) x = once;
       float* to = next.at(i);
       for (int c = 0; c < width_; c += lanes) {
-        const Vector step = attends ? load(change + c) + load(normalised + c) : load(change + c);
-        store(hn::MulAdd(load(branch_.scale + c), step, load(x + c)), to + c);
+        const Vector step = attends ? load(change + c) + load(normalised.at(i) + c) : load(change + c);
+        store(hn::MulAdd(load(branch_.scale + c), step, load(x.at(i) + c)), to + c);
       }
     }
     return next.readable();
   }
 
-  // With `twice`, x first stands for its own norm, which goes to `once` if that is given.
-  HWY_INLINE void normalise(int n, const float* x, bool twice, float* once, float* to) const {
+  // A norm's result has the mean 0 and the variance 1 - epsilon gain^2. This is the gain of a second norm.
+  HWY_INLINE Vector gain_again(Vector gain) const {
     const Vector epsilon = hn::Set(Floats(), pass_.epsilon);
     const Vector one = hn::Set(Floats(), 1);
-    Vector mean = hn::Zero(Floats());
-    Vector gain = mean;
-    Vector again = one;
-    // A norm's result has the mean 0 and the variance 1 - epsilon gain^2.
-    const auto find_again = [&]() KINET_VECTOR_BODY {
-      again = one / hn::Sqrt(hn::Max(one - epsilon * gain * gain, hn::Zero(Floats())) + epsilon);
-    };
-    const float* moments = branch_.moments ? branch_.moments.at(n) : nullptr;
-    if (moments == nullptr) {
-      const Vector share = hn::Set(Floats(), 1 / static_cast<float>(width_));
-      for (int c = 0; c < width_; c += lanes) mean = mean + load(x + c);
-      mean = share * hn::SumOfLanes(Floats(), mean);
-      for (int c = 0; c < width_; c += lanes) gain = hn::MulAdd(load(x + c) - mean, load(x + c) - mean, gain);
-      gain = one / hn::Sqrt(hn::MulAdd(share, hn::SumOfLanes(Floats(), gain), epsilon));
-      if (twice) find_again();
+    return one / hn::Sqrt(hn::Max(one - epsilon * gain * gain, hn::Zero(Floats())) + epsilon);
+  }
+
+  struct PixelMoments {
+    std::array<float, band> means, gains, gains_again;
+  };
+
+  // A vector of pixels at a time, which share the shuffles and the root.
+  HWY_NOINLINE void measure(const Pixels<const float> x, int count, PixelMoments& to) const {
+    const int width = width_;
+    const Vector share = hn::Set(Floats(), 1 / static_cast<float>(width));
+    for (int first = 0; first < count; first += lanes) {
+      const auto mean_of = [&](const auto& add) KINET_VECTOR_BODY {
+        return share * sums_of_lanes([&](int lane) KINET_VECTOR_BODY {
+                 const int i = std::min(first + lane, count - 1);
+                 Vector sum = hn::Zero(Floats());
+                 for (int c = 0; c < width; c += lanes) sum = add(sum, i, load(x.at(i) + c));
+                 return sum;
+               });
+      };
+      store(mean_of([](Vector sum, int /*i*/, Vector value) KINET_VECTOR_BODY { return sum + value; }),
+            &to.means[first]);
+      const Vector variance = mean_of([&](Vector sum, int i, Vector value) KINET_VECTOR_BODY {
+        const Vector distance = value - hn::Set(Floats(), to.means[i]);
+        return hn::MulAdd(distance, distance, sum);
+      });
+      const Vector gain = hn::Set(Floats(), 1) / hn::Sqrt(variance + hn::Set(Floats(), pass_.epsilon));
+      store(gain, &to.gains[first]);
+      store(gain_again(gain), &to.gains_again[first]);
     }
-    for (int c = 0; c < width_; c += lanes) {
-      if (moments != nullptr) {
-        mean = load(moments + c);
-        gain = load(moments + width_ + c);
-        if (twice) find_again();
+  }
+
+  // With `twice`, x first stands for its own norm, which goes to the rows of `once` if that is given.
+  void normalise(const Band& at, const Pixels<const float> x, bool twice, float* once, const Pixels<float> to) const {
+    const int width = width_;
+    const auto write = [&](int64_t i, int c, Vector mean, Vector gain, Vector again) KINET_VECTOR_BODY {
+      const Vector value = (load(x.at(i) + c) - mean) * gain;
+      if (twice && once != nullptr) store(value, once + i * width + c);
+      store(twice ? value * again : value, to.at(i) + c);
+    };
+    if (branch_.moments) {
+      for (int c = 0; c < width; c += lanes) {
+        const Vector mean = load(branch_.moments.at(at.n) + c);
+        const Vector gain = load(branch_.moments.at(at.n) + width + c);
+        const Vector again = gain_again(gain);
+        for (int i = 0; i < at.count; ++i) write(i, c, mean, gain, again);
       }
-      const Vector value = (load(x + c) - mean) * gain;
-      if (twice && once != nullptr) store(value, once + c);
-      store(value * again, to + c);
+      return;
+    }
+    PixelMoments of;
+    measure(x, at.count, of);
+    for (int i = 0; i < at.count; ++i) {
+      for (int c = 0; c < width; c += lanes)
+        write(i, c, hn::Set(Floats(), of.means[i]), hn::Set(Floats(), of.gains[i]),
+              hn::Set(Floats(), of.gains_again[i]));
     }
   }
 

@@ -6,33 +6,73 @@
 #define KINET_PAIRS_INL_H
 #endif
 
+#include <kinet/core/cpu_stream.h>
 #include <kinet/kernels/cpu/support/simd-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace kinet::kernels::HWY_NAMESPACE {
 
-// A dot product may take its terms in any order. So value k of n shares its pair with value k + ceil(n / 2), and
-// making pairs takes no shuffles.
+/// A bfloat16. Two in a row are a pair.
+using Rounded = uint16_t;
 
-/// Rounds both to the nearest bfloat16.
-HWY_INLINE Vector pair_of(Vector low, Vector high) {
+/// The upper halves are the nearest bfloat16.
+HWY_INLINE hn::Vec<hn::RebindToUnsigned<Floats>> round_bits(Vector x) {
   const hn::RebindToUnsigned<Floats> bits;
-  const auto rounded = [&](Vector x) KINET_VECTOR_BODY {
-    // The carry could turn NaN into a number.
-    const Vector half = hn::IfThenElseZero(hn::Eq(x, x), hn::BitCast(Floats(), hn::Set(bits, 0x8000)));
-    return hn::BitCast(bits, x) + hn::BitCast(bits, half);
-  };
-  return hn::BitCast(Floats(),
-                     hn::Or(hn::ShiftRight<16>(rounded(low)), hn::And(rounded(high), hn::Set(bits, 0xFFFF0000))));
+  const Vector rounded = hn::BitCast(Floats(), hn::BitCast(bits, x) + hn::Set(bits, 0x8000));
+  return hn::BitCast(bits, hn::IfThenElse(hn::Eq(x, x), rounded, x));  // The carry could turn NaN into a number.
 }
 
-/// Makes the pairs of `count` values. `to` may be `from`.
+HWY_INLINE Vector pair_of(Vector low, Vector high) {
+  const auto upper = hn::Set(hn::RebindToUnsigned<Floats>(), 0xFFFF0000);
+  return hn::BitCast(Floats(), hn::Or(hn::ShiftRight<16>(round_bits(low)), hn::And(round_bits(high), upper)));
+}
+
+/// As `store` for floats, and it rounds.
+HWY_INLINE void store(Vector value, Rounded* to, int count = lanes) {
+  const hn::Rebind<Rounded, Floats> halves;
+  const auto rounded = hn::TruncateTo(halves, hn::ShiftRight<16>(round_bits(value)));
+  if (count >= lanes) return hn::StoreU(rounded, halves, to);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  std::array<Rounded, lanes> part;
+  hn::StoreU(rounded, halves, part.data());
+  std::memcpy(to, part.data(), count * sizeof(Rounded));
+#else
+  hn::BlendedStore(rounded, hn::FirstN(halves, count), halves, to);
+#endif
+}
+
+/// As `copy_floats`, and it rounds.
+HWY_INLINE void copy_floats(const float* from, int count, Rounded* to) {
+  for_vectors(count, [&](int c, int left) KINET_VECTOR_BODY { store(load(from + c, left), to + c, left); });
+}
+
+/// After an odd number of rounded values, this completes the last pair.
+HWY_INLINE void close_pairs(float* pairs, int count) {
+  if (count % 2 != 0) std::memset(reinterpret_cast<Rounded*>(pairs) + count, 0, sizeof(Rounded));
+}
+
 HWY_INLINE void make_pairs(const float* from, int count, float* to) {
-  const int half = ceil_div(count, 2);
-  for_vectors(count / 2, [&](int c, int left) KINET_VECTOR_BODY {
-    store(pair_of(load(from + c, left), load(from + half + c, left)), to + c, left);
+  copy_floats(from, count, reinterpret_cast<Rounded*>(to));
+  close_pairs(to, count);
+}
+
+/// For a product that runs across rows, which may take them in any order. Each of the first `count` of `total` values
+/// becomes a pair with the one `distance` further on, or with 0 if there is none.
+HWY_INLINE void pair_in_place(float* values, int count, int distance, int total) {
+  const int whole = std::clamp(total - distance, 0, count);
+  for_vectors(whole, [&](int i, int left) KINET_VECTOR_BODY {
+    store(pair_of(load(values + i, left), load(values + distance + i, left)), values + i, left);
   });
-  if (count % 2 != 0) store(pair_of(load(from + half - 1, 1), hn::Zero(Floats())), to + half - 1, 1);
+  for_vectors(count - whole, [&](int i, int left) KINET_VECTOR_BODY {
+    store(pair_of(load(values + whole + i, left), hn::Zero(Floats())), values + whole + i, left);
+  });
+}
+
+/// Pairs the first half of some rows with the second, and returns how many rows of pairs that makes.
+HWY_INLINE int pair_rows(float* values, int rows, int pitch) {
+  const int half = ceil_div(rows, 2);
+  pair_in_place(values, half * pitch, half * pitch, rows * pitch);
+  return half;
 }
 
 /// sum + the dot product of each lane's two pairs, for any processor.
@@ -55,6 +95,13 @@ HWY_INLINE Vector native_dot(Vector a, Vector b, Vector sum) {
   sum = simulated_dot(a, b, sum);
 #endif
   return sum;
+}
+
+/// sum + a b, where the factors are operands of this kind.
+template <Operands Kind>
+HWY_INLINE Vector add_product(Vector a, Vector b, Vector sum) {
+  if constexpr (Kind == Operands::float32) return hn::MulAdd(a, b, sum);
+  return Kind == Operands::bfloat16 ? native_dot(a, b, sum) : simulated_dot(a, b, sum);
 }
 
 }  // namespace kinet::kernels::HWY_NAMESPACE

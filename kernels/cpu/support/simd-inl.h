@@ -69,6 +69,11 @@ HWY_INLINE void for_vectors(int count, const Body& body) {
   if (c < count) body(c, std::min(count - c, lanes - 1));
 }
 
+/// `to` may be `from`.
+HWY_INLINE void copy_floats(const float* from, int count, float* to) {
+  for_vectors(count, [&](int c, int left) KINET_VECTOR_BODY { store(load(from + c, left), to + c, left); });
+}
+
 /// Calls `body(channels)`, with a constant for the few channels of a flow or a picture. Loops over those then unroll.
 template <class Body>
 HWY_INLINE void with_channels(int channels, const Body& body) {
@@ -91,6 +96,20 @@ HWY_INLINE void each_channel(Channels channels, const Body& body) {
 }
 
 HWY_INLINE float sum_of_lanes(Vector x) { return hn::GetLane(hn::SumOfLanes(Floats(), x)); }
+
+/// With `Count` = `lanes`, lane i is the sum of the lanes of `term(i)`. The terms share the shuffles. With fewer, each
+/// has `lanes / Count` partial sums.
+template <int Count = lanes, class Term>
+HWY_INLINE Vector sums_of_lanes(const Term& term, int first = 0) {
+  if constexpr (Count == 1) {
+    return term(first);
+  } else {
+    const auto low = sums_of_lanes<Count / 2>(term, first);
+    const auto high = sums_of_lanes<Count / 2>(term, first + Count / 2);
+    const hn::DFromV<decltype(term(first))> tag;
+    return ConcatEven(tag, high, low) + ConcatOdd(tag, high, low);  // A single lane has no such functions.
+  }
+}
 
 }  // namespace kinet::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

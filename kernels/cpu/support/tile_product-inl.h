@@ -89,10 +89,7 @@ HWY_NOINLINE void tile_product(const TileRows& a, const float* HWY_RESTRICT pane
       for (int m = 0; m < rows; ++m) {
         const Vector value = hn::Set(Floats(), a.start[m][k]);
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) {
-          if constexpr (Kind == Operands::float32) sums[m][v] = hn::MulAdd(value, b[v], sums[m][v]);
-          if constexpr (Kind == Operands::bfloat16) sums[m][v] = native_dot(value, b[v], sums[m][v]);
-        }
+        for (int v = 0; v < Vectors; ++v) sums[m][v] = add_product<Kind>(value, b[v], sums[m][v]);
       }
     }
   }

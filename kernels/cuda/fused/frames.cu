@@ -24,20 +24,17 @@ struct PairSeries {
 
 __global__ void __launch_bounds__(block_size, streaming_blocks) read_frames_kernel(ReadFrames args, Places place) {
   const PaddedFrames& frames = args.frames;
-  const bool resizes = args.out.height != frames.height || args.out.width != frames.width;
+  const bool resizes = args.resizes();
   for (const int64_t pixel : grid_stride_x(args.out.count())) {
     const auto at = place(pixel);
-    const auto around =
-        corners_of(frames, at.n, args.rows.source(at.y, frames.height), args.columns.source(at.x, frames.width));
-    const float mean =
-        args.means != nullptr ? args.means[at.n - (at.n < frames.first.batch ? 0 : frames.first.batch)] : 0;
+    const auto around = args.around(at.n, at.y, at.x);
+    const float mean = args.mean_of(at.n);
     Vec8 values{};
     KINET_UNROLL
     for (int c = 0; c < 3; ++c) {
       const int from = args.reversed ? 2 - c : c;
       const float value = resizes ? around.value(from) : frames.at(at.n, at.y, at.x)[from];
-      values.of[c] =
-          (args.gains != nullptr ? value * args.gains[c] + args.offsets[c] : value * args.gain + args.offset) - mean;
+      values.of[c] = args.scaled(value, c) - mean;
       if (args.exact) args.exact(pixel, c) = values[c];
     }
     store(values, elements(args.out).at(pixel), 3);
