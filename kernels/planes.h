@@ -100,7 +100,7 @@ struct PackPlanes {
     if (lanes.leads()) faults[index] = bad;
   }
 
-  /// Returns a sum over all that this lane has read.
+  /// Returns a sum over all the pixels.
   template <class Sample, class Lanes>
   KINET_HOST_DEVICE float pack(int top, Lanes lanes) const {
     // The mean of two levels rounds up, as in video codecs, on whichever side the way through RGB has left it.
@@ -108,32 +108,44 @@ struct PackPlanes {
       return static_cast<Sample>(static_cast<int>(value > 0 ? lesser(value, to.top) + 0.501F : 0) << to.spare_bits);
     };
     const int bottom = lesser(top + (1 << to.shift_y), x.height);
+    // Without luma, the first plane is green.
+    const float red = to.yuv || to.colours == 1 ? to.red : 0;
+    const float blue = to.yuv || to.colours == 1 ? to.blue : 0;
+    const auto luma_of = [&](float r, float g, float b) { return g + red * (r - g) + blue * (b - g); };
+    float total = 0;
+    for (int y = top; y < bottom; ++y) {
+      const float* pixels = x.at(0, y, 0);
+      Sample* first = to.first.row<Sample>(y);
+      total += lanes.sum(x.width, [&](int i) {
+        const float luma = luma_of(pixels[i * x.pitch], pixels[i * x.pitch + 1], pixels[i * x.pitch + 2]);
+        first[i] = level(to.black + to.span * luma);
+        return luma;
+      });
+      if (to.alpha.data == nullptr) continue;
+      Sample* alpha = to.alpha.row<Sample>(y);
+      lanes.each(x.width,
+                 [&](int i) { alpha[i] = level(x.channels == 4 ? to.top * pixels[i * x.pitch + 3] : to.top); });
+    }
+    if (to.colours == 1) return total;
     Sample* second = to.second.row<Sample>(top >> to.shift_y);
     Sample* third = to.third.row<Sample>(top >> to.shift_y);
     const float from_blue = to.chroma_span / (2 * (1 - to.blue));
     const float from_red = to.chroma_span / (2 * (1 - to.red));
-    float total = 0;
     lanes.share(to.chroma_width(), [&](int block) {
       const int left = block << to.shift_x;
       const int right = lesser(left + (1 << to.shift_x), x.width);
-      float u = 0;
-      float v = 0;
+      float sums[3] = {};
       for (int y = top; y < bottom; ++y) {
-        for (int i = left; i < right; ++i) {
-          const float* pixel = x.at(0, y, i);
-          const float luma = pixel[1] + to.red * (pixel[0] - pixel[1]) + to.blue * (pixel[2] - pixel[1]);
-          to.first.row<Sample>(y)[i] = level(to.black + to.span * (to.yuv || to.colours == 1 ? luma : pixel[1]));
-          if (to.alpha.data != nullptr)
-            to.alpha.row<Sample>(y)[i] = level(x.channels == 4 ? to.top * pixel[3] : to.top);
-          u += to.yuv ? pixel[2] - luma : pixel[2];
-          v += to.yuv ? pixel[0] - luma : pixel[0];
-          total += luma;
+        for (const float *pixel = x.at(0, y, left), *end = x.at(0, y, right); pixel != end; pixel += x.pitch) {
+          for (int c = 0; c < 3; ++c) sums[c] += pixel[c];
         }
       }
-      if (to.colours == 1) return;
+      const float luma = luma_of(sums[0], sums[1], sums[2]);
       const float share = 1 / static_cast<float>((bottom - top) * (right - left));
-      second[block * to.chroma_step] = level(to.yuv ? to.neutral + from_blue * u * share : to.black + to.span * u);
-      third[block * to.chroma_step] = level(to.yuv ? to.neutral + from_red * v * share : to.black + to.span * v);
+      second[block * to.chroma_step] =
+          level(to.yuv ? to.neutral + from_blue * (sums[2] - luma) * share : to.black + to.span * sums[2]);
+      third[block * to.chroma_step] =
+          level(to.yuv ? to.neutral + from_red * (sums[0] - luma) * share : to.black + to.span * sums[0]);
     });
     return total;
   }

@@ -6,7 +6,7 @@
 //   any(mask), all(mask)             a branch needs one of these
 //   splat, to_real, to_int, absolute, square_root, is_nan, lesser, greater
 //   fetch<N>(image, n, x, y)         a `Quad` with the first N channels of a pixel that is in the image
-//   put(image, n, x, y, values...)   writes a pixel's first channels
+//   put(image, n, x, y, values...)   writes the first channels of the pixel that is being made
 //
 // A kernel has an image `out`, and `make(n, x, y)` for its pixels. kernels/cpu/support/packets-inl.h and
 // kernels/cuda/packets.cuh run it.

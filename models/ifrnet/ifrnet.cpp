@@ -21,7 +21,8 @@ class ResBlock {
 
   Tensor operator()(const Tensor& x) const {
     Cat y = conv2_(conv1_(x));
-    y = conv4_(conv3_(y));
+    y = conv3_(y);  // Rebinding frees each tensor as soon as it has been read.
+    y = conv4_(y.parts[0]);
     return conv5_(y, {.residual = x, .activation = prelu_});
   }
 
@@ -86,7 +87,7 @@ class Ifrnet::Decoder {
         enlarge_(scope / "2", width, 4 + features, {.kernel = 4, .stride = 2, .padding = 1}) {}
 
   Tensor operator()(Tensor x) const {
-    x = enter_(x);  // Rebinding frees each tensor as soon as it has been read.
+    x = enter_(x);
     x = block_(x);
     return enlarge_(x, {.type = DType::float32});
   }

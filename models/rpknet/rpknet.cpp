@@ -65,9 +65,8 @@ class Rpknet::Encoder {
 
   /// Features at strides 32, 16 and 8.
   std::vector<Tensor> operator()(const Tensor& image, SlkNorm norm) const {
-    Tensor x = norm(stem_(image));
-    Tensor h = gru_.first_step(x);
-    x = stage_(h, 64, norm);
+    Tensor h = gru_.first_step(norm(stem_(image)));
+    Tensor x = stage_(h, 64, norm);
     std::vector<Tensor> features(levels);
     for (int level = levels - 1; level >= 0; --level) {
       h = down_.partial(h, x.size(3), {.activation = Activation::tanh()});

@@ -167,6 +167,7 @@ struct Tiling {
 template <int Side>
 struct Square {
   const float* pixels[Side * Side];
+  int64_t next = 0;  ///< From a pixel to that of the next tile's square, if that is to be fetched ahead.
 
   HWY_INLINE Square(const Pixels<const float>& image, Tiling::Place corner, int step, const float* zeros) {
     const int reach = (Side - 1) * step;
@@ -190,9 +191,11 @@ struct Square {
   template <int Out, Line<Out> (*Transform)(const Line<Side>&), class Operand>
   HWY_NOINLINE void transform(int first, int count, Operand* to, int64_t stride) const {
     int c = 0;
-    for (; c + lanes <= count; c += lanes)
-      transform_square<Side, Out, Transform>([&](int i) HWY_ATTR { return load(pixels[i] + first + c); }, to + c,
-                                             stride);
+    const auto get = [&, ahead = next](int i) HWY_ATTR {
+      if (i % Side >= 2) __builtin_prefetch(pixels[i] + first + c + ahead);  // Its first columns are among these.
+      return load(pixels[i] + first + c);
+    };
+    for (; c + lanes <= count; c += lanes) transform_square<Side, Out, Transform>(get, to + c, stride);
     if (c == count) return;
     const int left = std::min(count - c, lanes - 1);
     transform_square<Side, Out, Transform>([&](int i) HWY_ATTR { return load(pixels[i] + first + c, left); }, to + c,

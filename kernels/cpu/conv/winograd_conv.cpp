@@ -146,7 +146,8 @@ class Winograd {
     for (int phase = 0; phase < step * step; ++phase) {
       const Tiling::Place corner{n, y * step + phase / step - window_.pad_y, x * step + phase % step - window_.pad_x};
       for (const Pixels<const float>& part : args_.x.parts) {
-        const Square<side> square(part, corner, step, zeros_.data());
+        Square<side> square(part, corner, step, zeros_.data());
+        square.next = Tile * step * part.pitch;
         square.template transform<side, Transforms<Tile>::input>(0, part.channels, to, stride);
         to += part.channels;
       }

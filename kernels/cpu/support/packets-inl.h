@@ -100,11 +100,46 @@ HWY_NOINLINE inline Quad fetch_exactly(const float* from, const std::array<int32
   return quad;
 }
 
+HWY_INLINE int32_t floats_of(const Pixels<const float>& image) {
+  return static_cast<int32_t>((image.per_image() - 1) * image.pitch + image.channels);
+}
+
+#if HWY_TARGET == HWY_AVX3
+/// Neighbouring pixels mostly read neighbouring floats, and AVX-512 picks any of 64 with two shuffles.
+struct Stretch {
+  __m512 parts[4];
+
+  /// Whether `count` floats at each offset lie in the stretch that begins at the first.
+  static HWY_INLINE bool holds(const Pixels<const float>& image, Int offsets, int count) {
+    const int32_t first = offsets[0];
+    return first + 64 <= floats_of(image) &&
+           _mm512_cmpgt_epu32_mask(recast<__m512i>(offsets - first), _mm512_set1_epi32(64 - count)) == 0;
+  }
+  static HWY_INLINE Stretch at(const float* from) {
+    return {
+        {_mm512_loadu_ps(from), _mm512_loadu_ps(from + 16), _mm512_loadu_ps(from + 32), _mm512_loadu_ps(from + 48)}};
+  }
+  HWY_INLINE Real operator[](Int places) const {
+    const auto index = recast<__m512i>(places);
+    return recast<Real>(_mm512_mask_blend_ps(_mm512_test_epi32_mask(index, _mm512_set1_epi32(32)),
+                                             _mm512_permutex2var_ps(parts[0], index, parts[1]),
+                                             _mm512_permutex2var_ps(parts[2], index, parts[3])));
+  }
+};
+#endif
+
 template <int N>
 HWY_INLINE Quad fetch(const Pixels<const float>& image, int n, Int x, Int y) {
   const Int offsets = offset_of(image, x, y);
-  const auto last_quad = static_cast<int32_t>((image.per_image() - 1) * image.pitch + image.channels - 4);
-  if (N < 4 && HWY_UNLIKELY(any(offsets > last_quad)))
+#if HWY_TARGET == HWY_AVX3
+  if (HWY_LIKELY(Stretch::holds(image, offsets, N))) {
+    const Stretch stretch = Stretch::at(image.at(n, 0, 0) + offsets[0]);
+    Quad quad{};
+    for (int c = 0; c < N; ++c) quad.of[c] = stretch[offsets - offsets[0] + c];
+    return quad;
+  }
+#endif
+  if (N < 4 && HWY_UNLIKELY(any(offsets > floats_of(image) - 4)))
     return fetch_exactly(image.at(n, 0, 0), spill<int32_t>(offsets), N);
   return load_quads(image.at(n, 0, 0), spill<int32_t>(offsets));
 }
@@ -112,13 +147,31 @@ HWY_INLINE Quad fetch(const Pixels<const float>& image, int n, Int x, Int y) {
 /// The weighted sum of four rows of four adjacent pixels of a dense RGB image.
 HWY_INLINE Quad weigh_square(const Pixels<const float>& image, int n, Int left, const Real (&across)[4],
                              const Int (&rows)[4], const Real (&down)[4]) {
+  const float* from = image.at(n, 0, 0);
+  // The lowest row is new, and the processor loses track of it among so many.
+  const float* ahead = from + offset_of(image, left, rows[3])[0] + 4 * 3 * lanes;
+  for (int i = 0; i < 3 * lanes; i += cache_line) __builtin_prefetch(ahead + i);
+  Quad colour{};
+#if HWY_TARGET == HWY_AVX3
+  if (const Int lowest = offset_of(image, left, rows[3]);
+      Stretch::holds(image, lowest, 12) && all(rows[1] == rows[1][0])) {
+    Real sums[12]{};
+    for (int j = 0; j < 4; ++j) {
+      const Stretch stretch = Stretch::at(image.at(n, rows[j][0], left[0]));
+#pragma GCC unroll 12
+      for (int k = 0; k < 12; ++k) sums[k] += down[j] * stretch[(left - left[0]) * 3 + k];
+    }
+#pragma GCC unroll 12
+    for (int k = 0; k < 12; ++k) colour.of[k % 3] += across[k / 3] * sums[k];
+    return colour;
+  }
+#endif
   std::array<int32_t, lanes> offsets[4];
   std::array<float, lanes> weights[4];
   for (int j = 0; j < 4; ++j) {
     offsets[j] = spill<int32_t>(offset_of(image, left, rows[j]));
     weights[j] = spill<float>(down[j]);
   }
-  const float* from = image.at(n, 0, 0);
   HWY_ALIGN float columns[lanes * cache_line];
   for (int lane = 0; lane < lanes; ++lane) {
     for_vectors(12, [&](int c, int count) KINET_VECTOR_BODY {
@@ -131,14 +184,21 @@ HWY_INLINE Quad weigh_square(const Pixels<const float>& image, int n, Int left, 
   std::array<int32_t, lanes> starts{};
   for (int lane = 0; lane < lanes; ++lane) starts[lane] = lane * cache_line;
   const Quad parts[3]{load_quads(columns, starts), load_quads(columns + 4, starts), load_quads(columns + 8, starts)};
-  Quad colour{};
 #pragma GCC unroll 12
   for (int k = 0; k < 12; ++k) colour.of[k % 3] += across[k / 3] * parts[k / 4].of[k % 4];
   return colour;
 }
 
+/// The pixels are those that `run_packets` gave.
 template <class... Values>
 HWY_INLINE void put(const Pixels<float>& image, int n, Int x, Int y, Values... values) {
+  if constexpr (constexpr int count = sizeof...(values); count == 3 || count == 4) {
+    if (image.pitch == count && x[lanes - 1] - x[0] == lanes - 1) {
+      if constexpr (count == 3) hn::StoreInterleaved3(to_vector(values)..., Floats(), image.at(n, y[0], x[0]));
+      if constexpr (count == 4) hn::StoreInterleaved4(to_vector(values)..., Floats(), image.at(n, y[0], x[0]));
+      return;
+    }
+  }
   const auto offsets = spill<int32_t>(offset_of(image.readable(), x, y));
   const std::array<float, lanes> channels[]{spill<float>(values)...};
   float* to = image.at(n, 0, 0);
