@@ -163,7 +163,7 @@ std::vector<DataSource> data_sources(const Arguments& arguments, const std::stri
   return sources;
 }
 
-DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu) {
+DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu, Precision on_cpu) {
   const std::string name = arguments.get<std::string>("device", "auto");
   const int threads = arguments.get("threads", available_cpus());
   if (threads < 1 || threads > 4096) fail<UsageError>("--threads cannot be ", threads, ". Give 1 to 4096.");
@@ -171,7 +171,7 @@ DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu) {
       arguments.has("gpus") ? place_replicas({.device = name, .gpus = arguments.get("gpus", std::string())}, {}).devices
                             : std::vector{parse_device(name)};
   const Device device = all.front();
-  const Precision precision = choose_precision(arguments.get<std::string>("precision", "auto"), device, on_gpu);
+  const Precision precision = choose_precision(arguments.get<std::string>("precision", "auto"), device, on_gpu, on_cpu);
   DeviceChoice chosen{device, {threads, precision}, "", all};
   chosen.description = chosen.device.is_cuda() ? text(join(all), " (", gpu_info(chosen.device).name, ")")
                                                : text("the CPU, ", threads, threads == 1 ? " thread" : " threads",

@@ -91,7 +91,7 @@ struct DeviceChoice {
 };
 
 /// `on_gpu` is what --precision auto means on a GPU. Says so if the device ignores the precision.
-DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu);
+DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu, Precision on_cpu = Precision::fp32);
 
 /// --no-graphs, for the commands that replay CUDA graphs.
 inline Flag no_graphs_flag() {

@@ -34,9 +34,9 @@ Precision usable_precision(Precision wanted, Device device) {
   return lacking ? Precision::fp32 : wanted;
 }
 
-Precision choose_precision(std::string_view name, Device device, Precision on_gpu) {
+Precision choose_precision(std::string_view name, Device device, Precision on_gpu, Precision on_cpu) {
   if (name != "auto") return parse_precision(name);
-  return device.is_cuda() ? usable_precision(on_gpu, device) : Precision::fp32;
+  return usable_precision(device.is_cuda() ? on_gpu : on_cpu, device);
 }
 
 std::string precision_notice(Precision precision, Device device) {

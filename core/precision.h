@@ -11,7 +11,7 @@ namespace kinet {
 Precision usable_precision(Precision wanted, Device device);
 
 /// Reads a precision's name, or "auto", which is `on_gpu` where the device has that.
-Precision choose_precision(std::string_view name, Device device, Precision on_gpu);
+Precision choose_precision(std::string_view name, Device device, Precision on_gpu, Precision on_cpu = Precision::fp32);
 
 /// A sentence for people if `device` ignores `precision`, and otherwise nothing.
 std::string precision_notice(Precision precision, Device device);

@@ -13,17 +13,17 @@ FlowView view_of(FlowField& flow) { return {.data = flow.vectors.data(), .size =
 
 struct FlowEstimator::State : RunningModel {
   bool warm_start;
-  double scale;
+  double scale;  ///< If it is chosen for each pair, this is the largest.
   bool chooses_scale;
   /// The sequence so far. A call that fails leaves it as it was.
   struct Past {
     Size size;
     Tensor coarse;
     Tensor picture;            ///< The last frame that `next` was given.
-    FlowModel::Encoded frame;  ///< That frame, if the network has seen it as it is.
+    FlowModel::Encoded frame;  ///< That frame, if the network has seen it at `scale` with its own levels.
   } past;
 
-  enum Work : uint8_t { pair, frame, maps };
+  enum Work : uint8_t { pair, frame, maps, enlargement };
   using Take = std::function<void(const Tensor& flow)>;
 
   const FlowModel& network() const { return model().as_flow_model(); }
@@ -57,7 +57,7 @@ struct FlowEstimator::State : RunningModel {
 
   Tensor predict_pair(Past& now, const Tensor& first, const Tensor& last) {
     return advance(now, pair, {first, last}, [&](const Replay::Tensors& in, const Tensor& previous) {
-      return predict_flow(model(), in[0], in[1], scale, previous);
+      return predict_flow(model(), in[0], in[1], previous);
     });
   }
 
@@ -84,13 +84,20 @@ struct FlowEstimator::State : RunningModel {
   Tensor flow_between(Past& now, const Tensor& first, const Tensor& last) {
     const Tensor from = colours_of(first);
     const Tensor to = colours_of(last);
+    const Tensor shown_from = scale_frames(from, scale);
+    const Tensor shown_to = scale_frames(to, scale);
     const auto own = [&](const ContrastStretch& levels) {
-      if (now.picture.defined() && levels.gain == 1 && scale == 1) return match(now, from, to);
-      return predict_pair(now, levels.spread(from), levels.spread(to));
+      if (now.picture.defined() && levels.gain == 1) return match(now, shown_from, shown_to);
+      return predict_pair(now, levels.spread(shown_from), levels.spread(shown_to));
     };
     if (!adapts()) return own({});
-    FlowScaleChoice choice(*this, from, to, chooses_scale);
-    return choice.choose([&] { return own(choice.levels()); });
+    FlowScaleChoice choice(*this, shown_from, shown_to, chooses_scale);
+    const ContrastStretch& levels = choice.levels();
+    Tensor flow = choice.choose([&] { return own(levels); });
+    if (scale == 1) return flow;
+    return replay().run(enlargement, {levels.spread(from), levels.spread(to), flow}, [&](const Replay::Tensors& in) {
+      return Replay::Tensors{enlarged_flow(model(), in[0], in[1], in[2])};
+    })[0];
   }
 
   void estimate(const Tensor& first, const Tensor& last, const Take& take) {
@@ -138,7 +145,7 @@ FlowEstimator::FlowEstimator(const Path& weights, const FlowEstimatorOptions& op
 FlowEstimator::FlowEstimator(const Weights& weights, const FlowEstimatorOptions& options)
     : state_(std::make_unique<State>(State{{weights, TaskKind::flow, options},
                                            options.warm_start,
-                                           options.choose_scale ? 1 : options.scale,
+                                           options.choose_scale ? options.max_scale : options.scale,
                                            options.choose_scale})) {
   InterpolationModel::require_scale(state().scale);
   if (options.warm_start && !state().network().has_warm_start())

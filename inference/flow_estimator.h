@@ -37,6 +37,8 @@ struct FlowEstimatorOptions {
   /// Chooses the scale for each pair by its motion, in place of `scale`, as `infer` does. With this or another scale
   /// than 1, a narrow range of levels is spread for the network, alpha takes part, and a call waits for a GPU again.
   bool choose_scale = false;
+  /// `choose_scale` takes this, or a half, a quarter and so on of it. `infer`'s fast preset has 0.5.
+  double max_scale = 1;
 };
 
 /// Estimates optical flow. One thread at a time may use an instance.

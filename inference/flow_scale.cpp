@@ -30,12 +30,6 @@ Size scaled(Size size, double scale) {
   return {length(size.width), length(size.height)};
 }
 
-// Halving first keeps fine detail from aliasing.
-Tensor resize_frames(Tensor frames, Size size) {
-  while (frames.size(2) > int64_t{2} * size.width) frames = resize(frames, {.size = scaled(size_of(frames), 0.5)});
-  return resize(frames, {.size = size});
-}
-
 Tensor resize_flow(const Tensor& flow, Size size) {
   const Size from = size_of(flow);
   const auto along = [&](int axis, int length, int old_length) {
@@ -43,10 +37,6 @@ Tensor resize_flow(const Tensor& flow, Size size) {
                   {.size = size, .gain = static_cast<float>(length) / static_cast<float>(old_length)});
   };
   return concat({along(0, size.width, from.width), along(1, size.height, from.height)});
-}
-
-Tensor enlarged_flow(const Model& model, const Tensor& first, const Tensor& last, const Tensor& flow) {
-  return refine_if_asked(model, first, last, resize_flow(flow, size_of(first)));
 }
 
 // 1 where the flow is longer than this.
@@ -71,15 +61,22 @@ Tensor judge(const Tensor& first, const Tensor& last, const Tensor& flow, const 
 
 }  // namespace
 
-FlowModel::Prediction predict_flow(const Model& model, const Tensor& first, const Tensor& last, double scale,
+// Halving first keeps fine detail from aliasing.
+Tensor scale_frames(Tensor frames, double scale) {
+  if (scale == 1) return frames;
+  const Size size = scaled(size_of(frames), scale);
+  while (frames.size(2) > int64_t{2} * size.width) frames = resize(frames, {.size = scaled(size_of(frames), 0.5)});
+  return resize(frames, {.size = size});
+}
+
+Tensor enlarged_flow(const Model& model, const Tensor& first, const Tensor& last, const Tensor& flow) {
+  return refine_if_asked(model, first, last, resize_flow(flow, size_of(first)));
+}
+
+FlowModel::Prediction predict_flow(const Model& model, const Tensor& first, const Tensor& last,
                                    const Tensor& previous) {
-  const Size size = scaled(size_of(first), scale);
-  const Tensor from = scale == 1 ? first : resize_frames(first, size);
-  const Tensor to = scale == 1 ? last : resize_frames(last, size);
-  FlowModel::Prediction prediction = model.as_flow_model().predict(from, to, Phase::inference, previous);
-  Tensor& flow = prediction.flows.back();
-  flow = refine_if_asked(model, from, to, flow);
-  if (scale != 1) flow = enlarged_flow(model, first, last, flow);
+  FlowModel::Prediction prediction = model.as_flow_model().predict(first, last, Phase::inference, previous);
+  prediction.flows.back() = refine_if_asked(model, first, last, prediction.flows.back());
   return prediction;
 }
 

@@ -7,10 +7,13 @@
 // Optical flow at another size than the frames', and the choice of that size.
 namespace kinet {
 
-/// The flow between two batches of frames, at their own size and refined if the model's settings ask for that. The
-/// network gets them resized by `scale`.
-FlowModel::Prediction predict_flow(const Model& model, const Tensor& first, const Tensor& last, double scale = 1,
+/// The flow between two batches of frames, refined if the model's settings ask for that.
+FlowModel::Prediction predict_flow(const Model& model, const Tensor& first, const Tensor& last,
                                    const Tensor& previous = {});
+
+Tensor scale_frames(Tensor frames, double scale);
+/// A flow of any size as that of these frames, and refined in the same way.
+Tensor enlarged_flow(const Model& model, const Tensor& first, const Tensor& last, const Tensor& flow);
 
 /// The largest scale at which a network follows the motion of one pair. How far that is depends on the weights, so it
 /// is found by trial. Each step waits for a GPU.

@@ -59,7 +59,8 @@ void complete_flow_entry(ModelInfo& info) {
                         .words = {"on", "off"},
                         .help = "Whether the network's flow is refined to fit the frames better, by a classical "
                                 "variational method: on or off",
-                        .value_name = "WORD"});
+                        .value_name = "WORD",
+                        .fast_value = "on"});
   info.rules.push_back({.name = "gamma",
                         .scope = SettingScope::loss,
                         .default_value = "0.8",

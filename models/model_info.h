@@ -75,7 +75,8 @@ struct SettingRule {
 
   /// If set, it finds the value by running the weights, where their file has none. A new run does not inherit it.
   std::string (*measure)(const Model& model) = nullptr;
-  ModelSettings implies = {};  ///< What a user who gives this setting also means, unless they say otherwise.
+  ModelSettings implies = {};   ///< What a user who gives this setting also means, unless they say otherwise.
+  std::string fast_value = {};  ///< What `infer`'s fast preset takes, unless the user gives the setting.
 
   bool is_stored() const { return scope == SettingScope::architecture || scope == SettingScope::weights; }
   bool is_for_running() const { return scope == SettingScope::weights || scope == SettingScope::inference; }

@@ -22,9 +22,6 @@ const FlagGroup frame_flags{
       "Keep the work of a stopped job even if it ran for under ten seconds. The same command always goes on with it",
       rare},
      {"gpus", "N", "Share a video among N GPUs, or among those with these ids, as in 2,3"},
-     {"preset", "NAME",
-      "fast estimates motion at half the size or less, and encodes more quickly. It is for large frames (default: "
-      "quality)"},
      {"straight", nullptr, "Make each new frame from its two neighbours alone, with straight paths", rare},
      {"cuts", "TIMES",
       "The scene cuts, in place of those that infer finds: the times at which shots begin, as in 2.5,1:04.2, or a file "
@@ -97,6 +94,9 @@ const Command command{
             "Estimate motion on frames resized by S. Below 1 is faster, and follows larger motions (default: chosen "
             "for each "
             "pair by its motion)"},
+           {"preset", "NAME",
+            "fast estimates motion at half the size or less, in bf16 on a CPU that has it, and encodes more quickly. A "
+            "flow also gets fewer iterations, and is refined (default: quality)"},
            {"plain", nullptr,
             "Give the network's own result, as its authors' code does: choose no scale, spread no levels, hold nothing "
             "still, and keep paths straight",
@@ -144,7 +144,8 @@ void infer_one(Inference&& run, bool skips_finished) {
     for (const Flag& flag : kind == task ? std::vector<Flag>() : group.flags)
       run.refuse_flags({flag.name}, "for " + run.weights.model->name);
   }
-  if (task == TaskKind::tracking) run.refuse_flags({"time", "scale", "plain"}, "for " + run.weights.model->name);
+  if (task == TaskKind::tracking)
+    run.refuse_flags({"time", "scale", "preset", "plain"}, "for " + run.weights.model->name);
   if (skips_finished && run.is_done())
     return run.console.notice(text(run.output.string(), " is there already, from the same job, so it stays."));
   try {
@@ -191,7 +192,8 @@ int infer(const Arguments& arguments) {
   const Path output = arguments.required("output", "what to write, as in -o middle.png");
   for (const std::string& file : arguments.files) note_input(file);
   remove_unfinished_on_signal(output);
-  const DeviceChoice chosen = choose_device(arguments, Precision::fp16);
+  const DeviceChoice chosen =
+      choose_device(arguments, Precision::fp16, is_fast(arguments) ? Precision::bf16 : Precision::fp32);
   const Weights weights = chosen_weights(
       arguments, arguments.has("backward") || arguments.has("occlusion") ? "rpknet" : model_that_writes(output));
   for (const std::string& line : notices_about(weights, arguments)) Console().notice(line);

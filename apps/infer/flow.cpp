@@ -105,7 +105,8 @@ void infer_flow(Inference& run) try {
   FlowEstimator model(run.weights,
                       run.options(FlowEstimatorOptions{.warm_start = run.arguments.get("warm-start", false),
                                                        .scale = run.arguments.get("scale", 1.0),
-                                                       .choose_scale = run.chooses_scale()}));
+                                                       .choose_scale = run.chooses_scale(),
+                                                       .max_scale = run.max_scale()}));
   FrameSink& sink = run.input.kind == InputSequence::pair ? run.open_file()
                     : as_numbers                          ? run.open_folder(extension, {})
                                                           : run.open_pictures({.like_input = carries});

@@ -8,11 +8,10 @@ namespace kinet::apps {
 namespace {
 
 InterpolatorOptions interpolator_options(Inference& run) {
-  if (run.is_fast()) run.refuse_flags({"scale", "plain"}, "with --preset fast");
   return run.options(InterpolatorOptions{.scale = run.arguments.get("scale", 1.0),
                                          .choose_scale = run.chooses_scale(),
                                          .keep_still = !run.arguments.get("plain", false),
-                                         .max_scale = run.is_fast() ? 0.5 : 1});
+                                         .max_scale = run.max_scale()});
 }
 
 Retiming retiming_of(const Arguments& arguments, Ratio input) {

@@ -22,7 +22,19 @@ Inference::Inference(const Arguments& given, const Weights& read, const DeviceCh
     refuse_flags({"codec", "crf", "encoder-option"}, "unless FFmpeg encodes the output");
 }
 
-ModelSettings Inference::given_settings() const { return apply_model_flags(arguments); }
+ModelSettings Inference::given_settings() const {
+  ModelSettings preset;
+  for (const SettingRule& rule : weights.model->rules) {
+    if (is_fast(arguments) && !rule.fast_value.empty()) preset[rule.name] = rule.fast_value;
+  }
+  return apply_model_flags(arguments, preset);
+}
+
+double Inference::max_scale() const {
+  if (!is_fast(arguments)) return 1;
+  refuse_flags({"scale", "plain"}, "with --preset fast");
+  return 0.5;
+}
 
 Notice Inference::notice() {
   return [this](const std::string& line) { console.notice(line); };
@@ -34,7 +46,7 @@ void Inference::refuse_flags(const std::vector<std::string>& flags, const std::s
   }
 }
 
-bool Inference::is_fast() const {
+bool is_fast(const Arguments& arguments) {
   const std::string preset = lower_case(arguments.get("preset", std::string("quality")));
   if (preset != "fast" && preset != "quality") {
     fail<UsageError>("--preset cannot be '", preset,

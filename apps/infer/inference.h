@@ -46,8 +46,7 @@ class Inference {
   /// Throws if one of these flags was given, since it means nothing `where`.
   void refuse_flags(const std::vector<std::string>& flags, const std::string& where) const;
   bool chooses_scale() const { return !arguments.get("plain", false) && !arguments.has("scale"); }
-  /// Whether `--preset fast` was given.
-  bool is_fast() const;
+  double max_scale() const;
   bool writes_video() const { return is_video_name(output) && !is_folder(output); }
 
   /// Null after the last.
@@ -111,6 +110,9 @@ class Inference {
   std::optional<ResumableJob> job_;
   std::optional<FrameSink> sink_;
 };
+
+/// Whether `--preset fast` was given.
+bool is_fast(const Arguments& arguments);
 
 /// Throws `UsageError` if `output` is named like a file, and is no folder yet.
 void require_folder_name(const Path& output);

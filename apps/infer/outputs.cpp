@@ -111,7 +111,7 @@ VideoEncoding Inference::encoding_for(const Pictures& how) {
                          .stretch = how.stretch,
                          .codec = arguments.get("codec", std::string()),
                          .quality = arguments.get("crf", std::optional<int>()),
-                         .fast = is_fast(),
+                         .fast = is_fast(arguments),
                          .threads = chosen.options.threads,
                          .notice = notice()};
   if (const int quality = encoding.quality.value_or(0); quality < 0 || quality > 63)

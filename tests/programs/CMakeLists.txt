@@ -15,3 +15,6 @@ endfunction()
 
 kinet_compared(interpreter interpreter.cpp)
 kinet_compared(bench_classifiers ${PROJECT_SOURCE_DIR}/bench/classifiers.cpp)
+add_executable(bench_jobs ${PROJECT_SOURCE_DIR}/bench/jobs.cpp)
+target_link_libraries(bench_jobs PRIVATE kinet::kinet kinet::c kinet_options)
+add_dependencies(tests bench_jobs)

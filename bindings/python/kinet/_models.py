@@ -137,7 +137,8 @@ class Interpolator(Task[_native.Interpolator]):
 class FlowEstimator(Task[_native.FlowEstimator]):
     """Estimates optical flow. With `warm_start`, which RPKNet has, each pair starts from the flow of the one before.
 
-    The network gets the frames resized by `scale`. With `choose_scale`, the results are those of the command `infer`.
+    The network gets the frames resized by `scale`. With `choose_scale`, the results are those of the command `infer`,
+    and `max_scale` is the largest scale that is chosen.
     """
 
     def __init__(
@@ -147,11 +148,12 @@ class FlowEstimator(Task[_native.FlowEstimator]):
         warm_start: bool = False,
         scale: float = 1,
         choose_scale: bool = False,
+        max_scale: float = 1,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(weights)
         self._native = _native.FlowEstimator.create(
-            self.weights._native, native_options(options), warm_start, scale, choose_scale
+            self.weights._native, native_options(options), warm_start, scale, choose_scale, max_scale
         )
 
     def estimate(self, first: Any, last: Any, *, out: Any = None) -> Any:

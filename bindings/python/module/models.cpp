@@ -141,9 +141,11 @@ void add_flow_estimator(nb::module_& module) {
       .def_static(
           "create",
           [](const SharedWeights& weights, const CommonOptions& common, bool warm_start, double scale,
-             bool choose_scale) {
-            return FlowEstimator(weights, common.fill(FlowEstimatorOptions{
-                                              .warm_start = warm_start, .scale = scale, .choose_scale = choose_scale}));
+             bool choose_scale, double max_scale) {
+            return FlowEstimator(
+                weights,
+                common.fill(FlowEstimatorOptions{
+                    .warm_start = warm_start, .scale = scale, .choose_scale = choose_scale, .max_scale = max_scale}));
           },
           Unlocked())
       .def(
