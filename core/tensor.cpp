@@ -98,12 +98,18 @@ void Tensor::copy_to_host(void* out, DType dtype) const {
     elements = downloaded.data();
   }
   const Walk<1> walk(shape(), {layout_.strides});
-  const DType from = this->dtype();
-  int64_t next = 0;
-  walk.for_runs(0, walk.count, [&](auto first, int64_t length) {
-    for (int64_t i = 0; i < length; ++i)
-      convert_element(elements, from, first.of[0] + i * walk.stride[0][0], out, dtype, next++);
-  });
+  const auto convert = [&](auto from, auto to) {
+    int64_t next = 0;
+    walk.for_runs(0, walk.count, [&, step = walk.stride[0][0]](auto first, int64_t length) {
+      for (int64_t i = 0; i < length; ++i) convert_element(elements, from, first.of[0] + i * step, out, to, next + i);
+      next += length;
+    });
+  };
+  // Weights are reordered here as they are loaded. With their types known, the loops have no branch.
+  constexpr std::integral_constant<DType, DType::float32> single;
+  constexpr std::integral_constant<DType, DType::float16> half;
+  if (dtype == single && this->dtype() == single) return convert(single, single);
+  dtype == single&& this->dtype() == half ? convert(half, single) : convert(this->dtype(), dtype);
 }
 
 std::vector<float> Tensor::to_vector() const {

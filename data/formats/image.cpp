@@ -35,6 +35,7 @@ void Image::set_level(int64_t index, int level) {
 }
 
 Image to_rgb(const Image& image, int bits) {
+  if (image.channels() == 3 && image.bits() == bits) return image;
   Image rgb(image.size(), 3, bits);
   int64_t index = 0;
   for (int y = 0; y < image.size().height; ++y) {

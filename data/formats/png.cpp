@@ -1,5 +1,6 @@
 #include <kinet/data/formats/codecs.h>
 #include <png.h>
+#include <zlib.h>
 
 #include <array>
 
@@ -67,7 +68,9 @@ std::string encode_png(const Image& image) {
   const auto [width, height] = image.size();
   png_set_IHDR(png, info, width, height, image.bits(), types.at(image.channels() - 1), PNG_INTERLACE_NONE,
                PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-  png_set_compression_level(png, 2);  // On photographs, higher levels take far longer for a few per cent.
+  // On photographs, trying each filter and searching for matches take far longer, for a few per cent at most.
+  png_set_filter(png, PNG_FILTER_TYPE_DEFAULT, PNG_FILTER_PAETH);
+  png_set_compression_strategy(png, Z_RLE);
   png_write_info(png, info);
   png_set_swap(png);
   for (int y = 0; y < height; ++y) png_write_row(png, image.data() + image.byte_count() / height * y);
