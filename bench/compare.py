@@ -62,7 +62,7 @@ class Peer:
 
     def ways_for(self, case: Case) -> list[str]:
         """Only DLA has deformable convolutions, which are torchvision's or are made of `grid_sample`."""
-        return [way for way in self.ways if way != "eager-sampled" or case.model == "dla"]
+        return [way for way in self.ways if "sampled" not in way or case.model == "dla"]
 
 
 OPENVINO = Peer(("openvino",), ("onnx", "openvino"), "export-onnx", trains=False)
@@ -74,7 +74,7 @@ CPU_PEERS = {
     "ONNX Runtime": Peer(("onnxruntime",), ("onnx", "onnxruntime"), "export-onnx", trains=False),
     "OpenVINO": OPENVINO,
     "ncnn": NCNN,
-    "PyTorch bf16": Peer(("autocast",), rounds=True, needs_bf16=True),
+    "PyTorch bf16": Peer(("autocast", "sampled-autocast"), rounds=True, needs_bf16=True),
     "torch.compile bf16": Peer(
         ("compile-autocast",), ("torch._dynamo",), trains=False, compiles=True, rounds=True, needs_bf16=True
     ),

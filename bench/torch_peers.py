@@ -28,7 +28,7 @@ def load(options: argparse.Namespace) -> nn.Module:
     if options.way.startswith("ptlflow"):
         return torch_models.Ptlflow(options.model, state).train(options.train)
     # torchvision's deformable convolution cannot be fused, and a CUDA graph misses what it puts on the default stream.
-    model = torch_models.build(options.model, state, torchvision=not compiled and options.way != "eager-sampled")
+    model = torch_models.build(options.model, state, torchvision=not compiled and "sampled" not in options.way)
     return model.to(options.device).train(options.train)
 
 

@@ -59,8 +59,18 @@ TEST_F(FlowCommands, InferTakesAFolderAndStartsWarm) {
   EXPECT_TRUE(infer({folder / "frames", "-o", folder / "frames", "--format=png"}).failed(2, {"overwrite the input"}));
 }
 
+TEST_F(FlowCommands, TheFastPresetHalvesTheSizeAndYieldsToFlags) {
+  EXPECT_TRUE(mentions(infer_pair("a.flo", {"--preset=fast", "--precision=fp32"}).err, {"iters 6", "refine on"}));
+  FlowEstimator model(folder / "w", {.threads = 1, .settings = {{"iters", "6"}, {"refine", "on"}}, .scale = 0.5});
+  EXPECT_EQ(read_flow(folder / "a.flo").vectors, model.estimate(read_image(first), read_image(last)).vectors);
+  const ScopedVariable simulated_if_need_be("KINET_CPU_BF16", "1");
+  EXPECT_TRUE(
+      mentions(infer_pair("a.flo", {"--preset=fast", "--iters=9", "--device=cpu"}).err, {"iters 9", "in bf16"}));
+  EXPECT_TRUE(infer_pair("a.flo", {"--preset=fast", "--scale=1"}).failed(2, {"--scale", "--preset fast"}));
+}
+
 TEST_F(FlowCommands, InferRefusesWhatDoesNotApply) {
-  for (const char* flag : {"--iters=0", "--corr-mode=fast", "--convention=authors", "--scale=0", "--preset=fast",
+  for (const char* flag : {"--iters=0", "--corr-mode=fast", "--convention=authors", "--scale=0", "--preset=slow",
                            "--time=0.5", "--format=npy"}) {
     EXPECT_TRUE(infer_pair("a.flo", {flag}).failed(2, {})) << flag;
   }

@@ -1,3 +1,4 @@
+#include <kinet/autograd/ops/attention.h>
 #include <kinet/core/precision.h>
 #include <kinet/tests/autograd/op_harness.h>
 
@@ -37,6 +38,66 @@ TEST_F(CpuBfloat16, RoundsOnlyTheOperands) {
           << of.weight;
     }
   });
+}
+
+TEST_F(CpuBfloat16, RoundsTheOperandsOfJoinedImagesAndOfCorrelation) {
+  const auto image = [](int64_t channels, uint64_t seed) {
+    return rounded(random_tensor({2, 21, 23, channels}, seed));
+  };
+  const Stream exact = Stream::create(Device::cpu(), {.winograd = false});
+  const auto results = [&](const Stream& on, float gain) {
+    const Tensor a = (gain * image(17, 1)).copy_to(on);
+    const Tensor b = (gain * image(17, 2)).copy_to(on);
+    const Cat joined = cat({a, (gain * image(3, 3)).copy_to(on), b});
+    EXPECT_EQ(joined.parts.size(), 3);
+    return Tensors{conv2d(joined, rounded(random_tensor({20, 1, 1, 37}, 4)).copy_to(on)),
+                   conv2d(joined, rounded(random_tensor({20, 3, 3, 37}, 5)).copy_to(on)), correlate(a, b, 2)};
+  };
+  const Tensors expected = results(exact, 1);
+  for_instruction_sets([&] {
+    const Tensors made =
+        results(Stream::create(Device::cpu(), {.precision = Precision::bf16, .winograd = false}), 1.001F);
+    for (size_t i = 0; i < made.size(); ++i) EXPECT_LT(relative_error(made[i], expected[i]), 1e-6) << i;
+  });
+}
+
+TEST_F(CpuBfloat16, AttentionRoundsUnlessItsValuesArePositions) {
+  for (const int64_t channels : {2, 19}) {
+    const auto attend = [&](const StreamOptions& options) {
+      const Stream stream = Stream::create(Device::cpu(), options);
+      return attention(random_tensor({2, 7, 11, 33}, 1).copy_to(stream),
+                       random_tensor({2, 9, 23, 33}, 2).copy_to(stream),
+                       random_tensor({2, 9, 23, channels}, 3).copy_to(stream));
+    };
+    for_instruction_sets([&] {
+      const double error = relative_error(attend({.precision = Precision::bf16}), attend({}));
+      EXPECT_TRUE(channels == 2 ? error == 0 : error > 1e-4 && error < 5e-3) << error;
+    });
+  }
+}
+
+// Odd numbers of rows and of tiles leave some without a partner.
+TEST(CpuBfloat16Training, WeightGradientsStayNearFloat32s) {
+  const ScopedVariable forced{"KINET_CPU_BF16", "1"};
+  for (const ConvCase& of : std::vector<ConvCase>{{{1, 59, 59, 65}, {64, 3, 3, 65}, {1, 1, 1}},
+                                                  {{2, 9, 11, 19}, {35, 3, 3, 19}, {2, 1, 1}},
+                                                  {{1, 1, 77, 33}, {17, 1, 1, 33}, {}},
+                                                  {{1, 21, 20, 70}, {83, 1, 1, 70}, {}}}) {
+    const auto gradient = [&](const StreamOptions& options) {
+      const Stream stream = Stream::create(Device::cpu(), options);
+      const Tensor weight = require_grad(random_tensor(of.weight, 2).copy_to(stream));
+      const Tensor out = conv2d(random_tensor(of.image, 1).copy_to(stream), weight, {}, of.geometry);
+      backward(out, random_tensor(out.shape(), 3).copy_to(stream));
+      return grad(weight);
+    };
+    const Tensor exact = gradient({});
+    for_instruction_sets([&] {
+      for (const bool winograd : {false, true}) {
+        const double error = relative_error(gradient({.precision = Precision::bf16, .winograd = winograd}), exact);
+        EXPECT_TRUE(error > 1e-3 && error < (winograd ? 2e-2 : 3e-3)) << of.weight << ": " << error;
+      }
+    });
+  }
 }
 
 TEST_F(CpuBfloat16, WinogradStaysNearFloat32) {

@@ -1,6 +1,7 @@
 #include <kinet/autograd/ops.h>
 #include <kinet/data/synthetic/scene.h>
 #include <kinet/kinet.h>
+#include <kinet/tests/autograd/op_harness.h>
 #include <kinet/tests/support/support.h>
 
 // What `choose_scale` and `keep_still` do for the bundled weights.
@@ -36,6 +37,22 @@ Image middle_of(const std::function<Image(int)>& frame_at, bool plain = false) {
 }
 
 const InterpolatorOptions as_infer{.choose_scale = true, .keep_still = true};
+
+TEST(ComposedFrames, AreAlikeWithEachInstructionSet) {
+  const Scene scene({131, 77}, Random(2), 6);
+  for (const double max_scale : {1.0, 0.5}) {
+    const auto middle = [&] {
+      VideoInterpolator video(bundled_weights(), {.input_fps = 1, .scene_threshold = {}}, {.max_scale = max_scale});
+      for (int i = 0; i < 4; ++i) video.push(scene.draw(static_cast<float>(i) / 3));
+      video.finish();
+      Image made(Size{131, 77}, 3, 16);
+      for (int i = 0; i < 4; ++i) video.pull(made.view());
+      return to_tensor(made);
+    };
+    const Tensor widest = middle();
+    for_instruction_sets([&] { EXPECT_LT(mean(abs(middle() - widest)).item(), 1e-5); });
+  }
+}
 
 TEST(StillPixels, TheEndsAreTheInputs) {
   const Scene scene({48, 32}, Random(2), 6);
@@ -225,6 +242,13 @@ TEST(ChosenScale, FlowFollowsALongMotionAndLeavesAShortOneAlone) {
   EXPECT_FALSE(choosing.next(from(186)));
   EXPECT_LT(error_of_shift(choosing.next(from(6)).value(), 180), 2);
   EXPECT_EQ(choosing.next(from(0)).value().vectors, plain.estimate(from(6), from(0)).vectors);
+
+  FlowEstimator fast(bundled_weights("rpknet"), {.settings = {{"iters", "6"}}, .choose_scale = true, .max_scale = 0.5});
+  EXPECT_FALSE(fast.next(from(186)));
+  EXPECT_LT(error_of_shift(fast.next(from(6)).value(), 180), 2);
+  const FlowField following = fast.next(from(0)).value();
+  EXPECT_LT(error_of_shift(following, 6), 0.1);
+  EXPECT_EQ(following.vectors, fast.estimate(from(6), from(0)).vectors);
 }
 
 TEST(ChosenScale, FollowsFastMotionAndLeavesSlowMotionAlone) {

@@ -1,3 +1,4 @@
+#include <kinet/autograd/fusion.h>
 #include <kinet/autograd/ops.h>
 #include <kinet/models/interpolation_model.h>
 #include <kinet/tests/models/reference.h>
@@ -12,6 +13,27 @@ namespace {
 constexpr double output_limit = 2e-5;  // All limits are those that come with the vectors.
 
 Tensor times(const ReferenceCase& vectors) { return vectors["in.t"].reshape({vectors["in.t"].numel()}); }
+
+TEST(Ifrnet, ALargeFrameIsTheSameInStripsAndTakesLessMemory) {
+  if (KINET_SANITIZED != 0 || tested().device().is_cuda()) GTEST_SKIP() << "is for the CPU at its full speed";
+  const NoGrad unrecorded;
+  const auto middle = [](size_t& bytes) {
+    const Stream stream = Stream::create(Device::cpu());
+    const std::unique_ptr<Model> model = find_model("ifrnet-s").make(stream, std::nullopt);
+    model->parameters().load(reference_weights("ifrnet-s"));
+    const auto frame = [&](uint64_t seed) {
+      return resize(random_tensor({1, 200, 20, 3}, seed, 0, 1).copy_to(stream), {.size = {480, 2720}});
+    };
+    Tensor made = model->as_interpolation_model().interpolate(frame(1), frame(2), full({1}, 0.5F, stream)).frame;
+    bytes = stream.pool().usage().peak_reserved;
+    return made;
+  };
+  size_t in_strips = 0;
+  size_t whole = 0;
+  const Tensor frame = middle(in_strips);
+  EXPECT_LT(relative_error(frame, (Unfused(), middle(whole))), output_limit);
+  EXPECT_LT(in_strips, whole * 3 / 4);
+}
 
 class IfrnetVectors : public ::testing::TestWithParam<std::string> {};
 
