@@ -22,7 +22,7 @@ TEST(Ifrnet, ALargeFrameIsTheSameInStripsAndTakesLessMemory) {
     const std::unique_ptr<Model> model = find_model("ifrnet-s").make(stream, std::nullopt);
     model->parameters().load(reference_weights("ifrnet-s"));
     const auto frame = [&](uint64_t seed) {
-      return resize(random_tensor({1, 200, 20, 3}, seed, 0, 1).copy_to(stream), {.size = {480, 2720}});
+      return resize(random_tensor({1, 200, 20, 3}, seed, 0, 1).copy_to(stream), {.size = {480, 2880}});
     };
     Tensor made = model->as_interpolation_model().interpolate(frame(1), frame(2), full({1}, 0.5F, stream)).frame;
     bytes = stream.pool().usage().peak_reserved;
