@@ -150,7 +150,9 @@ class Table:
         given = names if frames == 2 else [footage.pictures, *["--factor=2"] * (task == "interpolation")]
         output = self.out / (result if frames == 2 or task == "tracking" else "made")
         written = {"interpolation": 1 if frames == 2 else 2 * frames, "flow": frames - 1, "tracking": 0}[task]
-        codecs = frames * footage.codec("read png") + written * footage.codec(f"write {'flo' if task == 'flow' else 'png'}")
+        codecs = frames * footage.codec("read png") + written * footage.codec(
+            f"write {'flo' if task == 'flow' else 'png'}"
+        )
         doors: list[Command] = [(self.options.jobs, "c++"), (self.options.jobs, "c"), PYTHON_JOBS]
         commands = [command("infer", *given, *self.flags(task), "-o", output)]
         commands += [(*door, task, self.weights(task), self.out, *names) for door in doors]
@@ -182,7 +184,9 @@ class Table:
         """It validates and saves twice. The floor is its steps, and twice `evaluate`."""
         data, batch, crop = footage.data_set(task), "--batch-size=2", "288x160"
         flags = (f"--steps={steps}", f"--val-every={steps // 2}", f"--save-every={steps // 2}", f"--crop={crop}", batch)
-        words = command("train", "--weights", self.weights(task), "--data", data, "--val", data, *flags, "--out", self.out)
+        words = command(
+            "train", "--weights", self.weights(task), "--data", data, "--val", data, *flags, "--out", self.out
+        )
 
         def floor() -> float:
             validation = run(*command("evaluate", "--weights", self.out, "--data", data)).seconds
@@ -210,7 +214,10 @@ def fill(table: Table, options: argparse.Namespace, folder: Path) -> None:
     def footage(name: str, size: str, frames: int) -> Footage:
         return Footage(options.clip, size, frames, folder / name)
 
-    small, large = footage("small", options.sizes[0], options.frames), footage("large", options.sizes[1], options.frames)
+    small, large = (
+        footage("small", options.sizes[0], options.frames),
+        footage("large", options.sizes[1], options.frames),
+    )
     long = footage("long", options.sizes[0], 10 * options.frames)
     for task in options.tasks:
         for each in (small, large) if "pair" in options.parts and task != "tracking" else ():

@@ -15,6 +15,9 @@ from pathlib import Path
 import kinet
 import numpy as np
 
+# What is written, and the functions that write and read it.
+Codec = tuple[object, Callable[..., object], Callable[..., object]]
+
 
 def run(task: str, weights: str, folder: str, *names: str) -> None:
     pictures = map(kinet.read_image, names)
@@ -41,9 +44,10 @@ def least(work: Callable[[], object]) -> float:
 def time_formats(picture_name: str, flow_name: str, folder: str) -> None:
     """The peer is NumPy for its own format, and otherwise OpenCV if that is installed."""
     picture, flow = kinet.read_image(picture_name), kinet.read_flow(flow_name)
-    ours = {name: (picture, kinet.write_image, kinet.read_image) for name in ("a.png", "a.jpg", "a.ppm", "a.bmp")}
+    ours: dict[str, Codec] = {}
+    ours |= {name: (picture, kinet.write_image, kinet.read_image) for name in ("a.png", "a.jpg", "a.ppm", "a.bmp")}
     ours |= {name: (flow, kinet.write_flow, kinet.read_flow) for name in ("a.flo", "a.pfm", "a.npy", "kitti.png")}
-    peers = {"a.npy": (flow, np.save, np.load)}
+    peers: dict[str, Codec] = {"a.npy": (flow, np.save, np.load)}
     if find_spec("cv2"):
         cv2 = import_module("cv2")
         read = partial(cv2.imread, flags=cv2.IMREAD_UNCHANGED)

@@ -3,6 +3,8 @@
 #include <kinet/kernels/pixels.h>
 #include <kinet/kernels/planes.h>
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kinet/kernels/cpu/pixels.cpp"
 #include <hwy/foreach_target.h>
