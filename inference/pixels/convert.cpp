@@ -22,7 +22,7 @@ Image copy_of(const ImageView& view) {
   Image picture = image_for(view, view);
   const MutableImageView own = picture.view();
   const PixelCoding& coding = view.coding;
-  if (view.device.is_cuda() || view.order != own.order || view.type != own.type || coding.bits != 0 ||
+  if (view.device.is_cuda() || view.stream || view.order != own.order || view.type != own.type || coding.bits != 0 ||
       coding.bottom_up || coding.pixel_stride != 0) {
     convert_pixels(view, own);
     return picture;

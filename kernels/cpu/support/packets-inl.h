@@ -101,7 +101,7 @@ HWY_NOINLINE inline Quad fetch_exactly(const float* from, const std::array<int32
 }
 
 HWY_INLINE int32_t floats_of(const Pixels<const float>& image) {
-  return static_cast<int32_t>((image.per_image() - 1) * image.pitch + image.channels);
+  return static_cast<int32_t>(std::min<int64_t>((image.per_image() - 1) * image.pitch + image.channels, INT32_MAX));
 }
 
 #if HWY_TARGET == HWY_AVX3
@@ -112,7 +112,7 @@ struct Stretch {
   /// Whether `count` floats at each offset lie in the stretch that begins at the first.
   static HWY_INLINE bool holds(const Pixels<const float>& image, Int offsets, int count) {
     const int32_t first = offsets[0];
-    return first + 64 <= floats_of(image) &&
+    return first <= floats_of(image) - 64 &&
            _mm512_cmpgt_epu32_mask(recast<__m512i>(offsets - first), _mm512_set1_epi32(64 - count)) == 0;
   }
   static HWY_INLINE Stretch at(const float* from) {
@@ -210,7 +210,7 @@ HWY_INLINE void put(const Pixels<float>& image, int n, Int x, Int y, Values... v
 /// At the end of a row, the spare lanes repeat its last pixel.
 template <class Kernel>
 void run_packets(CpuStream& stream, const Kernel& kernel) {
-  if (kernel.out.per_image() > INT32_MAX / 8)
+  if (kernel.out.per_image() > 1 << 28)  // An offset has 31 bits, and a pixel up to eight floats.
     fail("a frame of ", kernel.out.width, "x", kernel.out.height, " has too many pixels. Give smaller frames.");
   for_rows(stream, kernel.out, 16, [&](int n, int y) HWY_ATTR {
     const Kernel local = kernel;  // So that no store can change its fields.
