@@ -90,7 +90,7 @@ struct DeviceChoice {
   std::vector<Device> all;  ///< With --gpus, the others follow `device`.
 };
 
-/// `on_gpu` is what --precision auto means on a GPU. Says so if the device ignores the precision.
+/// `on_gpu` and `on_cpu` are what --precision auto means. Says so if the device ignores the precision.
 DeviceChoice choose_device(const Arguments& arguments, Precision on_gpu, Precision on_cpu = Precision::fp32);
 
 /// --no-graphs, for the commands that replay CUDA graphs.

@@ -8,7 +8,7 @@
 
 namespace kinet {
 
-/// What the CPU's convolutions multiply. Sums and tensors are always float32.
+/// What the CPU's convolutions, correlations and attention multiply. Sums and tensors are always float32.
 enum class Operands : uint8_t { float32, bfloat16, simulated_bfloat16 };
 
 /// What a stream of that precision gets on this processor. With KINET_CPU_BF16=0 it is never bfloat16, and with 1 that

@@ -1,6 +1,7 @@
-// A packet kernel is written once for both backends, as the maths of one pixel. A GPU's thread runs it on numbers, and
-// the CPU on vectors with a pixel in each lane. So the files of this folder have no guard and no namespace: a backend
-// includes them in its own, after it has defined these:
+// A packet is the pixels that one thread makes at once, as in ISPC. A packet kernel is written once for both backends,
+// as the maths of one pixel. A GPU's thread runs it on numbers, and the CPU on vectors with a pixel in each lane. So
+// the files of this folder have no guard and no namespace: a backend includes them in its own, after it has defined
+// these:
 //
 //   Real, Int, Mask                  a float, an int and a condition for each pixel. `?:` chooses for each.
 //   any(mask), all(mask)             a branch needs one of these
