@@ -9,9 +9,9 @@ thread_local Profiler* innermost = nullptr;
 
 }  // namespace
 
-const std::function<void()>*& KernelHook::current() {
-  thread_local const std::function<void()>* action = nullptr;
-  return action;
+KernelHook::State& KernelHook::current() {
+  thread_local State state{nullptr, 1};
+  return state;
 }
 
 Profiler::Profiler() : outer_(std::exchange(innermost, this)) {}

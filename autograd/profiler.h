@@ -47,19 +47,31 @@ class Profiler {
 /// While it lives, this thread's ops call `action` before each kernel on the CPU, or with null nothing. It may throw.
 class KernelHook {
  public:
-  explicit KernelHook(const std::function<void()>* action) : outer_(std::exchange(current(), action)) {}
+  /// `share` is how much of a layer of the call's network the kernel stands for.
+  using Action = std::function<void(double share)>;
+
+  explicit KernelHook(const Action* action) : KernelHook(State{action, 1}) {}
   ~KernelHook() { current() = outer_; }
   KernelHook(const KernelHook&) = delete;
   KernelHook& operator=(const KernelHook&) = delete;
 
+  /// Keeps the present action, for kernels that each do this share of a layer. Slight work around a network has 0.
+  static KernelHook with_share(double share) { return KernelHook(State{current().action, current().share * share}); }
+
   static void call() {
-    if (current() != nullptr) (*current())();
+    if (const State state = current(); state.action != nullptr) (*state.action)(state.share);
   }
 
  private:
-  static const std::function<void()>*& current();
+  struct State {
+    const Action* action;
+    double share;
+  };
 
-  const std::function<void()>* outer_;
+  explicit KernelHook(State state) : outer_(std::exchange(current(), state)) {}
+  static State& current();
+
+  State outer_;
 };
 
 }  // namespace kinet

@@ -7,19 +7,20 @@
 
 namespace kinet {
 
-void watch_call(const CallHooks& hooks, CallPart part, int64_t kernels, const std::function<void()>& work) {
+void watch_call(const CallHooks& hooks, CallPart part, double layers, const std::function<void()>& work) {
   constexpr int64_t steps = 100;
   const bool reports = hooks.progress && part.count > 0;
-  int64_t seen = 0;
+  double done = 0;
   int64_t reported = -1;
-  const std::function<void()> look = [&] {
+  const KernelHook::Action look = [&](double share) {
     const KernelHook paused(nullptr);  // A hook may run kernels of its own.
     if (hooks.should_stop && hooks.should_stop()) fail<Cancelled>("the call was cancelled.");
-    const int64_t step = std::min(steps * seen++ / std::max<int64_t>(kernels, 1), steps - 1);
+    const int64_t step = std::min(static_cast<int64_t>(steps * done / std::max(layers, 1.0)), steps - 1);
+    done += share;
     if (!reports || std::exchange(reported, step) == step) return;
     hooks.progress(static_cast<double>(part.index * steps + step) / static_cast<double>(part.count * steps));
   };
-  look();
+  look(0);
   {
     const KernelHook watched(reports || hooks.should_stop ? &look : nullptr);
     work();
@@ -27,9 +28,9 @@ void watch_call(const CallHooks& hooks, CallPart part, int64_t kernels, const st
   if (reports && part.index + 1 == part.count) hooks.progress(1);
 }
 
-int64_t count_kernels(const std::function<void()>& work) {
-  int64_t count = 0;
-  const std::function<void()> add = [&] { ++count; };
+double count_layers(const std::function<void()>& work) {
+  double count = 0;
+  const KernelHook::Action add = [&](double share) { count += share; };
   const KernelHook counted(&add);
   work();
   return count;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <functional>
 
 namespace kinet {
@@ -17,10 +17,10 @@ struct CallPart {
   size_t count = 1;
 };
 
-/// Calls `work`, and the hooks before it and between its kernels on the CPU. Of those it expects `kernels`.
-void watch_call(const CallHooks& hooks, CallPart part, int64_t kernels, const std::function<void()>& work);
+/// Calls `work`, and the hooks before it and between its kernels on the CPU. It expects so many `layers`.
+void watch_call(const CallHooks& hooks, CallPart part, double layers, const std::function<void()>& work);
 
-/// Calls `work`, and returns how many kernels it ran on the CPU.
-int64_t count_kernels(const std::function<void()>& work);
+/// Calls `work`, and returns how many layers it ran on the CPU.
+double count_layers(const std::function<void()>& work);
 
 }  // namespace kinet

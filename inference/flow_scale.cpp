@@ -1,4 +1,5 @@
 #include <kinet/autograd/ops.h>
+#include <kinet/autograd/profiler.h>
 #include <kinet/inference/flow_refinement.h>
 #include <kinet/inference/flow_scale.h>
 
@@ -82,6 +83,7 @@ FlowModel::Prediction predict_flow(const Model& model, const Tensor& first, cons
 
 FlowScaleChoice::FlowScaleChoice(RunningModel& running, const Tensor& first, const Tensor& last, bool chooses)
     : running_(running), pyramid_{{first, last}} {
+  const auto slight = KernelHook::with_share(0);
   for (Size size = size_of(first); can_halve(size);) {
     size = scaled(size, 0.5);
     const auto [from, to] = pyramid_.back();
@@ -117,6 +119,7 @@ Tensor FlowScaleChoice::choose(const std::function<Tensor()>& at_full_size) {
   const Model& model = running_.model();
   Tensor best = coarsest_;
   for (int64_t level = std::ssize(pyramid_) - 2; level >= 0; --level) {
+    const auto hook = KernelHook::with_share(level == 0 ? 1 : 0);
     const Tensor first = levels_.spread(pyramid_[level].first);
     const Tensor last = levels_.spread(pyramid_[level].second);
     const auto estimate = [&](const Replay::Tensors& in) { return predict_flow(model, in[0], in[1]).flows; };

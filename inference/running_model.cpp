@@ -79,21 +79,21 @@ void RunningModel::require_room(Size size, double share, double bytes) {
   roomy_size_ = size;
 }
 
-// The number of kernels in a call hardly depends on the size of the frames, so small ones tell it.
-int64_t RunningModel::expected_kernels() {
-  if (kernels_ == 0 && hooks_.progress && !stream().device().is_cuda()) {
+// The number of layers in a call hardly depends on the size of the frames, so small ones tell it.
+double RunningModel::expected_layers() {
+  if (layers_ == 0 && hooks_.progress && !stream().device().is_cuda()) {
     const auto trial = [&] { run_example(model(), {64, 64}); };
-    trial();  // This also runs those that prepare the weights.
-    kernels_ = count_kernels(trial);
+    trial();  // This also runs the kernels that prepare the weights.
+    layers_ = count_layers(trial);
   }
-  return kernels_;
+  return layers_;
 }
 
 void RunningModel::call(const std::function<void()>& work, CallPart part) {
   // A call that did not wait left its pinned memory taken.
   if (pixels().transfers().pending()) pixels().transfers().wait();
   try {
-    infer([&] { watch_call(hooks_, part, expected_kernels(), work); });
+    infer([&] { watch_call(hooks_, part, expected_layers(), work); });
   } catch (...) {
     const std::exception_ptr first = std::current_exception();
     try {

@@ -79,7 +79,7 @@ class RunningModel {
   std::unique_ptr<Engine> start(const Weights& weights, Device device, const StreamOptions& options) const;
   void widen(const std::function<void()>& work);
   void run_example(const Model& network, Size size) const;
-  int64_t expected_kernels();
+  double expected_layers();
 
   ModelInfo info_;
   ModelSettings settings_;
@@ -87,7 +87,7 @@ class RunningModel {
   bool widens_;
   Notice notice_;
   CallHooks hooks_;
-  int64_t kernels_ = 0;
+  double layers_ = 0;
   std::set<std::string> told_;
   Size roomy_size_;
   std::unique_ptr<Engine> engine_;

@@ -2,6 +2,7 @@
 #include <kinet/autograd/execution/strips.h>
 #include <kinet/autograd/fusion.h>
 #include <kinet/autograd/operand.h>
+#include <kinet/autograd/profiler.h>
 #include <kinet/core/base/host_device.h>
 
 #include <algorithm>
@@ -25,6 +26,7 @@ Tensor in_strips(const Tensor& input, StripChain chain, const std::function<Tens
   const int64_t bytes = input.shape().with_channels(chain.channels).numel() * size_of(DType::float32);
   const int64_t count = height / (rows_per_shared_row * std::max<int64_t>(chain.reach, 1));
   if (!fuses_on_cpu(input) || detaching_depth() == 0 || bytes < whole_image_bytes || count < 2) return run({});
+  const auto hook = KernelHook::with_share(1 / static_cast<double>(count));
   Tensor out;
   for (int64_t i = 0; i < count; ++i) {
     const int64_t top = i * height / count;

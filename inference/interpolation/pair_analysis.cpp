@@ -1,5 +1,6 @@
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/ops.h>
+#include <kinet/autograd/profiler.h>
 #include <kinet/inference/interpolation/pair_analysis.h>
 #include <kinet/kernels/frames.h>
 
@@ -37,6 +38,7 @@ int least_shrink(Size size) {
 }
 
 Tensor PairAnalysis::measure(const Tensor& first, const Tensor& last, Size size, const InterpolationModel* network) {
+  const auto slight = KernelHook::with_share(0);
   const Tensor both = concat({first, last}, 0);
   const Tensor thumbnails = thumbnails_of(both);
   const Tensor levels = ContrastStretch::measure(thumbnails);

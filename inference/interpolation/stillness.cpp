@@ -1,5 +1,6 @@
 #include <kinet/autograd/op.h>
 #include <kinet/autograd/ops.h>
+#include <kinet/autograd/profiler.h>
 #include <kinet/inference/interpolation/pair_analysis.h>
 #include <kinet/inference/interpolation/stillness.h>
 #include <kinet/kernels/interpolation.h>
@@ -20,6 +21,7 @@ Tensor Stillness::input(const Tensor& frame) {
 
 Stillness Stillness::of(const NeighbourFrames& frames, Size size, const ContrastStretch& levels) {
   using kernels::CompareFrames;
+  const auto slight = KernelHook::with_share(0);
   const Op op("compare_frames", {frames.first, frames.last});
   const Tensor evidence = op.empty(frames.first.shape().with_channels(CompareFrames::channels));
   op.run(CompareFrames{
@@ -37,6 +39,7 @@ Stillness Stillness::of(const NeighbourFrames& frames, Size size, const Contrast
 
 Tensor Stillness::regions_for(const Tensor& first, const Tensor& last, const Tensor& flow, int flow_shrink) const {
   if (!regions.defined()) return {};
+  const auto slight = KernelHook::with_share(0);
   const Op op("check_flow", {first, last, flow});
   const Tensor errors = op.empty(regions.shape());
   op.run(kernels::CheckFlow{

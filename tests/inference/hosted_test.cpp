@@ -118,6 +118,39 @@ TEST_F(Hosted, ProgressRisesToOne) {
   for (size_t i = 1; i < shares.size(); ++i) EXPECT_LT(shares[i] - shares[i - 1], 0.1) << i;
 }
 
+// `should_stop` is asked before every kernel, so it tells how many are left when the progress has all but ended.
+template <class Runner, class Options, class Call>
+void expect_progress_to_last(const SharedWeights& weights, Options options, const Call& call) {
+  double done = 0;
+  int kernels = 0;
+  int late = 0;
+  options.progress = [&](double share) { done = share; };
+  options.should_stop = [&] {
+    ++kernels;
+    late += done >= 0.99 ? 1 : 0;
+    return false;
+  };
+  Runner runner(weights, options);
+  call(runner);
+  EXPECT_LT(late, kernels / 5);
+}
+
+TEST_F(HostedOnCpu, ProgressAllowsForTrialsOnSmallCopies) {
+  const Image blank({256, 128});
+  expect_progress_to_last<Interpolator>(weights_of("ifrnet-s"),
+                                        InterpolatorOptions{.choose_scale = true, .keep_still = true},
+                                        [&](Interpolator& model) { model.interpolate(blank, blank); });
+  expect_progress_to_last<FlowEstimator>(weights_of("neuflow"), FlowEstimatorOptions{.choose_scale = true},
+                                         [&](FlowEstimator& model) { model.estimate(blank, blank); });
+}
+
+TEST_F(HostedOnCpu, ProgressAllowsForStrips) {
+  if (KINET_SANITIZED != 0) GTEST_SKIP() << "is for the CPU at its full speed";
+  const Image blank({480, 2880});
+  expect_progress_to_last<Interpolator>(weights_of("ifrnet-s"), InterpolatorOptions(),
+                                        [&](Interpolator& model) { model.interpolate(blank, blank); });
+}
+
 TEST_F(Hosted, ACancelledCallLeavesItsSequenceAsItWas) {
   int patience = INT_MAX;
   FlowEstimator model(weights_of("neuflow"), {.device = device, .should_stop = [&] { return patience-- <= 0; }});
