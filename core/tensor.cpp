@@ -160,7 +160,8 @@ bool overlaps(const Tensor& a, const Tensor& b) {
 
 bool all_finite(const Tensor& tensor) {
   const std::vector<float> values = tensor.to_vector();
-  return std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
+  // A search that may end early is not vectorised.
+  return std::count_if(values.begin(), values.end(), [](float value) { return !std::isfinite(value); }) == 0;
 }
 
 }  // namespace kinet

@@ -28,6 +28,14 @@ uint8_t masked_level(uint32_t pixel, uint32_t mask) {
   return static_cast<uint8_t>(top == 255 ? level : (level * 255 + top / 2) / top);
 }
 
+// Between a row of RGB and one of BMP's 24 bits, in either direction.
+void swap_red_and_blue(const void* from, int64_t pixels, void* to) {
+  const auto* source = static_cast<const uint8_t*>(from);
+  for (int64_t i = 0; i < 3 * pixels; i += 3) {
+    for (int c = 0; c < 3; ++c) static_cast<uint8_t*>(to)[i + c] = source[i + 2 - c];
+  }
+}
+
 }  // namespace
 
 Image decode_bmp(std::string_view bytes) {
@@ -62,6 +70,10 @@ Image decode_bmp(std::string_view bytes) {
   uint32_t any_alpha = 0;
   for (int64_t y = 0; y < height; ++y) {
     const int64_t row = first_row + row_bytes * (signed_height < 0 ? y : height - 1 - y);
+    if (bits == 24 && !has_masks) {
+      swap_red_and_blue(bytes.data() + row, width, out + 3 * width * y);
+      continue;
+    }
     for (int64_t bit = 0; bit < width * bits; bit += bits) {
       uint32_t pixel = field(row + bit / 8, ceil_div(bits, 8));
       if (bits <= 8)
@@ -87,10 +99,8 @@ std::string encode_bmp(const Image& rgb8) {
     for (int i = 0; i < 4; ++i) out += static_cast<char>(value >> 8 * i);
   }
   out.resize(size);
-  for (int y = 0; y < height; ++y) {
-    char* to = out.data() + first_row + (height - 1 - y) * row_bytes;
-    for (int i = 0; i < 3 * width; ++i) to[i] = static_cast<char>(rgb8.colour(i / 3, y, 2 - i % 3));
-  }
+  for (int64_t y = 0; y < height; ++y)
+    swap_red_and_blue(rgb8.data() + 3 * y * width, width, out.data() + first_row + (height - 1 - y) * row_bytes);
   return out;
 }
 

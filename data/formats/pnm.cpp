@@ -2,6 +2,9 @@
 #include <kinet/core/base/parse.h>
 #include <kinet/data/formats/codecs.h>
 
+#include <algorithm>
+#include <cstring>
+
 namespace kinet {
 namespace {
 
@@ -35,6 +38,10 @@ Image decode_pnm(std::string_view bytes) {
   const int bytes_each = maximum > 255 ? 2 : 1;
   if (std::ssize(bytes) / bytes_each / channels / width < height) fail_as_truncated();
   Image image({width, height}, channels, 8 * bytes_each);
+  if (maximum == 255) {
+    std::memcpy(image.data(), bytes.data(), image.byte_count());
+    return image;
+  }
   const auto byte = [&](int64_t i) { return int64_t{static_cast<uint8_t>(bytes[i])}; };
   for (int64_t i = 0; i < int64_t{width} * height * channels; ++i) {
     int64_t level = bytes_each == 1 ? byte(i) : byte(2 * i) * 256 + byte(2 * i + 1);
@@ -48,6 +55,7 @@ std::string encode_pnm(const Image& image, bool grey) {
   if (grey && image.channels() > 2) fail("a PGM file cannot hold colours. Use .ppm or .png.");
   const Image rgb = to_rgb(image, image.bits());
   std::string out = text(grey ? "P5\n" : "P6\n", rgb.size().width, " ", rgb.size().height, "\n", rgb.white(), "\n");
+  if (!grey && rgb.bits() == 8) return out.append(reinterpret_cast<const char*>(rgb.data()), rgb.byte_count());
   for (int64_t i = 0; i < int64_t{3} * rgb.size().width * rgb.size().height; i += grey ? 3 : 1) {
     if (rgb.bits() == 16) out += static_cast<char>(rgb.level(i) >> 8);
     out += static_cast<char>(rgb.level(i));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 namespace kinet {
 namespace {
@@ -17,7 +19,8 @@ double root_mean_square(const NamedTensors& weights) {
   double count = 0;
   for (const auto& [name, tensor] : weights) {
     if (name.find("running_") != std::string::npos) continue;
-    for (const float value : tensor.to_vector()) squares += double{value} * value;
+    const std::vector<float> values = tensor.to_vector();
+    squares += std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(), [](double x) { return x * x; });
     count += static_cast<double>(tensor.numel());
   }
   return std::sqrt(squares / std::max(count, 1.0));
