@@ -249,7 +249,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.frames < 4 or options.repeats < 1:
         parser.error("--frames must be 4 or more, and --repeats 1 or more")
-    os.environ.setdefault("PYTHONPATH", str(ROOT / "build/python"))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT / "build/python"), os.getenv("PYTHONPATH")]))
     with tempfile.TemporaryDirectory() as folder:
         fill(Table(options, Path(folder)), options, Path(folder))
 
